@@ -1,0 +1,1 @@
+"""The application: acquisition, files, command line and console."""

@@ -1,0 +1,1 @@
+"""Taking a scan: devices, the engine and the live reconstruction."""

@@ -1,0 +1,39 @@
+"""Readings ready to reconstruct, from a scan or from another program's file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maskraster.app.files.scan import Scan
+from maskraster.config.errors import UserError
+from maskraster.config.rig import Rig
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.sensing import PlateSensing, Sensing, SpotSensing
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    measurements: Measurements
+    """Of a scan, its `usable_readings` in their order."""
+    rig: Rig | None = None
+    scan: Scan | None = None
+    simulated: bool = False
+
+    @classmethod
+    def of_scan(cls, scan: Scan, name: str = "") -> "Dataset":
+        readings = scan.usable_readings()
+        if not readings:
+            cause = "every reading is flagged" if scan.readings else "it holds no readings yet"
+            raise UserError(f"There is no image to make from {name or 'the scan'}: {cause}.")
+        positions = np.array([(reading.row, reading.col) for reading in readings])
+        sensing: Sensing = (
+            PlateSensing.settled(scan.plate, positions) if scan.plate else SpotSensing.settled(scan.shape, positions)
+        )
+        measurements = Measurements(
+            sensing,
+            np.array([reading.value for reading in readings]),
+            np.array([reading.time_s for reading in readings]),
+            np.array([reading.segment for reading in readings]),
+        )
+        return cls(scan.recipe.sample or name, measurements, scan.rig, scan, scan.rig.simulated)

@@ -1,0 +1,87 @@
+"""A scan in memory: what its file holds."""
+
+from dataclasses import dataclass, field
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+
+from maskraster.config.geometry import Point
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+from maskraster.recon.plates import Plate
+
+
+class Flag(IntFlag):
+    """Why a reading stays out of the image."""
+
+    OVERLOAD = 1
+    UNLOCKED = 2
+    """The detector had lost its reference."""
+    NOT_A_NUMBER = 4
+    POSITION_DOUBTFUL = 8
+    """A later check found that the stage may have been elsewhere."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    row: float
+    col: float
+    """The window's top-left cell on the plate, or the pixel of a raster scan. Fractional when taken on the move."""
+    commanded: Point
+    read_back: Point
+    time_s: float
+    """Bench time since the scan began, not counting the time it lay interrupted."""
+    value: float
+    flags: Flag = Flag(0)  # noqa: RUF009 - an immutable value
+    segment: int = 0
+    """Rises by one after each pause, fault or resume."""
+    step: int | None = None
+    """Its place in the plan; None for a check that the plan did not ask for."""
+    trace: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """A line of the scan's log."""
+
+    at: str
+    kind: str
+    message: str
+
+
+@dataclass
+class Scan:
+    rig: Rig
+    recipe: Recipe
+    plate: Plate | None
+    """None for a raster scan."""
+    started: str
+    """ISO 8601, with the time zone."""
+    software: str
+    instruments: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The `StageInfo` and `DetectorInfo` found on connecting, under "stage" and "detector"."""
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    """`plan`; `delays_ps` for traces; `scene` and `truth` for a simulated scan."""
+    readings: list[Reading] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    outcome: str = "interrupted"
+    """finished, stopped, halted, failed, or interrupted if the program never got to say."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        if self.recipe.region:
+            return self.recipe.region.shape
+        assert self.plate
+        return self.plate.shape
+
+    @property
+    def pitch_mm(self) -> float:
+        return self.recipe.region.step_mm if self.recipe.region else self.rig.plate.pitch_mm
+
+    @property
+    def unit(self) -> str:
+        return self.instruments.get("detector", {}).get("unit", "")
+
+    def usable_readings(self) -> list[Reading]:
+        return [reading for reading in self.readings if not reading.flags]

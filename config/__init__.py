@@ -1,0 +1,1 @@
+"""What a rig and a scan recipe are."""

@@ -1,0 +1,72 @@
+"""A scan recipe: what to measure and when to stop."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, model_validator
+
+from maskraster.config.model import Model
+
+MAX_READINGS = 200_000
+Order = Literal["progressive", "raster", "random", "equal", "adaptive", "adaptive-sequential"]
+
+
+def _amount(typed: Any) -> str:
+    text = str(typed).replace(" ", "").lower()
+    if re.fullmatch(r"\d+|\d+([.,]\d+)?[%x]", text) and re.search("[1-9]", text):
+        return text.replace(",", ".")
+    raise ValueError("it should be a count (353), a share of all positions (20%) or a number of full passes (3x)")
+
+
+Amount = Annotated[str, BeforeValidator(_amount)]
+
+
+def count_of(amount: str, positions: int) -> int:
+    """How many readings an amount such as 353, 20% or 3x is."""
+    if amount[-1].isdigit():
+        return int(amount)
+    return max(1, round(float(amount[:-1]) * positions / (100 if amount[-1] == "%" else 1)))
+
+
+class Region(Model):
+    """The part of the sample that a raster scan covers, measured from the rig's origin."""
+
+    x_mm: float = 0.0
+    y_mm: float = 0.0
+    width_mm: PositiveFloat
+    height_mm: PositiveFloat
+    step_mm: PositiveFloat
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Both edges are included. The slack keeps 0.3 / 0.1 from rounding down to 2."""
+        return int(self.height_mm / self.step_mm + 1e-6) + 1, int(self.width_mm / self.step_mm + 1e-6) + 1
+
+
+class Recipe(Model):
+    sample: str = ""
+    notes: str = ""
+    readings: Amount | None = None
+    """Left out: 20 % with a mask, every pixel of a raster region, and no limit but the time with a duration."""
+    duration_s: PositiveFloat | None = None
+    order: Order = "progressive"
+    motion: Literal["step", "continuous"] = "step"
+    region: Region | None = None
+    """Makes it a raster scan: the stage moves the sample under a focused spot, with no mask."""
+    method: str = "auto"
+    seed: NonNegativeInt = 0
+    """Of the random order."""
+    stop_at_psnr_db: PositiveFloat | None = None
+    """Stop when the image is estimated to be this good."""
+    stop_when_steady: bool = False
+    """Stop when the image no longer improves."""
+    stop_when_decoded: bool = False
+    """Stop when a QR code in the image can be read."""
+    reconnect_s: PositiveFloat | None = None
+    """After a lasting fault, keep trying to reconnect for this long, and go on if the homing is intact."""
+
+    @model_validator(mode="after")
+    def _raster_has_no_mask_to_adapt(self) -> Self:
+        if self.region and self.order.startswith("adaptive"):
+            raise ValueError("the adaptive orders choose mask positions, so a raster scan cannot use them")
+        return self

@@ -1,0 +1,1 @@
+"""Stages and detectors behind two small protocols."""

@@ -1,0 +1,1 @@
+"""Plates, orders and solvers. Arrays in, arrays out."""

@@ -1,0 +1,39 @@
+"""What a solver is given and what it returns, free of units, offset, drift and spikes."""
+
+from dataclasses import dataclass
+
+from maskraster.recon.arrays import Floats
+from maskraster.recon.sensing import Sensing
+
+
+@dataclass(frozen=True)
+class Problem:
+    """values = A · x + nuisance · z + noise, with z ~ N(0, I) and the image in its own units = level + scale · x.
+
+    Repeats are merged and spikes left out. `level` and `scale` give x about zero mean and unit variance.
+    """
+
+    sensing: Sensing
+    values: Floats
+    noise_variance: Floats
+    """Per reading. An estimate, which a solver with a sharper prior may refine."""
+    nuisance: Floats
+    """(count, K): the drift that may remain after its estimate was taken off. K is 0 for steady readings."""
+    level: float
+    scale: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A solver's answer for x."""
+
+    image: Floats
+    std: Floats | None = None
+    probability: Floats | None = None
+    """Two-level solvers: the chance that a pixel has the higher level."""
+    text: str | None = None
+    """What a QR code in the image says."""
+
+
+class DivergedError(ArithmeticError):
+    """The solver found no image that explains the readings."""

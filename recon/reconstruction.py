@@ -1,0 +1,42 @@
+"""The outcome of a reconstruction, in the units of the readings' equation."""
+
+from dataclasses import dataclass
+
+from maskraster.recon.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Why the readings do not fit, and what to do about it."""
+
+    kind: str
+    message: str
+    correctable: bool = False
+    """Whether `diagnosis.corrected` can mend the readings."""
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    image: Floats
+    method: str
+    """What made the image; `auto` names what it chose."""
+    std: Floats | None
+    noise_std: float
+    """Of one reading."""
+    snr_db: float
+    """The readings' spread against their noise."""
+    error_rms: float
+    """The estimated error of the image."""
+    psnr_db: float
+    """The same error against the image's range."""
+    noise_measured: bool
+    """False where no position was repeated, so that noise and error rest on the model alone."""
+    drift: Floats
+    """What was taken off each reading."""
+    rejected: Bools
+    """The readings left out as spikes."""
+    probability: Floats | None = None
+    text: str | None = None
+    findings: tuple[Finding, ...] = ()
+    weights_version: str | None = None
+    """Set where a learned prior took part."""

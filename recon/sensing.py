@@ -1,0 +1,187 @@
+"""The linear map from an image to its readings, for plates, explicit patterns and a focused spot."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, sparse
+
+from maskraster.recon.arrays import Floats, InputError, Ints, Shape
+from maskraster.recon.plates import Plate, check_size
+
+
+class Sensing(ABC):
+    """readings = A · image. Both products take any number of leading batch axes."""
+
+    shape: Shape
+    count: int
+
+    @property
+    def pixels(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @abstractmethod
+    def forward(self, images: Floats) -> Floats:
+        """(..., rows, cols) to (..., count)."""
+
+    @abstractmethod
+    def adjoint(self, values: Floats) -> Floats:
+        """(..., count) to (..., rows, cols)."""
+
+    @abstractmethod
+    def matrix(self) -> Floats:
+        """A as a dense (count, pixels) array."""
+
+    @abstractmethod
+    def take(self, indices: Ints) -> "Sensing":
+        """The same sensing with only these readings."""
+
+    @abstractmethod
+    def repeat_labels(self) -> Ints:
+        """One label per reading, equal where the pattern is the same."""
+
+    def gram(self) -> Floats:
+        """A Aᵀ."""
+        matrix = self.matrix()
+        return matrix @ matrix.T
+
+
+class PatternSensing(Sensing):
+    """One explicit pattern of any real values for each reading."""
+
+    def __init__(self, patterns: np.ndarray) -> None:
+        if patterns.ndim != 3 or not patterns.size:
+            raise InputError(f"Patterns are readings x rows x columns; these have the shape {patterns.shape}.")
+        self.count, self.shape = len(patterns), (patterns.shape[1], patterns.shape[2])
+        check_size(self.shape)
+        self._rows = np.asarray(patterns, float).reshape(self.count, -1)
+        if (bad := np.flatnonzero(~np.isfinite(self._rows).all(axis=1))).size:
+            raise InputError(f"Pattern {bad[0] + 1} holds a value that is not a finite number.")
+
+    def forward(self, images: Floats) -> Floats:
+        return images.reshape(*images.shape[:-2], -1) @ self._rows.T
+
+    def adjoint(self, values: Floats) -> Floats:
+        return (values @ self._rows).reshape(*values.shape[:-1], *self.shape)
+
+    def matrix(self) -> Floats:
+        return self._rows
+
+    def take(self, indices: Ints) -> "PatternSensing":
+        return PatternSensing(self._rows[indices].reshape(-1, *self.shape))
+
+    def repeat_labels(self) -> Ints:
+        return _labels([row.tobytes() for row in self._rows])
+
+
+class StageSensing(Sensing):
+    """Readings taken over a grid of stage positions, one position for each pixel.
+
+    Row m of `footprints` says how much of reading m comes from each whole-cell position. It is a single 1 for a
+    settled reading, and a mix for one taken between cells, on the move or through a filter with memory.
+    """
+
+    def __init__(self, shape: Shape, footprints: sparse.csr_array) -> None:
+        self.shape, self.footprints, self.count = shape, footprints, footprints.shape[0]
+
+    @abstractmethod
+    def all_readings(self, images: Floats) -> Floats:
+        """The reading at every whole-cell position, laid out as the image is. This map is its own adjoint."""
+
+    @abstractmethod
+    def with_footprints(self, footprints: sparse.csr_array) -> "StageSensing":
+        """The same optics with other readings."""
+
+    def at(self, positions: np.ndarray) -> "StageSensing":
+        """The same optics with settled readings at these (row, col)."""
+        return self.with_footprints(footprints_at(positions, self.shape))
+
+    @cached_property
+    def positions(self) -> Floats:
+        """The mean (row, col) of each reading."""
+        return self.footprints @ np.indices(self.shape, float).reshape(2, -1).T
+
+    def forward(self, images: Floats) -> Floats:
+        everywhere = self.all_readings(images).reshape(-1, self.pixels)
+        return (self.footprints @ everywhere.T).T.reshape(*images.shape[:-2], self.count)
+
+    def adjoint(self, values: Floats) -> Floats:
+        spread = (self.footprints.T @ values.reshape(-1, self.count).T).T
+        return self.all_readings(spread.reshape(*values.shape[:-1], *self.shape))
+
+    def take(self, indices: Ints) -> "StageSensing":
+        return self.with_footprints(self.footprints[indices])
+
+    def repeat_labels(self) -> Ints:
+        cells, shares, starts = self.footprints.indices, self.footprints.data, self.footprints.indptr
+        spans = map(slice, starts[:-1], starts[1:])
+        return _labels([cells[span].tobytes() + shares[span].tobytes() for span in spans])
+
+
+class PlateSensing(StageSensing):
+    """value = sum(plate[row:row+p, col:col+q] * image): a correlation, done by FFT."""
+
+    def __init__(self, plate: Plate, footprints: sparse.csr_array) -> None:
+        super().__init__(plate.shape, footprints)
+        self.plate = plate
+
+    @classmethod
+    def settled(cls, plate: Plate, positions: np.ndarray) -> "PlateSensing":
+        return cls(plate, footprints_at(positions, plate.shape))
+
+    @cached_property
+    def _spectrum(self) -> tuple[Shape, np.ndarray]:
+        rows, cols = (fft.next_fast_len(side, real=True) for side in self.plate.cells.shape)
+        return (rows, cols), fft.rfft2(self.plate.cells.astype(float), (rows, cols))
+
+    def all_readings(self, images: Floats) -> Floats:
+        size, spectrum = self._spectrum
+        return fft.irfft2(spectrum * fft.rfft2(images, size).conj(), size)[..., : self.shape[0], : self.shape[1]]
+
+    def with_footprints(self, footprints: sparse.csr_array) -> "PlateSensing":
+        return PlateSensing(self.plate, footprints)
+
+    def matrix(self) -> Floats:
+        used = np.unique(self.footprints.indices)
+        windows = sliding_window_view(self.plate.cells, self.shape)[np.divmod(used, self.shape[1])]
+        return self.footprints[:, used] @ windows.reshape(len(used), -1).astype(float)
+
+
+class SpotSensing(StageSensing):
+    """Raster mode: a focused spot reads the pixel at (row, col) alone."""
+
+    @classmethod
+    def settled(cls, shape: Shape, positions: np.ndarray) -> "SpotSensing":
+        return cls(shape, footprints_at(positions, shape))
+
+    def all_readings(self, images: Floats) -> Floats:
+        return images
+
+    def with_footprints(self, footprints: sparse.csr_array) -> "SpotSensing":
+        return SpotSensing(self.shape, footprints)
+
+    def matrix(self) -> Floats:
+        return self.footprints.toarray()
+
+
+def footprints_at(positions: np.ndarray, shape: Shape) -> sparse.csr_array:
+    """Footprints of settled readings at (row, col); between cells, the bilinear mix of the four neighbours."""
+    positions = np.asarray(positions, float).reshape(-1, 2)
+    last = np.subtract(shape, 1)
+    if (outside := np.flatnonzero(~((positions >= 0) & (positions <= last)).all(axis=1))).size:
+        row, col = positions[outside[0]]
+        raise InputError(
+            f"Reading {outside[0] + 1} is at row {row:g}, column {col:g}, outside the plate's positions: "
+            f"rows 0 to {last[0]} and columns 0 to {last[1]}."
+        )
+    corners = np.floor(positions).astype(int)[:, None] + np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+    shares = np.prod(1 - np.abs(corners - positions[:, None]), axis=2)
+    reading, corner = np.nonzero(shares)
+    cells = corners[reading, corner] @ (shape[1], 1)
+    return sparse.csr_array((shares[reading, corner], (reading, cells)), (len(positions), shape[0] * shape[1]))
+
+
+def _labels(keys: list[bytes]) -> Ints:
+    seen: dict[bytes, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], int)

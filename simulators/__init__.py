@@ -1,0 +1,1 @@
+"""A simulated bench behind wire-level emulators of its instruments."""
