@@ -1,0 +1,10 @@
+"""From readings to the picture that console, command line and scripts all show."""
+
+from maskraster.app.dataset import Dataset
+from maskraster.app.picture import Picture
+from maskraster.recon.pipeline import reconstruct
+
+
+def picture_of(dataset: Dataset, method: str = "auto", live: bool = False) -> Picture:
+    """With `live`, a quick preview instead of the final image."""
+    return Picture.of(dataset, reconstruct(dataset.measurements, method, live=live))
