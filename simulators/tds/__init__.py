@@ -1,0 +1,1 @@
+"""A layered sample in a THz pulse, and the spectrometers that look at it."""
