@@ -19,6 +19,9 @@ class Dataset:
     rig: Rig | None = None
     scan: Scan | None = None
     simulated: bool = False
+    unit: str = ""
+    excluded: int = 0
+    """Readings left out because they are flagged, not counting checks."""
 
     @classmethod
     def of_scan(cls, scan: Scan, name: str = "") -> "Dataset":
@@ -36,4 +39,5 @@ class Dataset:
             np.array([reading.time_s for reading in readings]),
             np.array([reading.segment for reading in readings]),
         )
-        return cls(scan.recipe.sample or name, measurements, scan.rig, scan, scan.rig.simulated)
+        excluded = sum(reading.step is not None for reading in scan.readings) - len(readings)
+        return cls(scan.recipe.sample or name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded)

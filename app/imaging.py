@@ -2,7 +2,13 @@
 
 from maskraster.app.dataset import Dataset
 from maskraster.app.picture import Picture
-from maskraster.recon.pipeline import reconstruct
+from maskraster.config.errors import UserError
+from maskraster.recon.pipeline import METHODS, reconstruct
+
+
+def require_method(method: str) -> None:
+    if method not in METHODS:
+        raise UserError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
 
 
 def picture_of(dataset: Dataset, method: str = "auto", live: bool = False) -> Picture:

@@ -45,7 +45,15 @@ class Picture:
             pixel_mm = rig.plate.pitch_mm * (geometry.magnification or 1) if rig else None
             corner_mm = (0.0, 0.0)
         plane: Literal["mask", "sample"] = "sample" if region or geometry.magnification else "mask"
-        unit = scan.unit if scan else ""
         return cls(
-            image, std, probability, "Relative signal", unit, pixel_mm, plane, corner_mm, reconstruction, dataset
+            image,
+            std,
+            probability,
+            "Relative signal",
+            dataset.unit,
+            pixel_mm,
+            plane,
+            corner_mm,
+            reconstruction,
+            dataset,
         )

@@ -21,6 +21,8 @@ class Flag(IntFlag):
     NOT_A_NUMBER = 4
     POSITION_DOUBTFUL = 8
     """A later check found that the stage may have been elsewhere."""
+    CHECK = 16
+    """Taken only to see whether sample and alignment are unchanged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ class Reading:
     segment: int = 0
     """Rises by one after each pause, fault or resume."""
     step: int | None = None
-    """Its place in the plan; None for a check that the plan did not ask for."""
+    """Its place in the plan; None for a check."""
     trace: np.ndarray | None = None
 
 

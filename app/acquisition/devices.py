@@ -1,0 +1,116 @@
+"""A rig's two instruments, connected: real ones, a lab's own objects, or emulators in front of a simulated bench."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from maskraster.app.files.home import exclusive
+from maskraster.app.files.rigs import plate_of
+from maskraster.config.clock import Clock, WallClock
+from maskraster.config.errors import UserError
+from maskraster.config.model import changed, validated
+from maskraster.config.recipe import Region
+from maskraster.config.rig import Instrument, Rig
+from maskraster.drivers.catalogue import detector_driver, stage_driver
+from maskraster.drivers.detector import Detector, DetectorInfo
+from maskraster.drivers.stage import Stage, StageInfo
+from maskraster.recon.plates import Plate
+
+if TYPE_CHECKING:
+    from maskraster.simulators.rig import SimulatedRig
+
+OWN_OBJECT = "python"
+"""The driver name of an instrument that a script passes in as an object."""
+_ADDRESS_SETTINGS = ("port", "resource", "host")
+
+
+@dataclass
+class Devices:
+    rig: Rig
+    stage: Stage
+    detector: Detector
+    clock: Clock
+    stage_info: StageInfo
+    detector_info: DetectorInfo
+    simulator: "SimulatedRig | None" = None
+    scene: np.ndarray | None = None
+
+    def reconnect_stage(self) -> None:
+        self.stage.close()
+        self.stage_info = self.stage.connect()
+
+    def reconnect_detector(self) -> None:
+        """Refuses a detector that comes back with other settings, since its readings would not compare."""
+        self.detector.close()
+        require_same_detector(self.detector_info.settings, self.detector.connect())
+
+
+def require_same_detector(settings: dict[str, Any], found: DetectorInfo) -> None:
+    for name, value in settings.items():
+        if found.settings.get(name) != value:
+            raise UserError(
+                f"The detector's {name} is {found.settings.get(name)} but was {value} when the scan began. "
+                "Set it back to go on."
+            )
+
+
+def with_own_objects(rig: Rig, stage: Stage | None, detector: Detector | None) -> Rig:
+    """The rig as a scan records it when a script brings its own instruments."""
+    if not stage and not detector:
+        return rig
+    if rig.simulated and not (stage and detector):
+        raise UserError("An instrument object cannot work beside a simulated one. Pass both, or use a real rig.")
+    own = Instrument(driver=OWN_OBJECT)
+    return changed(rig, stage=own if stage else rig.stage, detector=own if detector else rig.detector, simulation=None)
+
+
+@contextmanager
+def open_devices(
+    rig: Rig,
+    *,
+    region: Region | None = None,
+    plate: Plate | None = None,
+    scene: np.ndarray | None = None,
+    stage: Stage | None = None,
+    detector: Detector | None = None,
+) -> Iterator[Devices]:
+    """Connect, moving nothing. Leaving by an exception halts the stage. `plate` and `scene` replace the rig's."""
+    with ExitStack() as stack:
+        clock: Clock = WallClock()
+        wired, simulator = rig, None
+        if rig.simulation:
+            from maskraster.simulators.rig import SimulatedRig
+            from maskraster.simulators.scenes import load_scene
+
+            scene = load_scene(rig.simulation.scene) if scene is None else scene
+            cells = None if region else (plate or plate_of(rig)).cells
+            simulator = stack.enter_context(SimulatedRig(rig, cells, scene, region))
+            wired, clock = simulator.rig, simulator.clock
+        for address in _addresses(wired):
+            stack.enter_context(exclusive(address.lower(), f"Another scan or program is using {address}."))
+        stage = stage or _build("stage", wired.stage, stage_driver, clock)
+        detector = detector or _build("detector", wired.detector, detector_driver, clock)
+        stack.callback(stage.close)
+        stage_info = stage.connect()
+        stack.callback(detector.close)
+        devices = Devices(rig, stage, detector, clock, stage_info, detector.connect(), simulator, scene)
+        try:
+            yield devices
+        except BaseException:
+            stage.halt()
+            raise
+
+
+def _addresses(rig: Rig) -> list[str]:
+    settings = [*rig.stage.settings.items(), *rig.detector.settings.items()]
+    return sorted({value for name, value in settings if name.startswith(_ADDRESS_SETTINGS) and isinstance(value, str)})
+
+
+def _build(role: str, instrument: Instrument, find_driver: Any, clock: Clock) -> Any:
+    if instrument.driver == OWN_OBJECT:
+        raise UserError(f"This rig's {role} is a Python object. Run it from a script that passes `{role}=`.")
+    driver = find_driver(instrument.driver)
+    return driver(validated(driver.Settings, instrument.settings, f"The rig's [{role}]"), clock)

@@ -1,0 +1,145 @@
+"""The scan itself: works through the plan, and hands every fault to `Recovery`. It has no Qt and no thread."""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from maskraster.app.acquisition import alignment
+from maskraster.app.acquisition.control import Control, State, StopRequested
+from maskraster.app.acquisition.devices import Devices
+from maskraster.app.acquisition.planning import Planner
+from maskraster.app.acquisition.positioner import Positioner
+from maskraster.app.acquisition.recovery import Recovery, SignalError, signal_fault
+from maskraster.app.acquisition.stepper import Stepper
+from maskraster.app.dataset import Dataset
+from maskraster.app.files.scan import Reading
+from maskraster.app.files.scan_writer import ScanWriter, StorageError
+from maskraster.drivers.errors import DeviceError, HaltedError
+from maskraster.recon.orders import reference_position
+
+_TRIES_AT_A_POSITION = 2
+_FLAGGED_POSITIONS_IN_A_ROW = 3
+"""So many, and the fault lies with the detector instead of one bright window."""
+
+
+class Engine:
+    def __init__(
+        self,
+        devices: Devices,
+        writer: ScanWriter,
+        planner: Planner,
+        control: Control,
+        count: int,
+        may_home: bool = False,
+        between_readings: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._writer, self._scan, self._planner, self._control = writer, writer.scan, planner, control
+        self._positioner = Positioner(devices, self._scan.recipe.region, control.halted)
+        self._stepper = Stepper(devices, self._positioner, control, writer)
+        self._recovery = Recovery(self._stepper, may_home)
+        self._between_readings = between_readings
+        self._clock_started = False
+        self._pending: deque[int] = deque()
+        self._given_up: list[int] = []
+        self._flagged_in_a_row = 0
+        self._count = count
+
+    @property
+    def _plan(self) -> np.ndarray:
+        return self._scan.arrays["plan"]
+
+    def run(self) -> State:
+        """Scan to the end, or until told to stop. Returns how it ended."""
+        fault: DeviceError | StorageError | SignalError | None = None
+        while True:
+            try:
+                if fault:
+                    self._recovery.recover(fault)
+                self._get_ready()
+                self._work_through_plan()
+                self._finish()
+            except HaltedError:
+                return State.HALTED
+            except StopRequested:
+                return State.STOPPED
+            except (DeviceError, StorageError, SignalError) as error:
+                if self._control.halted.is_set():
+                    return State.HALTED
+                fault = error
+            else:
+                return State.FINISHED
+
+    def _get_ready(self) -> None:
+        self._recovery.find_reference()
+        # An adaptive order may go anywhere.
+        self._positioner.check_limits(
+            np.array([(0, 0), np.subtract(self._scan.shape, 1)]) if self._planner.adaptive else self._plan
+        )
+        if not self._clock_started:
+            self._stepper.start_clock()
+            self._clock_started = True
+        self._recovery.verify_unchanged()
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        taken = {reading.step for reading in self._scan.usable_readings()}.union(self._given_up)
+        self._pending = deque(step for step in range(len(self._plan)) if step not in taken)
+
+    def _work_through_plan(self) -> None:
+        while not self._control.goal and (self._pending or self._choose_more()):
+            self._control.state = State.SCANNING
+            if self._control.pause_if_asked():
+                self._stepper.segment += 1
+                self._writer.log("paused", "The scan went on after a pause.")
+            self._writer.check()
+            self._take_next()
+            self._between_readings()
+            if self._pending and (limit_s := self._scan.recipe.duration_s) and self._stepper.now_s() >= limit_s:
+                self._control.goal = "The time is up."
+
+    def _take_next(self) -> None:
+        step = self._pending[0]
+        row, col = self._plan[step].tolist()
+        for _ in range(_TRIES_AT_A_POSITION):
+            reading = self._stepper.read_at(row, col, step)
+            if not reading.flags:
+                break
+            self._control.checkpoint()
+        self._pending.popleft()
+        self._account_for(reading, step)
+        revisited = (row, col) == reference_position(self._scan.shape) and not reading.flags
+        if revisited and alignment.revisit_is_suspect(self._scan.usable_readings()):
+            self._recovery.check_for_slip()
+
+    def _account_for(self, reading: Reading, step: int) -> None:
+        if not reading.flags:
+            self._flagged_in_a_row = self._recovery.faults_in_a_row = 0
+            return
+        self._given_up.append(step)
+        self._flagged_in_a_row += 1
+        if self._flagged_in_a_row == _FLAGGED_POSITIONS_IN_A_ROW:
+            del self._given_up[-self._flagged_in_a_row :]
+            self._flagged_in_a_row = 0
+            raise SignalError(signal_fault(reading.flags))
+
+    def _choose_more(self) -> bool:
+        """The rule of Spinoulas et al.: next come the positions whose readings are least certain."""
+        if (wanted := self._count - len(self._plan)) <= 0:
+            return False
+        from maskraster.recon.adaptive import most_uncertain
+
+        at_once = 1 if self._scan.recipe.order == "adaptive-sequential" else min(wanted, int(np.prod(self._scan.shape)))
+        chosen = most_uncertain(Dataset.of_scan(self._scan).measurements, at_once)
+        self._writer.set_array("plan", np.vstack([self._plan, self._planner.toured(chosen, self._plan[-1])]))
+        self._take_stock()
+        return True
+
+    def _finish(self) -> None:
+        self._recovery.check_for_slip()
+        if self._given_up:
+            self._writer.log("skipped", f"{len(self._given_up)} positions gave only flagged readings.")
+        if self._positioner.origin_is_manual:
+            # So that the next scan finds the stage on its mark.
+            self._stepper.persist(self._stepper.devices.stage, self._positioner.go_to_origin)
+        self._writer.flush()

@@ -1,0 +1,29 @@
+"""The recipe's reasons to end a scan before its plan does."""
+
+from maskraster.app.acquisition.live import Progress
+from maskraster.app.picture import Picture
+from maskraster.config.recipe import Recipe
+from maskraster.recon.convergence import no_longer_improves
+
+_FEWEST_READINGS = 40
+"""Before so many, an error estimate is too rough to act on."""
+
+
+def has_goal(recipe: Recipe) -> bool:
+    return bool(recipe.stop_at_psnr_db or recipe.stop_when_steady or recipe.stop_when_decoded)
+
+
+def goal_reached(recipe: Recipe, picture: Picture, history: list[Progress]) -> str | None:
+    result = picture.reconstruction
+    if recipe.stop_when_decoded and result.text is not None:
+        return "The code was read."
+    if history[-1].readings < _FEWEST_READINGS:
+        return None
+    if recipe.stop_at_psnr_db and not result.findings:
+        # Over the last tenth of the readings, so that one lucky estimate ends nothing.
+        since = max((p.readings for p in history if p.readings <= 0.9 * history[-1].readings), default=0)
+        if min(point.psnr_db for point in history if point.readings >= since) >= recipe.stop_at_psnr_db:
+            return f"The image reached an estimated {result.psnr_db:.1f} dB."
+    if recipe.stop_when_steady and no_longer_improves([(point.readings, point.psnr_db) for point in history]):
+        return "The image no longer improves."
+    return None

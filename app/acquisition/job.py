@@ -1,0 +1,213 @@
+"""A scan running in the background: what console, command line and scripts all start and watch."""
+
+import logging
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from maskraster.app.acquisition import overnight
+from maskraster.app.acquisition.control import Control, Question, State
+from maskraster.app.acquisition.devices import Devices
+from maskraster.app.acquisition.engine import Engine
+from maskraster.app.acquisition.goals import goal_reached, has_goal
+from maskraster.app.acquisition.live import LiveWorker
+from maskraster.app.acquisition.opening import AlreadyCompleteError, OpenScan, open_existing, open_new
+from maskraster.app.files.scan import Reading, Scan
+from maskraster.app.files.scan_writer import ScanWriter
+from maskraster.app.picture import Picture
+from maskraster.config.errors import UserError
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import Detector
+from maskraster.drivers.errors import DeviceError
+from maskraster.drivers.stage import Stage
+from maskraster.recon.arrays import InputError
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    live: bool = True
+    """Whether to reconstruct as readings arrive, and once more at the end. A recipe with a goal always does."""
+    home: bool = False
+    """Consent in advance to homing at the start."""
+    notify: str | None = None
+    """A shell command to run when the scan ends or waits on a fault."""
+    on_reading: Callable[[Reading], None] | None = None
+    """Called from another thread with each reading, once it is on disk. Keep it short."""
+    stage: Stage | None = None
+    detector: Detector | None = None
+    """A lab's own instruments, in the place of the rig's."""
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    saved: int
+    """Readings safely in the file, flagged ones and checks included."""
+    done: int
+    total: int
+    """Readings of the plan that are safely in the file, and how many it has."""
+    elapsed_s: float
+    remaining_s: float
+    """Both in bench time."""
+    question: Question | None
+    message: str
+    """Why it ended, if not at the end of its plan or on command."""
+
+
+class ScanJob:
+    """Make one with `new` or `resuming`, `start` it, command it through `control`, and poll `status` and `live`."""
+
+    def __init__(self, path: Path, options: Options, opening: AbstractContextManager[OpenScan]) -> None:
+        self.path, self._options, self._opening = path, options, opening
+        self.control = Control(self._call_operator)
+        self.devices: Devices | None = None
+        self.live: LiveWorker | None = None
+        self.error: BaseException | None = None
+        self._writer: ScanWriter | None = None
+        self._time_left_s = np.zeros(1)
+        self._message = ""
+        self._over = threading.Event()
+
+    @classmethod
+    def new(
+        cls, path: str | Path, rig: Rig, recipe: Recipe, options: Options | None = None, overwrite: bool = False
+    ) -> Self:
+        path, options = Path(path), options or Options()
+        return cls(path, options, open_new(path, rig, recipe, overwrite, options.stage, options.detector))
+
+    @classmethod
+    def resuming(
+        cls,
+        path: str | Path,
+        options: Options | None = None,
+        readings: str | None = None,
+        speed: float | str | None = None,
+    ) -> Self:
+        """Go on with a scan; with `readings`, extend it to that amount in all."""
+        path, options = Path(path), options or Options()
+        return cls(path, options, open_existing(path, readings, speed, options.stage, options.detector))
+
+    def start(self) -> Self:
+        # Beside a busy solver, the default of 5 ms delays every exchange with an instrument.
+        sys.setswitchinterval(0.0005)
+        threading.Thread(target=self._run, name="scan").start()
+        return self
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Whether the scan has ended, its file is closed and its last picture is made."""
+        return self._over.wait(timeout_s)
+
+    def give_up(self, error: BaseException) -> None:
+        """Stop, and count the scan as failed for this reason."""
+        self.error = error
+        self.control.stop()
+
+    def snapshot(self) -> Scan | None:
+        """What the file holds by now."""
+        return self._writer.snapshot() if self._writer else None
+
+    @property
+    def status(self) -> Status:
+        state, question, writer = self.control.state, self.control.question, self._writer
+        total = len(self._time_left_s) - 1
+        saved, done = (writer.saved, min(writer.saved_usable, total)) if writer else (0, 0)
+        elapsed_s = writer.scan.readings[saved - 1].time_s if writer and saved else 0.0
+        remaining_s = 0.0 if state.ended else float(self._time_left_s[done])
+        return Status(state, saved, done, total, elapsed_s, remaining_s, question, self._message)
+
+    def _run(self) -> None:
+        try:
+            with self._opening as opened:
+                ending = self._scan(opened)
+        except AlreadyCompleteError as complete:
+            ending, self._message = State.FINISHED, str(complete)
+        except Exception as error:
+            if not isinstance(error, UserError | InputError):
+                _log.exception("The scan failed")
+            ending, self.error = State.FAILED, self.error or error
+        self._message = str(self.error or self.control.goal or self._message)
+        self.control.state = ending
+        try:
+            self._notify(ending, self._message)
+            if self.live and (scan := self.snapshot()):
+                self.live.close()
+                self.live.update(scan, live=False)
+        finally:
+            self._over.set()
+
+    def _scan(self, opened: OpenScan) -> State:
+        self.devices, recipe = opened.devices, opened.planner.recipe
+        self.control.halt_stage = opened.devices.stage.halt
+        with ExitStack() as stack:
+            writer = stack.enter_context(closing(ScanWriter(self.path, opened.scan, self._on_saved)))
+            if not opened.devices.rig.simulated:
+                stack.enter_context(overnight.staying_awake())
+            if opened.scan.readings:
+                writer.log("resumed", f"The scan was resumed, towards {opened.count} readings.")
+            writer.set_plan(opened.positions, recipe)
+            writer.set_outcome("interrupted")
+            times_s = opened.planner.step_times_s(opened.positions, opened.count)
+            self._time_left_s, self._writer = np.r_[np.cumsum(times_s[::-1])[::-1], 0.0], writer
+            if self._options.live or has_goal(recipe):
+                self.live = LiveWorker(writer.snapshot, self.path.stem, self._on_picture)
+                self.live.refresh()
+            ending = State.FAILED
+            try:
+                engine = Engine(
+                    opened.devices, writer, opened.planner, self.control, opened.count, self._options.home, self._pace
+                )
+                ending = engine.run()
+                ending = State.FAILED if self.error else ending
+            finally:
+                self._bring_to_rest(opened.devices.stage, ending)
+                writer.log(ending, str(self.error or self.control.goal or f"The scan has {ending}."))
+                writer.set_outcome(ending.value)
+            return ending
+
+    def _bring_to_rest(self, stage: Stage, ending: State) -> None:
+        self.control.halt_stage = None
+        if ending != State.FINISHED:
+            stage.halt()
+            with suppress(DeviceError):
+                stage.resynchronise()
+
+    def _pace(self) -> None:
+        """At full speed a simulation would outrun the estimate that is to end it. Waiting costs no bench time."""
+        assert self.devices and self._writer
+        simulation, writer = self.devices.rig.simulation, self._writer
+        if self.live and simulation and simulation.speed == "max" and has_goal(writer.scan.recipe):
+            seen = self.live.history[-1].readings if self.live.history else 0
+            if writer.saved_usable >= 1.06 * seen + 4:
+                self.live.catch_up()
+
+    def _on_saved(self, readings: list[Reading]) -> None:
+        if self.live:
+            self.live.refresh()
+        if self._options.on_reading:
+            try:
+                for reading in readings:
+                    self._options.on_reading(reading)
+            except Exception as error:
+                self.give_up(error)
+
+    def _on_picture(self, picture: Picture) -> None:
+        assert self.live and self._writer
+        if not self.control.goal and not self.control.state.ended:
+            self.control.goal = goal_reached(self._writer.scan.recipe, picture, self.live.history)
+
+    def _call_operator(self, question: Question) -> None:
+        if self._writer and self._writer.saved:
+            self._notify("fault", question.cause)
+
+    def _notify(self, event: str, message: str) -> None:
+        if self._options.notify:
+            overnight.notify(self._options.notify, event, self.path, message)

@@ -1,0 +1,116 @@
+"""From a recipe to the positions it visits, the time that takes and the disk space it needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maskraster.app.acquisition import alignment
+from maskraster.config.errors import UserError
+from maskraster.config.recipe import MAX_READINGS, Recipe, count_of
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.motion import travel_time_s
+from maskraster.drivers.stage import StageInfo
+from maskraster.recon.arrays import Floats, Ints, Shape
+from maskraster.recon.orders import equal_spacing_below, full_scan_length, plan_positions
+from maskraster.recon.plates import check_size
+from maskraster.recon.tours import short_tour
+
+
+def count_readings(amount: str, shape: Shape, order: str) -> int:
+    """From 100 % up, an amount counts whole scans, so that revisits never displace a position."""
+    pixels = shape[0] * shape[1]
+    count = count_of(amount, pixels)
+    if not amount.isdigit() and count >= pixels:
+        count = count_of(amount, full_scan_length(shape, order))
+    if count > MAX_READINGS:
+        raise UserError(f"{amount} is {count:,} readings, past the limit of {MAX_READINGS:,} for one scan.")
+    return count
+
+
+@dataclass(frozen=True)
+class Plan:
+    positions: Ints
+    """(row, col) in visiting order. An adaptive order holds only those chosen so far."""
+    count: int
+    duration_s: float
+    """Bench time, without homing."""
+
+
+@dataclass(frozen=True)
+class Planner:
+    rig: Rig
+    recipe: Recipe
+    shape: Shape
+    stage: StageInfo
+    detector: DetectorInfo
+
+    @property
+    def adaptive(self) -> bool:
+        return self.recipe.order.startswith("adaptive")
+
+    def plan(self) -> Plan:
+        check_size(self.shape)
+        recipe = self.recipe
+        if recipe.readings or not recipe.duration_s:
+            amount = recipe.readings or ("100%" if recipe.region else "20%")
+            plan = self._plan_of(count_readings(amount, self.shape, recipe.order))
+            if not recipe.duration_s or plan.duration_s <= recipe.duration_s:
+                return plan
+        return self._plan_lasting(recipe.duration_s)
+
+    def extended(self, positions: Ints, count: int) -> Ints:
+        """The plan so far, followed by what a plan of `count` would add to it."""
+        if self.adaptive:
+            return positions
+        longer = self._positions(count)
+        if np.array_equal(longer[: len(positions)], positions):
+            return longer
+        visits = np.zeros(self.shape, int)
+        np.add.at(visits, tuple(positions.T), 1)
+        fresh = longer[np.sort(np.argsort(visits[tuple(longer.T)], kind="stable")[: count - len(positions)])]
+        return np.vstack([positions, fresh])
+
+    def toured(self, positions: Ints, start: Ints) -> Ints:
+        return short_tour(positions, start, self._travel_s)
+
+    def step_times_s(self, positions: Ints, count: int) -> Floats:
+        """The time for each of `count` readings. Those not chosen yet get the time of a likely move."""
+        cells = np.abs(np.diff(positions, axis=0, prepend=positions[:1])).max(axis=1)
+        unchosen = count - len(positions)
+        pixels = self.shape[0] * self.shape[1]
+        apart = (
+            0.47 * np.sqrt(pixels)
+            if self.recipe.order == "adaptive-sequential"
+            else 0.75 * np.sqrt(pixels / max(unchosen, 1))
+        )
+        cells = np.r_[cells, np.full(unchosen, apart)]
+        return self._travel_s(cells) + self.dwell_s + self.detector.reading_s
+
+    @property
+    def dwell_s(self) -> float:
+        """From the end of a move to its reading."""
+        return self.rig.stage_settling_s + self.detector.settling_s
+
+    def _travel_s(self, cells: np.ndarray) -> np.ndarray:
+        pitch_mm = self.recipe.region.step_mm if self.recipe.region else self.rig.plate.pitch_mm
+        return np.asarray(travel_time_s(self.stage, cells * pitch_mm))
+
+    def _positions(self, count: int) -> Ints:
+        if self.adaptive:
+            return self.toured(equal_spacing_below(self.shape, count), np.zeros(2, int))
+        return plan_positions(self.shape, count, self.recipe.order, seed=self.recipe.seed, travel_time=self._travel_s)
+
+    def _plan_of(self, count: int) -> Plan:
+        positions = self._positions(count)
+        times_s = self.step_times_s(positions, count)
+        closing_check_s = times_s[: alignment.RUN + 1].sum() if count >= alignment.MIN_READINGS else 0.0
+        return Plan(positions, count, float(times_s.sum() + closing_check_s))
+
+    def _plan_lasting(self, duration_s: float) -> Plan:
+        """Moves shorten as a plan grows denser, so the count is found by scaling it a few times."""
+        plan = self._plan_of(max(self.shape[0] * self.shape[1] // 5, 1))
+        for _ in range(4):
+            count = plan.count * duration_s / max(plan.duration_s, 1e-9)
+            plan = self._plan_of(int(np.clip(count, 1, MAX_READINGS)))
+        return plan

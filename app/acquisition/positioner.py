@@ -1,0 +1,89 @@
+"""Puts the plate at a position: origin, axis sense, backlash and limits."""
+
+import threading
+
+import numpy as np
+
+from maskraster.app.acquisition.devices import Devices
+from maskraster.config.errors import UserError
+from maskraster.config.geometry import Point
+from maskraster.config.model import changed
+from maskraster.config.recipe import Region
+from maskraster.drivers.errors import PositionLostError
+from maskraster.drivers.motion import move
+
+
+class Positioner:
+    def __init__(self, devices: Devices, region: Region | None, halted: threading.Event) -> None:
+        self._devices, self._halted = devices, halted
+        self.geometry = devices.rig.geometry
+        self._pitch_mm = region.step_mm if region else devices.rig.plate.pitch_mm
+        self._first_cell = (region.y_mm / region.step_mm, region.x_mm / region.step_mm) if region else (0.0, 0.0)
+        self._carriage: Point | None = None
+        self._slack_mm = [0.0, 0.0]
+
+    @property
+    def origin_is_manual(self) -> bool:
+        return self._devices.rig.geometry.origin_mm is None or not self._devices.stage_info.can_home
+
+    def take_origin_here(self) -> None:
+        self.geometry = changed(self.geometry, origin_mm=self._devices.stage.status().position)
+        self.forget_direction()
+
+    def forget_direction(self) -> None:
+        """After homing or a fault, which side of its play each axis rests on is unknown."""
+        self._carriage, self._slack_mm = None, [0.0, 0.0]
+
+    def point(self, row: float, col: float) -> Point:
+        return self.geometry.to_stage(row + self._first_cell[0], col + self._first_cell[1], self._pitch_mm)
+
+    def cells(self, read_back: Point) -> tuple[float, float]:
+        """Where the plate is when the controller reports this, allowing for the play taken up."""
+        carriage = Point(read_back.x_mm - self._slack_mm[0], read_back.y_mm - self._slack_mm[1])
+        row, col = self.geometry.to_cells(carriage, self._pitch_mm)
+        return row - self._first_cell[0], col - self._first_cell[1]
+
+    def check_limits(self, positions: np.ndarray) -> None:
+        """Refuse a path that leaves the travel anywhere. Nothing is ever clipped."""
+        info = self._devices.stage_info
+        corners = np.array([self.point(*positions.min(axis=0)), self.point(*positions.max(axis=0))])
+        for axis, name in enumerate("XY"):
+            play = self.geometry.backlash_mm[axis] / 2
+            low, high = corners[:, axis].min() - play, corners[:, axis].max() + play
+            if low < info.lowest[axis] - 1e-9 or high > info.highest[axis] + 1e-9:
+                fits = high - low <= info.highest[axis] - info.lowest[axis]
+                raise UserError(
+                    f"The scan needs {name} from {low:.2f} to {high:.2f} mm, but the stage travels from "
+                    f"{info.lowest[axis]:.2f} to {info.highest[axis]:.2f} mm. "
+                    + ("Move the origin, or check the axis sense." if fits else "Use a smaller plate or region.")
+                )
+
+    def aim(self, row: float, col: float) -> Point:
+        """The target to command next, half the backlash further in each axis's direction of travel."""
+        wanted = self.point(row, col)
+        carriage = self._carriage or self._devices.stage.status().position
+        for axis, play in enumerate(self.geometry.backlash_mm):
+            if abs(step := wanted[axis] - carriage[axis]) > 1e-6:
+                self._slack_mm[axis] = play / 2 if step > 0 else -play / 2
+        self._carriage = wanted
+        return Point(wanted.x_mm + self._slack_mm[0], wanted.y_mm + self._slack_mm[1])
+
+    def go(self, row: float, col: float) -> tuple[Point, Point]:
+        """Move there. Returns the commanded position and the one read back."""
+        target = self.aim(row, col)
+        return target, self._move(target)
+
+    def go_to_origin(self) -> None:
+        self.go(-self._first_cell[0], -self._first_cell[1])
+
+    def jog(self, by: Point) -> None:
+        at = self._devices.stage.status().position
+        self._move(Point(at.x_mm + by.x_mm, at.y_mm + by.y_mm))
+
+    def require_reference(self) -> None:
+        if not self._devices.stage.status().referenced:
+            raise PositionLostError("The stage has lost its reference.")
+
+    def _move(self, target: Point) -> Point:
+        devices = self._devices
+        return move(devices.stage, devices.stage_info, target, devices.clock, self._halted)

@@ -1,0 +1,171 @@
+"""Brings the rig to where its readings can be trusted: at the start, on resuming, and after a fault."""
+
+import time
+from collections.abc import Sequence
+
+from maskraster.app.acquisition import alignment
+from maskraster.app.acquisition.control import Question, State
+from maskraster.app.acquisition.stepper import Stepper
+from maskraster.app.files.scan import Flag, Reading
+from maskraster.app.files.scan_writer import StorageError
+from maskraster.config.errors import UserError
+from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError
+
+_RECONNECT_EVERY_S = 0.5
+_FAULTS_IN_A_ROW = 4
+"""Without a good reading between them, after which nothing more is tried unattended."""
+
+
+class SlipError(PositionLostError):
+    """The readings show that the plate is not where the stage says."""
+
+
+class SignalError(UserError):
+    """The detector answers, but its readings cannot be used."""
+
+
+class Recovery:
+    def __init__(self, stepper: Stepper, may_home: bool) -> None:
+        self._stepper, self._devices, self._positioner = stepper, stepper.devices, stepper.positioner
+        self._control, self._writer = stepper.control, stepper.writer
+        self._check = alignment.AlignmentCheck(self._read_again)
+        self._may_home = may_home
+        self._unverified = bool(self._writer.scan.readings)
+        self._lost: str | None = "The scan was interrupted." if self._unverified else None
+        self._origin_known = not self._positioner.origin_is_manual
+        self._trusted_from = 0
+        self.faults_in_a_row = 0
+
+    def find_reference(self) -> None:
+        """Home or take a manual origin where that is needed, and only with consent."""
+        stage = self._devices.stage
+        if self._lost is None and not self._stepper.persist(stage, stage.status).referenced:
+            self._lost = "The stage has not been homed." if self._devices.stage_info.can_home else ""
+        if self._lost is not None and self._devices.stage_info.can_home:
+            self._consent(Question("home", self._lost, "Home it now? It moves to its switches, so clear its way."))
+            self._control.state = State.HOMING
+            self._stepper.persist(stage, stage.home)
+            self._writer.log("homed", "The stage was homed.")
+            self._positioner.forget_direction()
+        if self._positioner.origin_is_manual and (self._lost is not None or not self._origin_known):
+            prompt = "Bring the stage to its origin mark (row 0, column 0). Is it there?"
+            self._consent(Question("origin", self._lost or "The rig has no fixed origin.", prompt))
+            self._stepper.persist(stage, self._positioner.take_origin_here)
+            self._writer.log("origin", f"The origin was set by hand at {tuple(self._positioner.point(0, 0))} mm.")
+        self._lost, self._origin_known, self._may_home = None, True, False
+
+    def verify_unchanged(self) -> None:
+        """After an interruption, compare the first readings and the last with how they read now."""
+        indices, readings = self._comparable()
+        if self._unverified and len(readings) > alignment.RUN:
+            self._control.state = State.CHECKING
+            if not self._check.matches(readings, 0):
+                cause = "Earlier positions no longer read the same: the sample or the alignment has changed."
+                self._control.ask(Question("changed", cause, "Go on all the same, mixing both into one image?"))
+                self._writer.log("changed", f"{cause} The operator chose to go on.")
+                self._trusted_from = len(self._writer.scan.readings)
+            else:
+                self._doubt(indices[self._check.start_of_mismatch(readings) :])
+                self._writer.log("checked", "Sample and alignment are unchanged.")
+        self._unverified = False
+
+    def check_for_slip(self) -> None:
+        indices, readings = self._comparable()
+        if len(readings) < alignment.MIN_READINGS:
+            return
+        self._control.state = State.CHECKING
+        if self._check.matches(readings, 0):
+            return
+        self._unverified = True
+        self._lost = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
+        self._doubt(indices[self._check.start_of_slip(readings) :])
+        raise SlipError(self._lost)
+
+    def recover(self, fault: UserError) -> None:
+        """Return once the cause is out of the way. `find_reference` and `verify_unchanged` follow."""
+        self._writer.log("fault", str(fault))
+        self._stepper.segment += 1
+        self.faults_in_a_row += 1
+        if isinstance(fault, StorageError | SignalError):
+            self._control.ask(Question("fault", str(fault), "Try again?"))
+            self._writer.retry()
+            return
+        if self._stepper.at_fault is self._devices.stage:
+            self._devices.stage.halt()
+            self._unverified = True
+        if isinstance(fault, PositionLostError):
+            self._lost = str(fault)
+        unattended = self.faults_in_a_row < _FAULTS_IN_A_ROW
+        patience_s = (self._writer.scan.recipe.reconnect_s or 0) if unattended else 0
+        mended = unattended and isinstance(fault, PositionLostError) and self._resynchronised()
+        remaining = None if mended else self._reconnect(patience_s) if patience_s else fault
+        while remaining:
+            self._control.ask(Question("fault", str(remaining), "Reconnect and go on?"))
+            remaining = self._reconnect(0)
+        self._control.checkpoint()
+
+    def _resynchronised(self) -> bool:
+        try:
+            self._devices.stage.resynchronise()
+        except DeviceError:
+            return False
+        return True
+
+    def _reconnect(self, patience_s: float) -> UserError | None:
+        """What still stands in the way after trying for so long, in real time."""
+        self._control.state = State.RECONNECTING
+        deadline = time.monotonic() + patience_s
+        while True:
+            try:
+                if self._stepper.at_fault is self._devices.stage:
+                    self._devices.reconnect_stage()
+                    self._devices.stage.resynchronise()
+                    # An origin set by hand lives in a position count that reconnecting may have zeroed.
+                    self._origin_known = not self._positioner.origin_is_manual
+                else:
+                    self._devices.reconnect_detector()
+            except UserError as error:
+                if time.monotonic() >= deadline and not isinstance(error, HaltedError):
+                    return error
+                self._control.halted.wait(_RECONNECT_EVERY_S)
+                self._control.checkpoint()
+            else:
+                self._writer.log("reconnected", "The instrument answers again.")
+                return None
+
+    def _consent(self, question: Question) -> None:
+        given = self._may_home and question.kind == "home"
+        if not given and not self._devices.rig.simulated:
+            self._control.ask(question, self._positioner.jog)
+        self._control.checkpoint()
+
+    def _comparable(self) -> tuple[list[int], list[Reading]]:
+        readings = self._writer.scan.readings
+        indices = [index for index in range(self._trusted_from, len(readings)) if not readings[index].flags]
+        return indices, [readings[index] for index in indices]
+
+    def _doubt(self, indices: list[int]) -> None:
+        if indices:
+            self._writer.flag(indices, Flag.POSITION_DOUBTFUL)
+            self._writer.log("doubt", f"The last {len(indices)} readings are flagged and will be taken again.")
+
+    def _read_again(self, run: Sequence[Reading]) -> list[float]:
+        self._stepper.go(run[0].row, run[0].col)
+        values = []
+        for earlier in run[1:]:
+            self._control.checkpoint()
+            reading = self._stepper.read_at(earlier.row, earlier.col, None, Flag.CHECK)
+            if reading.flags != Flag.CHECK:
+                reading = self._stepper.read_at(earlier.row, earlier.col, None, Flag.CHECK)
+            if reading.flags != Flag.CHECK:
+                raise SignalError(signal_fault(reading.flags))
+            values.append(reading.value)
+        return values
+
+
+def signal_fault(flags: Flag) -> str:
+    if Flag.UNLOCKED in flags:
+        return "The detector has lost its reference. Check the chopper and the reference cable."
+    if Flag.OVERLOAD in flags:
+        return "The detector is overloaded. Reduce the signal, or start a new scan on a less sensitive range."
+    return "The detector returns values that are not numbers. Check its input and its settings."

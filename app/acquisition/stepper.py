@@ -1,0 +1,103 @@
+"""Takes a reading the plain way: move, verify, settle, read."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from maskraster.app.acquisition.control import Control
+from maskraster.app.acquisition.devices import Devices
+from maskraster.app.acquisition.overnight import require_disk_space
+from maskraster.app.acquisition.positioner import Positioner
+from maskraster.app.files.scan import Flag, Reading
+from maskraster.app.files.scan_writer import ScanWriter
+from maskraster.config.geometry import Point
+from maskraster.drivers.detector import Detector, Sample
+from maskraster.drivers.errors import DeviceError, ReplyError
+from maskraster.drivers.stage import Stage
+
+ATTEMPTS = 4
+T = TypeVar("T")
+
+
+class Stepper:
+    def __init__(self, devices: Devices, positioner: Positioner, control: Control, writer: ScanWriter) -> None:
+        self.devices, self.positioner, self.control, self.writer = devices, positioner, control, writer
+        readings = writer.scan.readings
+        self.segment = readings[-1].segment + 1 if readings else 0
+        self._time_zero_s = 0.0
+        self.at_fault: Stage | Detector | None = None
+        """The instrument behind the last lasting fault."""
+
+    def start_clock(self) -> None:
+        readings = self.writer.scan.readings
+        self._time_zero_s = self.devices.clock.now() - (readings[-1].time_s if readings else 0.0)
+
+    def now_s(self) -> float:
+        return self.devices.clock.now() - self._time_zero_s
+
+    def sleep_until(self, time_s: float) -> None:
+        self.devices.clock.sleep(max(time_s - self.now_s(), 0.0), self.control.halted)
+        if self.control.halted.is_set():
+            self.control.checkpoint()
+
+    def go(self, row: float, col: float) -> tuple[Point, Point]:
+        return self.persist(self.devices.stage, lambda: self.positioner.go(row, col))
+
+    def read_at(self, row: float, col: float, step: int | None, flags: Flag = Flag(0)) -> Reading:  # noqa: B008
+        commanded, read_back = self.go(row, col)
+        self.sleep_until(self.now_s() + self.devices.rig.stage_settling_s)
+        time_s, sample = self.persist(self.devices.detector, self._settled_sample)
+        return self.record(Reading(row, col, commanded, read_back, time_s, 0.0, flags, step=step), sample)
+
+    def record(self, where: Reading, sample: Sample) -> Reading:
+        """Store the sample as taken at the place and time of `where`."""
+        flags = where.flags | Flag.OVERLOAD * sample.overloaded | Flag.UNLOCKED * sample.unlocked
+        if not math.isfinite(sample.value) or (sample.trace is not None and not np.isfinite(sample.trace).all()):
+            flags |= Flag.NOT_A_NUMBER
+        if sample.delays_ps is not None:
+            self._keep_time_axis(sample.delays_ps)
+        reading = Reading(
+            where.row,
+            where.col,
+            where.commanded,
+            where.read_back,
+            where.time_s,
+            float(sample.value),
+            Flag(flags),
+            self.segment,
+            where.step,
+            sample.trace,
+        )
+        self.writer.append(reading)
+        return reading
+
+    def persist(self, device: Stage | Detector, action: Callable[[], T]) -> T:
+        """The action's result, trying again after faults that may pass."""
+        self.at_fault = device
+        attempt = 0
+        while True:
+            try:
+                if attempt:
+                    device.resynchronise()
+                    self.control.checkpoint()
+                return action()
+            except ReplyError as error:
+                if (attempt := attempt + 1) == ATTEMPTS:
+                    raise
+                self.writer.log("retry", str(error))
+
+    def _settled_sample(self) -> tuple[float, Sample]:
+        settled_s = self.now_s() + self.devices.detector_info.settling_s
+        self.devices.detector.arm()
+        self.sleep_until(settled_s)
+        return self.now_s(), self.devices.detector.read()
+
+    def _keep_time_axis(self, delays_ps: np.ndarray) -> None:
+        known = self.writer.scan.arrays.get("delays_ps")
+        if known is None:
+            require_disk_space(self.writer.path, len(self.writer.scan.arrays["plan"]), len(delays_ps))
+            self.writer.set_array("delays_ps", delays_ps)
+        elif known.shape != delays_ps.shape or not np.allclose(known, delays_ps):
+            raise DeviceError("The spectrometer's time axis has changed since the scan began. Set it back to go on.")

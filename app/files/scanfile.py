@@ -1,0 +1,169 @@
+"""The scan file's format: one SQLite database. `scan_writer` appends to it."""
+
+import io
+import json
+import sqlite3
+import struct
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maskraster.app.files.scan import Event, Flag, Reading, Scan
+from maskraster.config.errors import UserError
+from maskraster.config.geometry import Point
+from maskraster.config.model import validated
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+from maskraster.recon.plates import Plate
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"MRSC")
+BUSY_TIMEOUT_S = 60
+SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE header (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE arrays (name TEXT PRIMARY KEY, npy BLOB NOT NULL);
+CREATE TABLE readings (
+    id INTEGER PRIMARY KEY, row REAL NOT NULL, col REAL NOT NULL,
+    commanded_x_mm REAL NOT NULL, commanded_y_mm REAL NOT NULL, x_mm REAL NOT NULL, y_mm REAL NOT NULL,
+    time_s REAL NOT NULL, value REAL, flags INTEGER NOT NULL, segment INTEGER NOT NULL, step INTEGER, trace BLOB
+);
+CREATE TABLE later_flags (reading INTEGER NOT NULL REFERENCES readings, flags INTEGER NOT NULL);
+CREATE TABLE events (at TEXT NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL);
+"""
+_TRACE_TYPE = "<f8"
+
+Statement = tuple[str, tuple[Any, ...]]
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Never read-only: after a kill even a reader must roll the unfinished commit back."""
+    return sqlite3.connect(path, timeout=BUSY_TIMEOUT_S, check_same_thread=False)
+
+
+def header_statement(name: str, value: Any) -> Statement:
+    return "INSERT OR REPLACE INTO header VALUES (?, ?)", (name, json.dumps(value, default=str))
+
+
+def array_statement(name: str, array: np.ndarray) -> Statement:
+    blob = io.BytesIO()
+    np.save(blob, array, allow_pickle=False)
+    return "INSERT OR REPLACE INTO arrays VALUES (?, ?)", (name, blob.getvalue())
+
+
+def reading_statement(index: int, reading: Reading) -> Statement:
+    trace = None if reading.trace is None else np.asarray(reading.trace, _TRACE_TYPE).tobytes()
+    where = (reading.row, reading.col, *reading.commanded, *reading.read_back)
+    what = (reading.time_s, reading.value, int(reading.flags), reading.segment, reading.step, trace)
+    return "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (index, *where, *what)
+
+
+def flag_statement(index: int, flags: Flag) -> Statement:
+    return "INSERT INTO later_flags VALUES (?, ?)", (index, int(flags))
+
+
+def event_statement(event: Event) -> Statement:
+    return "INSERT INTO events VALUES (?, ?, ?)", (event.at, event.kind, event.message)
+
+
+def opening_statements(scan: Scan) -> list[Statement]:
+    """Everything that a scan holds before its first reading."""
+    header = {
+        "rig": scan.rig.model_dump(mode="json"),
+        "recipe": scan.recipe.model_dump(mode="json"),
+        "simulated": scan.rig.simulated,
+        "started": scan.started,
+        "software": scan.software,
+        "instruments": scan.instruments,
+        "outcome": scan.outcome,
+    }
+    arrays = scan.arrays | ({"plate": scan.plate.cells} if scan.plate else {})
+    return [*(header_statement(*item) for item in header.items()), *(array_statement(*item) for item in arrays.items())]
+
+
+def read_scan(path: str | Path, traces: bool = True) -> Scan:
+    """The whole scan. It may be read while another program writes it."""
+    path = Path(path)
+    _check_signature(path)
+    try:
+        with closing(connect(path)) as connection:
+            return _parse(path, _fetch(connection, path, traces))
+    except sqlite3.OperationalError as error:
+        raise UserError(f"Cannot read {path}: {error}.") from None
+    except (sqlite3.DatabaseError, ValueError, KeyError, TypeError, EOFError):
+        raise UserError(f"{path} is damaged or cut short. Copy it again from where it came from.") from None
+
+
+def _check_signature(path: Path) -> None:
+    """Read as plain bytes, so that SQLite never touches a file that is not ours."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(72)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(start) < 72 or not start.startswith(b"SQLite format 3\0"):
+        raise UserError(f"{path} is not a scan file, or is cut short.")
+    version, application = struct.unpack_from(">I4xI", start, 60)
+    if application != APPLICATION_ID:
+        raise UserError(f"{path} is a database of another program, not a scan file.")
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has scan format {version}, and this maskraster reads up to {FORMAT_VERSION}. Update maskraster."
+        )
+
+
+def _fetch(connection: sqlite3.Connection, path: Path, traces: bool) -> dict[str, list[Any]]:
+    """Every table in one short transaction, since an open reader holds the writer up."""
+    connection.execute("BEGIN")
+    ((size,),) = connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    if path.stat().st_size < size:
+        raise sqlite3.DatabaseError("the last page is incomplete")
+    columns = "row, col, commanded_x_mm, commanded_y_mm, x_mm, y_mm, time_s, value, flags, segment, step"
+    queries = {
+        "header": "SELECT name, json FROM header",
+        "arrays": "SELECT name, npy FROM arrays",
+        "readings": f"SELECT id, {columns}, {'trace' if traces else 'NULL'} FROM readings ORDER BY id",
+        "later_flags": "SELECT reading, flags FROM later_flags",
+        "events": "SELECT at, kind, message FROM events ORDER BY rowid",
+    }
+    tables = {name: connection.execute(query).fetchall() for name, query in queries.items()}
+    connection.rollback()
+    return tables
+
+
+def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
+    header = {name: json.loads(text) for name, text in tables["header"]}
+    arrays = {name: np.load(io.BytesIO(blob), allow_pickle=False) for name, blob in tables["arrays"]}
+    later: dict[int, int] = {}
+    for index, flags in tables["later_flags"]:
+        later[index] = later.get(index, 0) | flags
+    readings = [
+        Reading(
+            row,
+            col,
+            Point(*stage[:2]),
+            Point(*stage[2:]),
+            time_s,
+            np.nan if value is None else value,
+            Flag(flags | later.get(index, 0)),
+            segment,
+            step,
+            None if trace is None else np.frombuffer(trace, _TRACE_TYPE),
+        )
+        for index, row, col, *stage, time_s, value, flags, segment, step, trace in tables["readings"]
+    ]
+    return Scan(
+        rig=validated(Rig, header["rig"], f"The rig in {path.name}"),
+        recipe=validated(Recipe, header["recipe"], f"The recipe in {path.name}"),
+        plate=Plate(arrays.pop("plate")) if "plate" in arrays else None,
+        started=header["started"],
+        software=header["software"],
+        instruments=header["instruments"],
+        arrays=arrays,
+        readings=readings,
+        events=[Event(*event) for event in tables["events"]],
+        outcome=header["outcome"],
+    )
