@@ -23,6 +23,10 @@ class Dataset:
     excluded: int = 0
     """Readings left out because they are flagged, not counting checks."""
 
+    @property
+    def has_traces(self) -> bool:
+        return self.scan is not None and "delays_ps" in self.scan.arrays
+
     @classmethod
     def of_scan(cls, scan: Scan, name: str = "") -> "Dataset":
         readings = scan.usable_readings()

@@ -1,16 +1,91 @@
 """From readings to the picture that console, command line and scripts all show."""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from maskraster.app.dataset import Dataset
+from maskraster.app.files.readings import load_dataset
+from maskraster.app.files.rigs import load_rig
+from maskraster.app.files.scan import Scan
 from maskraster.app.picture import Picture
 from maskraster.config.errors import UserError
-from maskraster.recon.pipeline import METHODS, reconstruct
+from maskraster.config.rig import Rig
+from maskraster.recon import pipeline
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.plates import Plate
+
+if TYPE_CHECKING:
+    from maskraster.app.tds.cube import Cube
+
+Source = Dataset | Scan | Measurements | str | Path
 
 
 def require_method(method: str) -> None:
-    if method not in METHODS:
-        raise UserError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
+    if method not in pipeline.METHODS:
+        raise UserError(f"There is no method {method!r}. Choose one of {', '.join(pipeline.METHODS)}.")
+
+
+def read_dataset(
+    source: Source, plate: Plate | str | Path | None = None, rig: Rig | str | Path | None = None, correct: bool = False
+) -> Dataset:
+    """With `correct`, the readings as mended by the correction that their diagnosis offers."""
+    rig = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
+    if isinstance(source, str | Path):
+        source = load_dataset(source, plate, rig)
+    elif isinstance(source, Scan):
+        source = Dataset.of_scan(source)
+    elif isinstance(source, Measurements):
+        source = Dataset("", source)
+    dataset = replace(source, rig=rig or source.rig)
+    if correct:
+        from maskraster.recon.diagnosis import corrected
+
+        return replace(dataset, measurements=corrected(dataset.measurements))
+    return dataset
+
+
+def reconstruct(
+    source: Source,
+    method: str = "auto",
+    *,
+    plate: Plate | str | Path | None = None,
+    rig: Rig | str | Path | None = None,
+    correct: bool = False,
+) -> Picture:
+    """The final image of a scan, or of readings from other software."""
+    require_method(method)
+    return picture_of(read_dataset(source, plate, rig, correct), method)
+
+
+def cube(source: Source, method: str = "auto") -> "Cube":
+    """The trace of every pixel of a time-domain scan."""
+    from maskraster.app.tds.cube import cube_of
+
+    require_method(method)
+    if not (dataset := read_dataset(source)).has_traces:
+        raise UserError(
+            f"{dataset.name or 'The scan'} holds one number a reading. Views and .thz files are for time-domain traces."
+        )
+    return cube_of(dataset, method)
 
 
 def picture_of(dataset: Dataset, method: str = "auto", live: bool = False) -> Picture:
     """With `live`, a quick preview instead of the final image."""
-    return Picture.of(dataset, reconstruct(dataset.measurements, method, live=live))
+    if dataset.has_traces:
+        from maskraster.app.tds.cube import cube_of
+
+        return cube_of(dataset, method, live).picture()
+    return Picture.of(dataset, pipeline.reconstruct(dataset.measurements, method, live=live))
+
+
+def uncertainty_of(picture: Picture) -> Picture:
+    if picture.std is None:
+        raise UserError(f"The method {picture.reconstruction.method} gives no uncertainty here. Use auto or bayes.")
+    return replace(picture, image=picture.std, std=None, label="Uncertainty (1 σ)")
+
+
+def probability_of(picture: Picture) -> Picture:
+    if picture.probability is None:
+        raise UserError(f"The method {picture.reconstruction.method} gives no probabilities. Use binary.")
+    return replace(picture, image=picture.probability, std=None, label="Probability of the high level", unit="")

@@ -21,6 +21,17 @@ def _amount(typed: Any) -> str:
 Amount = Annotated[str, BeforeValidator(_amount)]
 
 
+def _seconds(typed: Any) -> Any:
+    if not isinstance(typed, str):
+        return typed
+    if not (parts := re.fullmatch(r"(\d+(?:[.,]\d+)?)(s|min|m|h|)", typed.replace(" ", "").lower())):
+        raise ValueError("it should be a time such as 90s, 20min or 2h")
+    return float(parts[1].replace(",", ".")) * {"min": 60, "m": 60, "h": 3600}.get(parts[2], 1)
+
+
+Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
+
+
 def count_of(amount: str, positions: int) -> int:
     """How many readings an amount such as 353, 20% or 3x is."""
     if amount[-1].isdigit():
@@ -48,7 +59,7 @@ class Recipe(Model):
     notes: str = ""
     readings: Amount | None = None
     """Left out: 20 % with a mask, every pixel of a raster region, and no limit but the time with a duration."""
-    duration_s: PositiveFloat | None = None
+    duration_s: Seconds | None = None
     order: Order = "progressive"
     motion: Literal["step", "continuous"] = "step"
     region: Region | None = None
@@ -62,7 +73,7 @@ class Recipe(Model):
     """Stop when the image no longer improves."""
     stop_when_decoded: bool = False
     """Stop when a QR code in the image can be read."""
-    reconnect_s: PositiveFloat | None = None
+    reconnect_s: Seconds | None = None
     """After a lasting fault, keep trying to reconnect for this long, and go on if the homing is intact."""
 
     @model_validator(mode="after")

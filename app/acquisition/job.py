@@ -20,14 +20,13 @@ from maskraster.app.acquisition.live import LiveWorker
 from maskraster.app.acquisition.opening import AlreadyCompleteError, OpenScan, open_existing, open_new
 from maskraster.app.files.scan import Reading, Scan
 from maskraster.app.files.scan_writer import ScanWriter
+from maskraster.app.mistakes import MISTAKES
 from maskraster.app.picture import Picture
-from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import Detector
 from maskraster.drivers.errors import DeviceError
 from maskraster.drivers.stage import Stage
-from maskraster.recon.arrays import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -131,7 +130,7 @@ class ScanJob:
         except AlreadyCompleteError as complete:
             ending, self._message = State.FINISHED, str(complete)
         except Exception as error:
-            if not isinstance(error, UserError | InputError):
+            if not isinstance(error, MISTAKES):
                 _log.exception("The scan failed")
             ending, self.error = State.FAILED, self.error or error
         self._message = str(self.error or self.control.goal or self._message)

@@ -11,7 +11,7 @@ import numpy as np
 
 from maskraster.app.acquisition.devices import Devices, open_devices, require_same_detector, with_own_objects
 from maskraster.app.acquisition.overnight import require_disk_space
-from maskraster.app.acquisition.planning import Planner, count_readings
+from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.files.home import exclusive
 from maskraster.app.files.rigs import plate_of, with_simulation
@@ -19,6 +19,7 @@ from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_writer import create_scan_file, timestamp
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.imaging import require_method
+from maskraster.app.positions import count_readings
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe

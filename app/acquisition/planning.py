@@ -5,27 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskraster.app.acquisition import alignment
-from maskraster.config.errors import UserError
-from maskraster.config.recipe import MAX_READINGS, Recipe, count_of
+from maskraster.app.positions import count_readings
+from maskraster.config.recipe import MAX_READINGS, Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
 from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
-from maskraster.recon.orders import equal_spacing_below, full_scan_length, plan_positions
+from maskraster.recon.orders import equal_spacing_below, plan_positions
 from maskraster.recon.plates import check_size
 from maskraster.recon.tours import short_tour
-
-
-def count_readings(amount: str, shape: Shape, order: str) -> int:
-    """From 100 % up, an amount counts whole scans, so that revisits never displace a position."""
-    pixels = shape[0] * shape[1]
-    count = count_of(amount, pixels)
-    if not amount.isdigit() and count >= pixels:
-        count = count_of(amount, full_scan_length(shape, order))
-    if count > MAX_READINGS:
-        raise UserError(f"{amount} is {count:,} readings, past the limit of {MAX_READINGS:,} for one scan.")
-    return count
 
 
 @dataclass(frozen=True)

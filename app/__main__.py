@@ -1,0 +1,3 @@
+from maskraster.app.cli.main import main
+
+main()

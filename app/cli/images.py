@@ -1,0 +1,127 @@
+"""The commands that read a scan or another program's readings."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from maskraster.app.cli.outputs import refuse_to_overwrite
+
+if TYPE_CHECKING:
+    from maskraster.app.picture import Picture
+
+Source = Annotated[Path, typer.Argument(metavar="INPUT", help="A .scan, or readings as .csv, .npz or .mat.")]
+ScanFile = Annotated[Path, typer.Argument(metavar="RUN.scan")]
+PlateFile = Annotated[Path | None, typer.Option(metavar="PLATE.csv", help="The plate, for readings at positions.")]
+RigName = Annotated[str | None, typer.Option(metavar="FILE|PRESET", help="Gives plate, millimetres and calibration.")]
+Method = Annotated[
+    str, typer.Option(metavar="NAME", help="auto, bayes, learned, binary, gamp-vb, tv, direct, map1, map2 or map3.")
+]
+Correct = Annotated[bool, typer.Option("--correct", help="Apply the correction that a diagnosis offers.")]
+
+
+def reconstruct(
+    source: Source,
+    output: Annotated[
+        list[Path],
+        typer.Option("--output", "-o", metavar="IMAGE", help=".npy .csv .png .pdf .svg .tiff .nxs .thz; repeatable."),
+    ],
+    plate: PlateFile = None,
+    rig: RigName = None,
+    method: Method = "auto",
+    correct: Correct = False,
+    uncertainty: Annotated[Path | None, typer.Option(metavar="IMAGE", help="Also write each pixel's σ.")] = None,
+    probability: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="Two-level methods: also write the chance of the high level.")
+    ] = None,
+    view: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Traces: gate, peak, time-of-flight, amplitude, phase, height.")
+    ] = None,
+    gate: Annotated[str | None, typer.Option(metavar="FROM:TO", help="Traces: the time gate in ps.")] = None,
+    band: Annotated[str | None, typer.Option(metavar="FROM:TO", help="Traces: the band in THz.")] = None,
+    reference: Annotated[Path | None, typer.Option(metavar="RUN.scan", help="Traces: normalise by this scan.")] = None,
+) -> None:
+    """Make an image from readings."""
+    from maskraster.app import imaging
+    from maskraster.app.files.images import PICTURE_SUFFIXES, save_picture
+    from maskraster.app.files.suffixes import checked_suffix
+
+    for path in filter(None, (*output, uncertainty, probability)):
+        checked_suffix(path, (*PICTURE_SUFFIXES, ".thz"), "Images are written as")
+        refuse_to_overwrite(path, source, plate)
+    dataset = imaging.read_dataset(source, plate, rig, correct)
+    cubes = [path for path in output if path.suffix.lower() == ".thz"]
+    if cubes or view or gate or band or reference:
+        from maskraster.app.files.dotthz import save_cube
+        from maskraster.app.tds.view import CubeView
+
+        chosen = CubeView.parse(view or "gate", gate, band)
+        cube = imaging.cube(dataset, method)
+        picture = cube.picture(chosen, imaging.cube(reference, method) if reference else None)
+        for path in cubes:
+            save_cube(cube, path)
+    else:
+        picture = imaging.reconstruct(dataset, method)
+    for path in output:
+        if path not in cubes:
+            save_picture(picture, path)
+    if uncertainty:
+        save_picture(imaging.uncertainty_of(picture), uncertainty)
+    if probability:
+        save_picture(imaging.probability_of(picture), probability)
+    _tell(picture, output)
+
+
+def report(
+    source: Source,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="REPORT.pdf|.png")],
+    plate: PlateFile = None,
+    rig: RigName = None,
+    method: Method = "auto",
+    correct: Correct = False,
+) -> None:
+    """Write a one-page report that states the method."""
+    from maskraster.app import imaging
+    from maskraster.app.files.report import save_report
+
+    picture = imaging.reconstruct(imaging.read_dataset(source, plate, rig, correct), method)
+    save_report(picture, output)
+    _tell(picture, [output])
+
+
+def export(file: ScanFile, output: Annotated[Path, typer.Option("--output", "-o", metavar="READINGS.csv")]) -> None:
+    """Write a scan's raw readings as a table."""
+    from maskraster.app.files.readings import save_readings
+    from maskraster.app.files.scanfile import read_scan
+
+    save_readings(read_scan(file, traces=False), output)
+    typer.echo(f"Wrote {output}.", err=True)
+
+
+def info(file: ScanFile, as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
+    """Say what a scan holds and how it was taken."""
+    from maskraster.app.files.provenance import as_fields, as_text, printable, scan_facts
+    from maskraster.app.files.scanfile import read_scan
+
+    scan = read_scan(file, traces=False)
+    facts = scan_facts(scan, file.stem)
+    if as_json:
+        log = [vars(event) for event in scan.events]
+        details = {"planned": len(scan.arrays["plan"]), "recipe": scan.recipe.model_dump(mode="json"), "log": log}
+        typer.echo(json.dumps(as_fields(facts) | details, indent=2))
+    else:
+        typer.echo(as_text(facts))
+        typer.echo("Log:" + "".join(f"\n  {event.at}  {printable(event.message)}" for event in scan.events))
+
+
+def _tell(picture: "Picture", written: list[Path]) -> None:
+    result = picture.reconstruction
+    for finding in result.findings:
+        typer.echo(finding.message + (" Add --correct to apply it." if finding.correctable else ""), err=True)
+    if result.text is not None:
+        typer.echo(f"The code reads {result.text!r}.", err=True)
+    basis = "" if result.noise_measured else " (no position was repeated, so this rests on the model)"
+    quality = "" if result.findings else f", estimated PSNR {result.psnr_db:.1f} dB{basis}"
+    count = len(picture.dataset.measurements)
+    typer.echo(f"Wrote {', '.join(map(str, written))}: {count} readings, method {result.method}{quality}.", err=True)

@@ -1,0 +1,74 @@
+"""The `maskraster` command. Each command imports what it needs when it runs, so that help comes at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maskraster.app.cli import calibrate, check, images, plates, scanning, simulate
+
+app = typer.Typer(
+    help="Single-pixel millimetre-wave and terahertz imaging. With no command, or with a scan file, the console opens.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.command()
+def console(file: Annotated[Path | None, typer.Argument(help="A scan to open.")] = None) -> None:
+    """Open the console."""
+    from maskraster.app.gui.launch import run
+
+    raise typer.Exit(run(file))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"maskraster {version('maskraster')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+for command in (
+    scanning.scan,
+    scanning.resume,
+    images.reconstruct,
+    images.report,
+    images.export,
+    images.info,
+    plates.mask,
+    plates.plan,
+    check.check,
+    simulate.simulate,
+):
+    app.command()(command)
+app.add_typer(calibrate.calibrate, name="calibrate")
+
+
+def main() -> None:
+    # The matrices are small, so further BLAS threads only spin, and take the processor from the scan.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    words = sys.argv[1:]
+    if not words or words[0].lower().endswith(".scan"):
+        words.insert(0, "console")
+    try:
+        app(words, prog_name="maskraster")
+    except Exception as error:
+        from maskraster.app.mistakes import MISTAKES
+
+        if not isinstance(error, MISTAKES):
+            raise
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

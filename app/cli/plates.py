@@ -1,0 +1,52 @@
+"""The commands about plates and their positions."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from maskraster.app.cli.scanning import Order
+
+
+def mask(
+    rows: Annotated[int, typer.Argument(help="The image has ROWS x (ROWS + 2) pixels: 41, 59, 31, 63, 101 ...")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="PLATE.csv|.png|.svg|.dxf")],
+    folding: Annotated[Literal["diagonal", "helical"], typer.Option(help="How the sequence is laid out.")] = "diagonal",
+    pitch: Annotated[float, typer.Option(metavar="MM", help="The size of one cell.")] = 1.24,
+) -> None:
+    """Write a plate, as a table or as a drawing to have it made."""
+    from maskraster.app.files.plates import save_plate
+    from maskraster.recon.plates import make_plate
+
+    plate = make_plate(rows, folding)
+    save_plate(plate, output, pitch)
+    height_mm, width_mm = (cells * pitch for cells in plate.cells.shape)
+    down_mm, across_mm = ((cells - 1) * pitch for cells in plate.shape)
+    typer.echo(
+        f"Wrote {output}: {width_mm:.1f} x {height_mm:.1f} mm, needing {across_mm:.1f} x {down_mm:.1f} mm of travel.",
+        err=True,
+    )
+
+
+def plan(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="POSITIONS.csv")],
+    plate: Annotated[Path | None, typer.Option(metavar="PLATE.csv", help="Default: the rig's, or 41 x 43.")] = None,
+    readings: Annotated[str, typer.Option(metavar="353|20%|3x", help="A count, a share or full passes.")] = "20%",
+    order: Order = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the random order.")] = 0,
+    rig: Annotated[str | None, typer.Option(metavar="FILE|PRESET", help="Add this rig's stage positions.")] = None,
+) -> None:
+    """Write the positions of a scan, for other software to visit."""
+    from maskraster.app.cli.outputs import refuse_to_overwrite
+    from maskraster.app.files.readings import save_positions
+    from maskraster.app.positions import positions_for
+
+    refuse_to_overwrite(output, plate)
+    loaded = None
+    if rig:
+        from maskraster.app.files.rigs import load_rig
+
+        loaded = load_rig(rig)
+    positions = positions_for(readings, plate, loaded, order or "progressive", seed)
+    save_positions(positions, output, loaded)
+    typer.echo(f"Wrote {len(positions)} positions to {output}.", err=True)

@@ -1,0 +1,106 @@
+"""Shows a running scan on standard error, and puts its questions to the operator."""
+
+import signal
+import sys
+import time
+from contextlib import nullcontext
+from datetime import timedelta
+from pathlib import Path
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from maskraster.app.acquisition.control import Question, State
+from maskraster.app.acquisition.following import follow
+from maskraster.app.acquisition.job import ScanJob, Status
+from maskraster.drivers.traffic import logging_traffic
+
+_LINE_EVERY_S = 1.0
+"""Where standard error is a file or a pipe."""
+
+
+def run_in_terminal(job: ScanJob, traffic: Path | None) -> None:
+    # Being told to end must stop the stage, as Ctrl-C does.
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    display = _Display(job)
+    try:
+        with logging_traffic(traffic) if traffic else nullcontext(), display.bar:
+            follow(job, display.ask if sys.stdin and sys.stdin.isatty() else None, display.show)
+    except KeyboardInterrupt:
+        raise typer.Exit(130) from None
+    finally:
+        display.sum_up()
+
+
+class _Display:
+    def __init__(self, job: ScanJob) -> None:
+        self._job = job
+        self._console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        self.bar = Progress(
+            BarColumn(20),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self.bar.add_task("connecting", total=None)
+        self._events_told: int | None = None
+        self._last_line, self._last_line_at = "", 0.0
+
+    def show(self, status: Status) -> None:
+        self._tell_events()
+        if not status.total:
+            return
+        line = f"{status.done}/{status.total} readings saved, {status.state}"
+        if not status.state.ended:
+            line += f", {timedelta(seconds=round(status.remaining_s))} left"
+        line += self._quality()
+        self.bar.update(self._task, total=status.total, completed=status.done, description=line)
+        if self.bar.disable and line != self._last_line and time.monotonic() >= self._last_line_at + _LINE_EVERY_S:
+            self._console.print(line)
+            self._last_line, self._last_line_at = line, time.monotonic()
+
+    def ask(self, question: Question) -> bool:
+        self.bar.stop()
+        try:
+            return typer.confirm(str(question), err=True)
+        finally:
+            self.bar.start()
+
+    def sum_up(self) -> None:
+        job, status, scan = self._job, self._job.status, self._job.snapshot()
+        if status.message and not job.error:
+            self._console.print(status.message)
+        if not scan or not scan.readings:
+            return
+        kind = "simulated readings" if scan.rig.simulated else "readings"
+        took = timedelta(seconds=round(status.elapsed_s))
+        self._console.print(
+            f"{status.done}/{status.total} {kind} saved in {job.path}: {status.state} after {took}{self._quality()}."
+        )
+        if job.live and job.live.picture:
+            for finding in job.live.picture.reconstruction.findings:
+                self._console.print(finding.message)
+        name = f'"{job.path}"' if " " in str(job.path) else job.path
+        next_step = f"reconstruct {name} -o image.png" if status.state == State.FINISHED else f"resume {name}"
+        self._console.print(f"Next: maskraster {next_step}")
+
+    def _quality(self) -> str:
+        if not self._job.live or not (picture := self._job.live.picture):
+            return ""
+        result = picture.reconstruction
+        return f", image at about {result.psnr_db:.1f} dB" + (f", code reads {result.text!r}" if result.text else "")
+
+    def _tell_events(self) -> None:
+        if not (scan := self._job.snapshot()):
+            return
+        if self._events_told is None:
+            self._events_told = max((i for i, event in enumerate(scan.events) if event.kind == "resumed"), default=0)
+        for event in scan.events[self._events_told :]:
+            # A lasting fault and the ending are told once, by the question or the summary.
+            if event.kind not in ("fault", *State):
+                self._console.print(event.message)
+        self._events_told = len(scan.events)

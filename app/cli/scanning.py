@@ -1,0 +1,113 @@
+"""The commands that move the stage."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maskraster.config.errors import UserError
+
+Speed = Annotated[str | None, typer.Option(metavar="20|max", help="Simulated rigs: bench seconds per real second.")]
+Home = Annotated[bool, typer.Option("--home", help="Home the stage if it needs it, without asking.")]
+Notify = Annotated[str | None, typer.Option(metavar="COMMAND", help="Run this when the scan ends or meets a fault.")]
+Traffic = Annotated[Path | None, typer.Option(metavar="FILE", help="Log every exchange with the instruments.")]
+Order = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="progressive (default), raster, random, equal, adaptive, adaptive-sequential."),
+]
+
+
+def scan(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="RUN.scan", help="The scan file to write.")],
+    rig: Annotated[str, typer.Option(metavar="FILE|PRESET", help="The rig.")] = "simulated",
+    readings: Annotated[
+        str | None, typer.Option(metavar="353|20%|3x", help="A count, a share (default 20%) or full passes.")
+    ] = None,
+    duration: Annotated[str | None, typer.Option(metavar="90s|20min|2h", help="Scan for this long.")] = None,
+    order: Order = None,
+    continuous: Annotated[bool, typer.Option("--continuous", help="Read while the stage sweeps.")] = False,
+    region: Annotated[
+        str | None,
+        typer.Option(metavar="WxH[+X+Y]", help="Raster mode: move the sample over this region, in mm. Needs --step."),
+    ] = None,
+    step: Annotated[str | None, typer.Option(metavar="MM", help="Raster mode: the pixel size.")] = None,
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="The solver that judges the stop rules.")] = None,
+    stop_at: Annotated[float | None, typer.Option(metavar="DB", help="Stop at this estimated PSNR.")] = None,
+    stop_when_steady: Annotated[
+        bool, typer.Option("--stop-when-steady", help="Stop when the image no longer improves.")
+    ] = False,
+    stop_when_decoded: Annotated[
+        bool, typer.Option("--stop-when-decoded", help="Stop when a QR code can be read.")
+    ] = False,
+    sample: Annotated[str | None, typer.Option(metavar="TEXT", help="The sample's name.")] = None,
+    notes: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the scan.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Run this rig on emulators of its instruments.")] = False,
+    scene: Annotated[str | None, typer.Option(metavar="NAME|PICTURE", help="Simulated rigs: the sample.")] = None,
+    speed: Speed = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Of the simulation and the random order.")] = None,
+    reconnect: Annotated[
+        str | None, typer.Option(metavar="10min", help="After a fault, try this long to reconnect and go on.")
+    ] = None,
+    home: Home = False,
+    notify: Notify = None,
+    traffic: Traffic = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing scan file.")] = False,
+) -> None:
+    """Scan a sample. Ctrl-C halts the stage, and the scan can be resumed."""
+    from maskraster.app.acquisition.job import Options, ScanJob
+    from maskraster.app.cli.progress import run_in_terminal
+    from maskraster.app.files.rigs import dry_run_of, load_rig
+    from maskraster.app.scripting import rig_and_recipe
+
+    recipe = {
+        "readings": readings,
+        "duration_s": duration,
+        "order": order,
+        "motion": "continuous" if continuous else None,
+        "region": _region(region, step),
+        "method": method,
+        "stop_at_psnr_db": stop_at,
+        "stop_when_steady": stop_when_steady,
+        "stop_when_decoded": stop_when_decoded,
+        "sample": sample,
+        "notes": notes,
+        "reconnect_s": reconnect,
+    }
+    loaded = dry_run_of(load_rig(rig)) if dry_run else load_rig(rig)
+    loaded, checked = rig_and_recipe(loaded, scene, speed, seed, recipe)
+    # Nobody can follow an estimate at full speed.
+    live = not loaded.simulation or loaded.simulation.speed != "max"
+    run_in_terminal(ScanJob.new(output, loaded, checked, Options(live, home, notify), overwrite), traffic)
+
+
+def resume(
+    file: Annotated[Path, typer.Argument(metavar="RUN.scan")],
+    readings: Annotated[
+        str | None, typer.Option(metavar="700|40%|2x", help="Extend the scan to this amount in all.")
+    ] = None,
+    speed: Speed = None,
+    home: Home = False,
+    notify: Notify = None,
+    traffic: Traffic = None,
+) -> None:
+    """Go on with an interrupted scan, or extend a finished one."""
+    from maskraster.app.acquisition.job import Options, ScanJob
+    from maskraster.app.cli.progress import run_in_terminal
+
+    run_in_terminal(ScanJob.resuming(file, Options(speed != "max", home, notify), readings, speed), traffic)
+
+
+def _region(region: str | None, step: str | None) -> dict[str, str] | None:
+    import re
+
+    if region is None and step is None:
+        return None
+    number = r"(?:\d+[.,]?\d*|[.,]\d+)"
+    parts = re.fullmatch(
+        rf"(?P<width_mm>{number})[x×](?P<height_mm>{number})(?:(?P<x_mm>[+-]{number})(?P<y_mm>[+-]{number}))?",
+        (region or "").lower().replace("mm", "").replace(" ", ""),
+    )
+    if not parts or step is None:
+        raise UserError("A raster scan needs a region and a step in mm, such as --region 30x20+5+10 --step 0.5.")
+    sizes = parts.groupdict("0") | {"step_mm": step.lower().removesuffix("mm")}
+    return {name: size.replace(",", ".") for name, size in sizes.items()}

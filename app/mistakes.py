@@ -1,0 +1,7 @@
+"""The errors whose message is meant for the operator. Any other is a fault of the program."""
+
+from maskraster.config.errors import UserError
+from maskraster.recon.arrays import InputError
+from maskraster.recon.problem import DivergedError
+
+MISTAKES = (UserError, InputError, DivergedError)

@@ -1,0 +1,37 @@
+"""The positions for an amount of readings, with no instrument involved."""
+
+from pathlib import Path
+
+from maskraster.app.files.plates import load_plate
+from maskraster.app.files.rigs import plate_of
+from maskraster.config.errors import UserError
+from maskraster.config.model import validated
+from maskraster.config.recipe import MAX_READINGS, Recipe, count_of
+from maskraster.config.rig import PlateSpec, Rig
+from maskraster.recon.arrays import Ints, Shape
+from maskraster.recon.orders import full_scan_length, plan_positions
+from maskraster.recon.plates import make_plate
+
+
+def count_readings(amount: str, shape: Shape, order: str) -> int:
+    """From 100 % up, an amount counts whole scans, so that revisits never displace a position."""
+    pixels = shape[0] * shape[1]
+    count = count_of(amount, pixels)
+    if not amount.isdigit() and count >= pixels:
+        count = count_of(amount, full_scan_length(shape, order))
+    if count > MAX_READINGS:
+        raise UserError(f"{amount} is {count:,} readings, past the limit of {MAX_READINGS:,} for one scan.")
+    return count
+
+
+def positions_for(
+    readings: int | str = "20%",
+    plate: str | Path | None = None,
+    rig: Rig | None = None,
+    order: str = "progressive",
+    seed: int = 0,
+) -> Ints:
+    """(row, col) in visiting order, for the plate in this file, or the rig's, or else the default plate."""
+    recipe = validated(Recipe, {"readings": readings, "order": order, "seed": seed}, "The plan")
+    shape = (load_plate(plate) if plate else plate_of(rig) if rig else make_plate(PlateSpec().rows)).shape
+    return plan_positions(shape, count_readings(str(recipe.readings), shape, recipe.order), recipe.order, seed=seed)
