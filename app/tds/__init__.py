@@ -1,0 +1,1 @@
+"""THz time-domain scans: their cube, and the views of it."""

@@ -1,0 +1,83 @@
+"""Splits traces taken through a mask into a few waveforms, each with one number a reading, in spite of jitter.
+
+A mask changes a trace by about 1 %, and so do the rig's gain noise and jitter. But the rig can only add multiples
+of the mean trace m and of its slope m'. So:
+
+1. What is left once both are taken out is the sample's alone. Its principal components are the *shapes*.
+2. The part of a trace's apparent gain and delay that follows those shapes is the sample's too. Regression finds
+   it and adds it to their waveforms. A cover's echo thus serves as the reference for whatever lies beneath it.
+3. The rest is the rig's, mixed with any brightness and height that change a pixel's trace as a whole. No single
+   trace tells those apart; only a solver can, from the image's smoothness and the noise that revisits show.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maskraster.recon.arrays import Floats
+from maskraster.recon.tds.traces import DRIFT_REACH, lags, shifted, slope
+
+_NEGLIGIBLE = 3e-3
+"""A shape this much weaker than the strongest is lost in the strongest one's reconstruction error."""
+_READINGS_PER_SHAPE = 6
+
+
+@dataclass(frozen=True)
+class Components:
+    """traces ≈ openings ⊗ mean + readings @ waveforms. Component 0 is gain, 1 is delay, and the shapes follow."""
+
+    mean: Floats
+    """The trace of an average pixel."""
+    waveforms: Floats
+    readings: Floats
+    coupling: Floats
+    """(components, 2): how much of m and of -m' each waveform holds."""
+
+
+def decompose(traces: Floats, openings: Floats, most_shapes: int) -> Components:
+    """`openings` is how many cells each reading's mask leaves open."""
+    late = lags(traces, traces.mean(axis=0), DRIFT_REACH)
+    late -= np.median(late)
+    # The first pass takes out the sample's share of the delay as well; the second gives it back.
+    for _ in range(2):
+        steady = shifted(traces, -late)
+        mean = steady.sum(axis=0) / openings.sum()
+        axes = np.array([mean, -slope(mean)])
+        along = steady @ np.linalg.pinv(axes)
+        scores, shapes = _principal(steady - along @ axes, min(most_shapes, len(traces) // _READINGS_PER_SHAPE))
+        size = np.maximum(along[:, 0], openings / 5)
+        apparent = along + np.column_stack([-openings, along[:, 0] * late])
+        coupling = np.column_stack([_regress(column, scores) for column in apparent.T])
+        own = apparent - scores @ coupling
+        late = (own[:, 1] / size).clip(-DRIFT_REACH, DRIFT_REACH)
+    return Components(
+        mean, np.vstack([axes, shapes + coupling @ axes]), np.hstack([own, scores]), np.vstack([np.eye(2), coupling])
+    )
+
+
+def _principal(rows: Floats, most: int) -> tuple[Floats, Floats]:
+    """Scores and unit shapes of the components that stand above the noise, by subspace iteration."""
+    count, samples = rows.shape
+    span = np.random.default_rng(0).standard_normal((samples, min(most + 6, count, samples)))
+    for _ in range(3):
+        span = np.linalg.qr(rows.T @ (rows @ span))[0]
+    left, strengths, turn = np.linalg.svd(rows @ span, full_matrices=False)
+    leftover = max(float(np.vdot(rows, rows) - np.sum(strengths[:most] ** 2)), 0.0)
+    noise = np.sqrt(leftover / ((count - most) * max(samples - most, 1)))
+    # White noise alone reaches noise · (√count + √samples).
+    floor = max(1.1 * noise * (np.sqrt(count) + np.sqrt(samples)), _NEGLIGIBLE * strengths[0])
+    kept = np.flatnonzero(strengths[:most] > floor)
+    return left[:, kept] * strengths[kept], turn[kept] @ span.T
+
+
+def _regress(values: Floats, scores: Floats) -> Floats:
+    """Huber's regression, so that one bad trace has no say, with chance-sized coefficients shrunk to zero."""
+    scales = np.linalg.norm(scores, axis=0)
+    columns, weights = scores / scales, np.ones(len(values))
+    for _ in range(4):
+        fit = np.linalg.lstsq(columns * weights[:, None], values * weights)[0]
+        misses = np.abs(values - columns @ fit)
+        spread = 1.4826 * float(np.median(misses)) + np.finfo(float).tiny
+        weights = np.sqrt(2.5 * spread / np.maximum(misses, 2.5 * spread))
+    chance = 2 * spread
+    return fit * (1 - (chance / np.maximum(np.abs(fit), chance)) ** 2) / scales

@@ -1,0 +1,68 @@
+"""A trace for every pixel, however it was measured."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.tds.quantities import Quantity, Span, strong_band, telling_gate, time_of_flight
+from maskraster.recon.tds.traces import check_traces
+
+_SURVEYED_PIXELS = 256
+
+
+class Slice(NamedTuple):
+    """One picture out of a cube."""
+
+    reconstruction: Reconstruction
+    measurements: Measurements
+    """The numbers, one a reading, that the picture rests on most. Drift, noise and rejections refer to them."""
+
+
+class FieldCube(ABC):
+    def __init__(self, measurements: Measurements, traces: Floats, delays_ps: Floats) -> None:
+        """`measurements` says where and when each trace was taken. Its values are not used."""
+        check_traces(traces, delays_ps, measurements.sensing.pixels)
+        self.shape, self.delays_ps = measurements.sensing.shape, delays_ps
+        self.window_ps: Span = (float(delays_ps[0]), float(delays_ps[-1]))
+
+    @abstractmethod
+    def traces(self, pixels: Ints) -> Floats:
+        """Of the pixels at these flat indices."""
+
+    @abstractmethod
+    def image(self, quantity: Quantity) -> Slice: ...
+
+    @abstractmethod
+    def surface(self) -> Slice:
+        """When the first echo arrives, in ps."""
+
+    def removed_ps(self, pixels: Ints) -> Floats:
+        """The delay that was taken off these pixels' traces."""
+        return np.zeros(pixels.shape)
+
+    def arrival(self, gate_ps: Span) -> Slice:
+        """When the gate's strongest echo arrives, in ps."""
+        return self.image(time_of_flight(self.delays_ps, gate_ps))
+
+    @cached_property
+    def typical(self) -> Floats:
+        """The mean trace."""
+        return self._survey.mean(axis=0)
+
+    @cached_property
+    def automatic_gate_ps(self) -> Span:
+        return telling_gate(self._survey, self.delays_ps)
+
+    @cached_property
+    def automatic_band_thz(self) -> Span:
+        return strong_band(self.typical, self.delays_ps)
+
+    @cached_property
+    def _survey(self) -> Floats:
+        pixels = np.random.default_rng(0).permutation(self.shape[0] * self.shape[1])
+        return self.traces(pixels[:_SURVEYED_PIXELS])

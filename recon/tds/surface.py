@@ -1,0 +1,49 @@
+"""When the echo of a sample's top arrives in each trace of a raster scan."""
+
+import numpy as np
+
+from maskraster.recon.arrays import Bools, Floats, Ints
+from maskraster.recon.tds.traces import BATCH, analytic, lags
+
+_FAINTEST_SURFACE = 0.12
+"""Against the trace's strongest echo. Plastic over metal gives about 0.2, a real pulse's precursors 0.05."""
+_ABOVE_NOISE = 5.0
+"""Times the envelope's median."""
+_PULSE_PS = 0.8
+"""Half the length of a pulse."""
+
+
+def first_echoes(traces: Floats, step_ps: float) -> tuple[Ints, Bools]:
+    """The sample at which each trace's first echo peaks, and whether the trace has an echo at all.
+
+    It is the first and not the strongest, which may come from inside the sample in one pixel and not in the next.
+    """
+    from scipy.ndimage import maximum_filter1d
+
+    envelopes = np.abs(analytic(traces))
+    floors = np.maximum(_FAINTEST_SURFACE * envelopes.max(axis=1), _ABOVE_NOISE * np.median(envelopes[:, ::8], axis=1))
+    tops = envelopes == maximum_filter1d(envelopes, 2 * _half_pulse(step_ps) + 1)
+    echoes = tops & (envelopes > floors[:, None])
+    return echoes.argmax(axis=1), echoes.any(axis=1)
+
+
+def surface_delays(traces: Floats, step_ps: float) -> tuple[Floats, Bools]:
+    """Each surface echo's arrival in samples, by correlation with the typical one, and where there was one.
+
+    A trace without an echo, as from a hole, is given the median arrival.
+    """
+    batches = np.array_split(traces, len(traces) // BATCH + 1)
+    peaks, found = map(np.concatenate, zip(*(first_echoes(batch, step_ps) for batch in batches), strict=True))
+    if not found.any():
+        return np.zeros(len(traces)), found
+    half = _half_pulse(step_ps)
+    around = np.arange(-2 * half, 2 * half + 1)
+    echoes = np.take_along_axis(traces, (peaks[:, None] + around).clip(0, traces.shape[1] - 1), axis=1)
+    taper = np.cos(np.pi / 2 * (around / (1.5 * half)).clip(-1, 1)) ** 2
+    typical = np.linalg.svd(echoes[found] * taper, full_matrices=False)[2][0]
+    arrivals = peaks + lags(echoes, typical, max(half // 4, 2))
+    return np.where(found, arrivals, np.median(arrivals[found])), found
+
+
+def _half_pulse(step_ps: float) -> int:
+    return max(round(_PULSE_PS / step_ps), 2)

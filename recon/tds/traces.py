@@ -1,0 +1,87 @@
+"""Operations on stacks of traces, with time along the last axis."""
+
+import numpy as np
+from scipy import fft
+
+from maskraster.recon.arrays import Floats, InputError
+
+MIN_SAMPLES = 16
+MAX_CUBE_VALUES = 200_000_000
+"""Pixels times samples: 0.8 GB as single precision."""
+DRIFT_REACH = 40
+"""The furthest that a rig may let its pulse drift during a scan, in samples."""
+BATCH = 512
+"""Traces worked on at once, which bounds the memory beyond a cube's own."""
+
+
+def check_traces(traces: Floats, delays_ps: Floats, pixels: int) -> None:
+    if traces.shape[1:] != delays_ps.shape or len(delays_ps) < MIN_SAMPLES:
+        raise InputError(
+            f"The traces have {traces.shape[-1]} samples and their time axis {len(delays_ps)}. "
+            f"Both need the same number, and at least {MIN_SAMPLES}."
+        )
+    step = step_of(delays_ps)
+    if not (step > 0 and np.allclose(np.diff(delays_ps), step, rtol=0.05, atol=0)):
+        raise InputError("The traces' time axis does not rise in even steps.")
+    if pixels * len(delays_ps) > MAX_CUBE_VALUES:
+        raise InputError(
+            f"A cube of {pixels:,} pixels and {len(delays_ps):,} samples is past the limit of "
+            f"{MAX_CUBE_VALUES:,} values. Scan fewer pixels or a shorter time window."
+        )
+    if (bad := np.flatnonzero(~np.isfinite(traces).all(axis=1))).size:
+        raise InputError(f"The trace of reading {bad[0] + 1} holds a value that is not a finite number.")
+
+
+def step_of(delays_ps: Floats) -> float:
+    return float(delays_ps[-1] - delays_ps[0]) / (len(delays_ps) - 1)
+
+
+def without_baseline(traces: Floats) -> Floats:
+    """A THz pulse has no constant part, so whatever is there comes from the amplifier."""
+    return traces - traces.mean(axis=-1, keepdims=True)
+
+
+def analytic(traces: Floats) -> np.ndarray:
+    """The complex signal whose magnitude is the envelope."""
+    samples = traces.shape[-1]
+    size = fft.next_fast_len(samples + 64)
+    return fft.ifft(2 * fft.rfft(traces, size), size)[..., :samples]
+
+
+def slope(traces: Floats) -> Floats:
+    """The derivative, per sample."""
+    size, spectra = _padded_spectra(traces, 0)
+    return fft.irfft(spectra * 2j * np.pi * fft.rfftfreq(size), size)[..., : traces.shape[-1]]
+
+
+def shifted(traces: Floats, later: Floats) -> Floats:
+    """Each trace delayed by its own number of samples, fractions included. Nothing wraps round."""
+    size, spectra = _padded_spectra(traces, int(np.abs(later).max()))
+    angles = (-2 * np.pi * later[:, None] * fft.rfftfreq(size)).astype(traces.dtype)
+    spectra *= np.cos(angles) + 1j * np.sin(angles)
+    return fft.irfft(spectra, size)[:, : traces.shape[1]]
+
+
+def peak_position(curves: Floats) -> Floats:
+    """Where each curve is highest, in samples, from the parabola through its top three."""
+    top = curves.argmax(axis=1)
+    inner = top.clip(1, curves.shape[1] - 2)
+    before, at, after = np.take_along_axis(curves, inner[:, None] + (-1, 0, 1), axis=1).T
+    bend = np.where(top == inner, 2 * at - before - after, 0)
+    return top + np.divide(after - before, 2 * bend, out=np.zeros(len(top)), where=bend > 0)
+
+
+def lags(traces: Floats, template: Floats, reach: int) -> Floats:
+    """How many samples each trace comes after the template, within ±reach. Either sign of the pulse matches."""
+    copies = np.lib.stride_tricks.sliding_window_view(np.pad(template, reach), len(template))[::-1]
+    return peak_position(np.abs(traces @ copies.T.astype(traces.dtype))) - reach
+
+
+def _padded_spectra(traces: Floats, room: int) -> tuple[int, np.ndarray]:
+    """A jump at the ends would ring through the whole trace, so the padding eases both to zero."""
+    samples, ease = traces.shape[-1], np.cos(np.linspace(0, np.pi / 2, 32)) ** 2
+    padded = np.zeros((*traces.shape[:-1], fft.next_fast_len(samples + room + 2 * len(ease), real=True)), traces.dtype)
+    padded[..., :samples] = traces
+    padded[..., samples : samples + len(ease)] = traces[..., -1:] * ease
+    padded[..., -len(ease) :] = traces[..., :1] * ease[::-1]
+    return padded.shape[-1], fft.rfft(padded)
