@@ -1,0 +1,83 @@
+"""`binary`: two unknown levels, their share and the noise, learned with the image by message passing."""
+
+import numpy as np
+from scipy import ndimage
+
+from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.two_level.channel import Channel, Evidence
+from maskraster.recon.two_level.fit import Fit
+from maskraster.recon.two_level.priors import Independent, Ising
+from maskraster.recon.two_level.vamp import Belief, escape, settle
+
+_FEWEST_READINGS = 6
+_NEAR_THE_LIMIT = 0.46
+"""Message passing recovers independent bits from about 0.48 readings a pixel."""
+_SURE = 0.01
+
+
+def solve(problem: Problem, *, live: bool = False) -> Estimate:
+    return fit_pixels(problem, live=live).estimate
+
+
+def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:
+    """Every pixel at one of two levels, independently or in blobs, whichever predicts the readings better."""
+    shape = problem.sensing.shape
+    if problem.sensing.count < _FEWEST_READINGS or not np.ptp(problem.values):
+        return Fit(Estimate(np.zeros(shape), np.ones(shape), np.full(shape, 0.5)), float(np.var(problem.values)))
+    channel = Channel(problem)
+    first = channel.first_evidence()
+    passes = 25 if live else 80
+    belief = _best_belief(channel, first, passes, 0.0)
+    if not live and belief.doubt > 0.2 and channel.freedom > _NEAR_THE_LIMIT * problem.sensing.pixels:
+        if freed := escape(channel, belief, 600):
+            belief = settle(channel, Independent(float(freed.spins.mean())), freed, passes)
+    # Noise and fine detail look alike until the image is resolved. Short of that, the stated noise stands.
+    if (
+        belief.doubt > _SURE
+        and max(belief.noise, 0.05 * belief.surprise) < channel.stated_noise < 1.5 * belief.surprise
+    ):
+        belief = _best_belief(channel, first, passes, channel.stated_noise)
+    image = belief.middle + belief.half * belief.spins
+    image += channel.offset(image, belief.error, belief.noise)
+    variance = belief.half**2 * (1 - belief.spins**2) + 2 * belief.surprise / (channel.gain * channel.freedom)
+    variance += max(belief.noise - channel.stated_noise, 0) / channel.gain  # pixels that lie between the levels
+    return Fit(Estimate(image, np.sqrt(variance), (1 + belief.spins) / 2), belief.surprise)
+
+
+def _best_belief(channel: Channel, first: Evidence, passes: int, least_noise: float) -> Belief:
+    """The better of the priors. One that predicts the readings worse than a flat image does has diverged."""
+    start, clustered = _start(channel, first, least_noise), _is_clustered(channel)
+    for step in (0.8, 0.3):
+        beliefs = []
+        if clustered:
+            # Overlapping footprints count smooth errors several times over, so a smooth prior overshoots.
+            gentle = step if channel.orthogonal else step / 3
+            beliefs.append(settle(channel, Ising(start.spins.shape), start, passes, least_noise, gentle))
+        if not beliefs or not beliefs[0].surprise < 0.5 * first.surprise:
+            beliefs.append(settle(channel, Independent(float(start.spins.mean())), start, passes, least_noise, step))
+        if sound := [belief for belief in beliefs if belief.surprise < 1.3 * first.surprise]:
+            return min(sound, key=lambda belief: belief.surprise)
+    raise DivergedError("No image of two levels explains these readings. Use the method auto or bayes.")
+
+
+def _start(channel: Channel, first: Evidence, noise: float) -> Belief:
+    """Levels and share that match the variance of the readings and the skew of their back-projection."""
+    variance = max(first.surprise - noise, 0.01 * first.surprise) / channel.gain
+    pixels = first.pixels[channel.seen] - first.pixels[channel.seen].mean()
+    third, chance = np.mean(pixels**3), 6 * np.var(pixels) ** 3 / len(pixels)
+    skew = third * max(1 - 4 * chance / (third**2 + 1e-9 * chance), 0) / (first.surprise / channel.gain) ** 1.5
+    mean = float(np.clip(-skew / np.hypot(2, skew), -0.98, 0.98))
+    half, level = np.sqrt(variance / (1 - mean**2)), first.pixels[channel.seen].mean()
+    flat = np.ones_like(first.pixels)
+    return Belief(mean * flat, level - half * mean, half, level * flat, variance, noise, first.surprise)
+
+
+def _is_clustered(channel: Channel) -> bool:
+    """Whether the back-projection is smoother than those of the same readings shuffled among their patterns."""
+    shuffled = np.random.default_rng(0).permuted(np.tile(channel.centred, (16, 1)), axis=1)
+    images = channel.sensing.adjoint(np.vstack([channel.centred, shuffled]))
+    for width in (0.7, 1.8):
+        energy = np.sum(ndimage.gaussian_filter(images, width, truncate=2.5, axes=(1, 2)) ** 2, axis=(1, 2))
+        if energy[0] > energy[1:].mean() + 3.5 * energy[1:].std():
+            return True
+    return False
