@@ -1,0 +1,102 @@
+"""Named arrays in NumPy and MATLAB files, whose sizes are known before they are unpacked. Nothing is unpickled."""
+
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import BinaryIO
+
+import numpy as np
+
+from maskraster.recon.arrays import InputError
+
+MAX_NUMBERS = 100_000_000
+"""In one array: 800 MB once unpacked to floats."""
+_MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    name: str
+    shape: tuple[int, ...]
+    numeric: bool
+    unpack: Callable[[], np.ndarray]
+
+    def read(self, limit: int = MAX_NUMBERS) -> np.ndarray:
+        if not self.numeric:
+            raise InputError(f"{self.name} is not a plain array of numbers. Save it as one, without cells or objects.")
+        if prod(self.shape) > limit:
+            raise InputError(f"{self.name} has {prod(self.shape):,} numbers, past the limit of {limit:,}.")
+        with _damage_explained():
+            array = self.unpack()
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"{self.name} is complex. Save its real part, or its imaginary part, on its own.")
+        return array
+
+
+def list_npz(file: BinaryIO) -> list[StoredArray]:
+    def stored(member: str) -> StoredArray:
+        with archive.open(member) as packed:
+            version = np.lib.format.read_magic(packed)
+            read_header = (
+                np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+            )
+            shape, _, dtype = read_header(packed)
+
+        def unpack() -> np.ndarray:
+            with archive.open(member) as packed:
+                return np.lib.format.read_array(packed, allow_pickle=False)
+
+        return StoredArray(member.removesuffix(".npy"), shape, dtype.kind in "biufc", unpack)
+
+    with _damage_explained():
+        archive = zipfile.ZipFile(file)
+        return [stored(member) for member in archive.namelist() if member.endswith(".npy")]
+
+
+def list_mat(file: BinaryIO) -> list[StoredArray]:
+    """The arrays have the shapes that MATLAB shows."""
+    from scipy.io import matlab
+
+    def stored(name: str, shape: tuple[int, ...], kind: str) -> StoredArray:
+        return StoredArray(
+            name, shape, kind in _MATLAB_NUMBERS, lambda: matlab.loadmat(file, variable_names=[name])[name]
+        )
+
+    with _damage_explained():
+        if matlab.matfile_version(file)[0] == 2:
+            return _list_mat_73(file)
+        return [stored(*variable) for variable in matlab.whosmat(file)]
+
+
+def _list_mat_73(file: BinaryIO) -> list[StoredArray]:
+    """Version 7.3 is HDF5 with every array's axes in reverse."""
+    import h5py
+
+    def stored(name: str, node: h5py.HLObject) -> StoredArray:
+        def unpack() -> np.ndarray:
+            with h5py.File(file) as again:
+                return np.asarray(again[name]).T
+
+        kind = np.asarray(node.attrs.get("MATLAB_class", "")).astype(str).item()
+        numeric = isinstance(node, h5py.Dataset) and kind in _MATLAB_NUMBERS and not node.external
+        empty = "MATLAB_empty" in node.attrs  # it then holds its own shape
+        if empty:
+            return StoredArray(name, (0, 0), numeric, lambda: np.empty((0, 0)))
+        return StoredArray(name, node.shape[::-1] if numeric else (), numeric, unpack)
+
+    with h5py.File(file) as root:
+        own = (name for name in root if isinstance(root.get(name, getlink=True), h5py.HardLink))
+        return [stored(name, root[name]) for name in own if not name.startswith("#")]
+
+
+@contextmanager
+def _damage_explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # zipfile, zlib, SciPy and h5py each have several ways to report a damaged file
+        raise InputError(
+            f"It is damaged, or not of the kind that its name says ({error}). "
+            "Copy it again, or save it with numpy.savez or with save -v7 in MATLAB or Octave."
+        ) from None

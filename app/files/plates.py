@@ -1,0 +1,72 @@
+"""Plates in and out."""
+
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+
+from maskraster.app.files.access import checked_suffix, opened, write_file
+from maskraster.app.files.numerals import parse_numeral
+from maskraster.app.files.table import Table, quoted, read_table, write_table
+from maskraster.config.errors import UserError
+from maskraster.recon.arrays import InputError
+from maskraster.recon.plates import MAX_PIXELS, Plate
+
+PLATE_SUFFIXES = (".csv", ".png", ".svg", ".dxf")
+_EXPECTED = "A plate file has rows of 0 (closed) and 1 (open), separated by commas."
+
+
+def load_plate(path: Path | str) -> Plate:
+    with opened(Path(path)) as file:
+        table = read_table(file, _is_plate_row, MAX_PIXELS, _EXPECTED)
+        return Plate(_cells(table))
+
+
+def save_plate(plate: Plate, path: Path | str, pitch_mm: float) -> None:
+    path = Path(path)
+    suffix = checked_suffix(path, PLATE_SUFFIXES, "Plates are written as")
+    if not (isfinite(pitch_mm) and 0.001 <= pitch_mm <= 1000):
+        raise UserError(f"The pitch is {pitch_mm:g} mm. Give the size of one cell, from 0.001 to 1000 mm.")
+    if suffix == ".csv":
+        write_table(path, plate.cells.tolist())
+        return
+    from maskraster.app.files import plate_drawings
+
+    draw = {".png": plate_drawings.as_png, ".svg": plate_drawings.as_svg, ".dxf": plate_drawings.as_dxf}[suffix]
+    write_file(path, draw(plate, pitch_mm))
+
+
+def _bit(cell: str) -> int | None:
+    numeral = parse_numeral(cell)
+    return int(numeral.value) if numeral and numeral.value in (0, 1) else None
+
+
+def _is_plate_row(cells: list[str]) -> bool:
+    """Most cells suffice, so that a slip in the first row is reported instead of being skipped as a title."""
+    filled = [cell for cell in cells if cell]
+    return sum(_bit(cell) is not None for cell in filled) > max(2, len(filled) / 2)
+
+
+def _cells(table: Table) -> np.ndarray:
+    if sum(map(len, table.rows)) > 8 * MAX_PIXELS:
+        raise InputError(f"It is far past the limit of a plate for {MAX_PIXELS:,} pixels (255 x 259 cells).")
+    margin = _margin(table)
+    width = int(np.median([len(row) for row in table.rows])) - margin
+    cells = []
+    for line, row in zip(table.lines, table.rows, strict=True):
+        bits = [_bit(cell) for cell in row[margin:]]
+        if None in bits:
+            column = margin + bits.index(None)
+            found = quoted(row[column]) if row[column] else "empty"
+            raise InputError(f"Line {line}, column {column + 1} is {found}. {_EXPECTED}")
+        if len(bits) != width:
+            raise InputError(f"Line {line} has {len(bits)} cells where most have {width}. Make every row as long.")
+        cells.append(bits)
+    return np.array(cells)
+
+
+def _margin(table: Table) -> int:
+    """How many leading columns are empty or number the rows."""
+    margin = min(next(column for column, cell in enumerate(row) if cell) for row in table.rows)
+    counts = ([str(first + index) for index in range(len(table.rows))] for first in (0, 1))
+    return margin + (len(table.rows) > 2 and table.cells(margin) in counts)

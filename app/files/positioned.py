@@ -1,0 +1,117 @@
+"""Readings at plate or stage positions, from the columns of a table or the vectors of an array file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from maskraster.app.dataset import Dataset
+from maskraster.app.files.columns import Column
+from maskraster.config.geometry import Point
+from maskraster.config.rig import Rig
+from maskraster.recon.arrays import Floats, InputError, Ints, Shape
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.plates import Plate, check_size
+from maskraster.recon.sensing import PlateSensing, SpotSensing
+
+SNAP_CELLS = 0.02
+"""A stage position this near to a whole cell is that cell, so that a rounded read-back does not hide a repeat."""
+
+
+@dataclass(frozen=True)
+class PositionedReadings:
+    columns: dict[str, Column]
+    numbers: dict[str, Floats]
+    """Both by role."""
+    place: Callable[[int], str]
+    """Where a reading stands in its file, such as "Line 12"."""
+
+    def dataset(self, name: str, plate: Plate | None, rig: Rig | None) -> Dataset:
+        kept = self._kept()
+        taken = {role: self._finite(role, kept) for role in self.columns if role != "excluded"}
+        raster = self._raster_shape(taken)
+        plate = None if raster else plate or _plate_of(rig)
+        shape = plate.shape if plate else raster
+        assert shape
+        positions = np.column_stack((taken["row"], taken["col"])) if "row" in taken else _cells_of(taken, rig)
+        self._check_inside(positions, shape, kept)
+        sensing = PlateSensing.settled(plate, positions) if plate else SpotSensing.settled(shape, positions)
+        measurements = Measurements(sensing, taken["value"], taken.get("time"), _segments(taken))
+        if "time" in taken:  # a spreadsheet may have sorted them by position
+            measurements = measurements.take(np.argsort(taken["time"], kind="stable"))
+        unit = self.columns["value"].unit
+        return Dataset(
+            name,
+            measurements,
+            rig,
+            simulated=bool(np.any(taken.get("simulated", 0))),
+            unit="" if "\ufffd" in unit else unit,  # a µ that was not saved as UTF-8
+            excluded=len(self.numbers["value"]) - len(kept),
+        )
+
+    def _kept(self) -> Ints:
+        count = len(self.numbers["value"])
+        kept = np.flatnonzero(np.nan_to_num(self.numbers.get("excluded", np.zeros(count))) == 0)
+        if not kept.size:
+            raise InputError("Every reading is marked as excluded." if count else "It holds no readings.")
+        return kept
+
+    def _finite(self, role: str, kept: Ints) -> Floats:
+        column, numbers = self.columns[role], self.numbers[role][kept]
+        if (bad := np.flatnonzero(~np.isfinite(numbers))).size:
+            found = "empty or NaN" if np.isnan(numbers[bad[0]]) else numbers[bad[0]]
+            more = f" There are {bad.size - 1} more like it." if bad.size > 1 else ""
+            raise InputError(
+                f"{self.place(kept[bad[0]])}: {column.heading} is {found}. Correct or delete that reading.{more}"
+            )
+        return numbers * column.factor
+
+    def _raster_shape(self, taken: dict[str, Floats]) -> Shape | None:
+        if not {"rasterrows", "rastercols"} <= taken.keys():
+            return None
+        shape = int(taken["rasterrows"][0]), int(taken["rastercols"][0])
+        check_size(shape)
+        return shape
+
+    def _check_inside(self, positions: Floats, shape: Shape, kept: Ints) -> None:
+        outside = np.flatnonzero(((positions < 0) | (positions > np.subtract(shape, 1))).any(axis=1))
+        if not outside.size:
+            return
+        (row, col), first = positions[outside[0]], kept[outside[0]]
+        found = f"row {row:g}, col {col:g}"
+        if "x" in self.columns:
+            x, y = (f"{self.columns[role].heading} {self.numbers[role][first]:g}" for role in "xy")
+            found, remedy = f"{x}, {y} is {found}, which", "Check the rig's origin_mm, axis senses and pitch_mm"
+        elif ((positions >= 1) & (positions <= shape)).all():
+            remedy = "If the file counts from 1, subtract 1 from every row and col"
+        elif ((positions >= 0) & (positions[:, ::-1] < shape)).all():
+            remedy = "Check whether row and col are swapped"
+        else:
+            remedy = "Correct it, or check that this is the plate that was used"
+        raise InputError(
+            f"{self.place(first)}: {found} is outside the plate's positions, "
+            f"rows 0 to {shape[0] - 1} and cols 0 to {shape[1] - 1}. {remedy}."
+        )
+
+
+def _plate_of(rig: Rig | None) -> Plate:
+    if rig is None:
+        raise InputError("These readings need the plate they were taken with. Give --plate PLATE.csv, or --rig.")
+    from maskraster.app.files.rigs import plate_of
+
+    return plate_of(rig)
+
+
+def _cells_of(taken: dict[str, Floats], rig: Rig | None) -> Floats:
+    if rig is None or rig.geometry.origin_mm is None:
+        raise InputError(
+            "Its positions are stage millimetres. Give --rig with a rig file that has the plate's pitch_mm and, "
+            "under [geometry], origin_mm: the stage position at row 0, col 0."
+        )
+    cells = np.column_stack(rig.geometry.to_cells(Point(taken["x"], taken["y"]), rig.plate.pitch_mm))  # type: ignore[arg-type]
+    whole = np.round(cells) + 0.0  # no negative zero in messages
+    return np.where(np.abs(cells - whole) <= SNAP_CELLS, whole, cells)
+
+
+def _segments(taken: dict[str, Floats]) -> Ints | None:
+    return np.unique(taken["segment"], return_inverse=True)[1] if "segment" in taken else None
