@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskraster.app.files.scan import Scan
+from maskraster.app.footprints import footprints_of
 from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.sensing import PlateSensing, Sensing, SpotSensing
+from maskraster.recon.sensing import PlateSensing, SpotSensing
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Dataset:
     unit: str = ""
     excluded: int = 0
     """Readings left out because they are flagged, not counting checks."""
+    delay_s: float | None = None
+    """Of a continuous scan: the detector's delay beyond its filter, as estimated and allowed for."""
 
     @property
     def has_traces(self) -> bool:
@@ -33,10 +36,8 @@ class Dataset:
         if not readings:
             cause = "every reading is flagged" if scan.readings else "it holds no readings yet"
             raise UserError(f"There is no image to make from {name or 'the scan'}: {cause}.")
-        positions = np.array([(reading.row, reading.col) for reading in readings])
-        sensing: Sensing = (
-            PlateSensing.settled(scan.plate, positions) if scan.plate else SpotSensing.settled(scan.shape, positions)
-        )
+        footprints, delay_s = footprints_of(scan)
+        sensing = PlateSensing(scan.plate, footprints) if scan.plate else SpotSensing(scan.shape, footprints)
         measurements = Measurements(
             sensing,
             np.array([reading.value for reading in readings]),
@@ -44,4 +45,5 @@ class Dataset:
             np.array([reading.segment for reading in readings]),
         )
         excluded = sum(reading.step is not None for reading in scan.readings) - len(readings)
-        return cls(scan.recipe.sample or name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded)
+        name = scan.recipe.sample or name
+        return cls(name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded, delay_s)

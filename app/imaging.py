@@ -63,11 +63,7 @@ def cube(source: Source, method: str = "auto") -> "Cube":
     from maskraster.app.tds.cube import cube_of
 
     require_method(method)
-    if not (dataset := read_dataset(source)).has_traces:
-        raise UserError(
-            f"{dataset.name or 'The scan'} holds one number a reading. Views and .thz files are for time-domain traces."
-        )
-    return cube_of(dataset, method)
+    return cube_of(read_dataset(source), method)
 
 
 def picture_of(dataset: Dataset, method: str = "auto", live: bool = False) -> Picture:

@@ -62,6 +62,8 @@ class Recipe(Model):
     duration_s: Seconds | None = None
     order: Order = "progressive"
     motion: Literal["step", "continuous"] = "step"
+    settling: Literal["modelled", "full"] = "modelled"
+    """Whether to allow for what a lock-in remembers of each move, or to wait until it has forgotten."""
     region: Region | None = None
     """Makes it a raster scan: the stage moves the sample under a focused spot, with no mask."""
     method: str = "auto"
@@ -77,7 +79,9 @@ class Recipe(Model):
     """After a lasting fault, keep trying to reconnect for this long, and go on if the homing is intact."""
 
     @model_validator(mode="after")
-    def _raster_has_no_mask_to_adapt(self) -> Self:
+    def _order_suits_the_scan(self) -> Self:
+        if self.motion == "continuous" and self.order != "progressive":
+            raise ValueError(f"a continuous scan sweeps rows in an order of its own, so it cannot be {self.order}")
         if self.region and self.order.startswith("adaptive"):
             raise ValueError("the adaptive orders choose mask positions, so a raster scan cannot use them")
         return self

@@ -1,49 +1,57 @@
 """Tells whether sample and alignment are as they were, by reading a run of earlier positions again.
 
-Drift and a step in level change every reading of a run alike; a shifted plate or another sample does not.
+Drift and a step in level change the readings of a run smoothly; a shifted plate or another sample does not.
 """
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_low
 
 import numpy as np
+from scipy.special import fdtri
 
 from maskraster.app.files.scan import Reading
 
-RUN = 6
-"""Readings in one check."""
-BLOCK = 24
+RUN = 7
+"""Readings in one run, after the move that leads into it."""
+BLOCK = 4 * (RUN + 1)
 """How finely, in readings, the moment of a slip is found."""
 MIN_READINGS = 2 * BLOCK
 """A shorter scan is quicker to repeat than to check."""
-_HARMLESS = 0.06
+_HARMLESS = 0.04
 """A mismatch below this share of the readings' spread passes, however quiet the detector."""
-_BEYOND_NOISE = 4.0
+_LIKE_NOISE = 1.5
+"""A mismatch below this many times the noise passes."""
+_FALSE_ALARMS = 3e-6
 
 
 class AlignmentCheck:
     def __init__(self, read_again: Callable[[Sequence[Reading]], list[float]]) -> None:
         """`read_again` retraces a run, and returns values for all but its first reading, which only leads in."""
         self._read_again = read_again
+        self._noise: list[float] = []
 
     def matches(self, readings: list[Reading], block: int) -> bool:
-        """Whether this block of the readings still reads the same."""
-        run = _roughest_run(readings[max(min(block * BLOCK, len(readings) - BLOCK), 0) :][:BLOCK])
-        before = np.array([reading.value for reading in run[1:]])
+        """Whether this block of the readings still reads the same. A sequential F-test: one run, if that settles it."""
         values = np.array([reading.value for reading in readings])
-        harmless = _HARMLESS * float(np.std(np.clip(values, *np.percentile(values, (2, 98)))))
-        repeats = [np.array(self._read_again(run))]
-        if _scatter(repeats[0] - before) <= max(harmless, _revisit_noise(readings)):
-            return True
-        # Only repeats tell a mismatch from noise, and a false alarm costs more than two more runs.
-        while len(repeats) < 3:
-            repeats.append(np.array(self._read_again(run)))
-            noise = max(_scatter(one - other) for one, other in pairwise([repeats[-1], *repeats]))
-            if _scatter(np.median(repeats, axis=0) - before) <= max(harmless, _BEYOND_NOISE * noise / 2):
+        harmless = (_HARMLESS * float(np.std(np.clip(values, *np.percentile(values, (2, 98)))))) ** 2
+        mismatches: list[float] = []
+        for run in _runs(readings[max(min(block * BLOCK, len(readings) - BLOCK), 0) :][:BLOCK]):
+            before, now = np.array([reading.value for reading in run[1:]]), np.array(self._read_again(run))
+            if not mismatches and _variance(now - before) <= max(harmless, _revisit_noise(readings) ** 2):
                 return True
-        return False
+            # Only a repeat tells a mismatch from noise.
+            repeat = np.array(self._read_again(run))
+            self._noise.append(_variance(repeat - now))
+            mismatches.append(min(_variance(now - before), _variance(repeat - before)))
+            mismatch, noise = median_low(mismatches), float(np.mean(self._noise))
+            if mismatch <= max(harmless, _LIKE_NOISE**2 * noise):
+                return True
+            freedom = (RUN - 3) * len(mismatches), (RUN - 3) * len(self._noise)
+            if len(mismatches) > 1 and mismatch > noise * fdtri(*freedom, 1 - _FALSE_ALARMS) / len(mismatches):
+                return False
+        return True
 
     def start_of_slip(self, readings: list[Reading]) -> int:
         """With the stage still displaced, the index from which on readings may have been taken displaced."""
@@ -62,7 +70,7 @@ class AlignmentCheck:
 def revisit_is_suspect(readings: list[Reading]) -> bool:
     """Whether the last reading differs from the visit before it by more than drift and noise have so far."""
     *earlier, change = _revisit_changes(readings, readings[-1]) or [0.0]
-    if len(earlier) < 2 or len(readings) < MIN_READINGS:
+    if len(earlier) < 2:
         return False
     return change > max(5 * median(earlier), 0.25 * float(np.std([reading.value for reading in readings])))
 
@@ -82,15 +90,17 @@ def _blocks(readings: list[Reading]) -> int:
     return -(-len(readings) // BLOCK)
 
 
-def _roughest_run(block: list[Reading]) -> list[Reading]:
-    """Where readings change most from one to the next, a shift of the plate shows best."""
-    runs = [block[start : start + RUN + 1] for start in range(max(len(block) - RUN, 1))]
-    return max(runs, key=lambda run: median(abs(new.value - old.value) for old, new in pairwise(run)))
+def _runs(block: list[Reading]) -> list[list[Reading]]:
+    """The roughest first: where readings change most from one to the next, a shift of the plate shows best."""
+    runs = [block[start : start + RUN + 1] for start in range(0, len(block) - RUN, RUN + 1)]
+    return sorted(runs, key=lambda run: -median(abs(new.value - old.value) for old, new in pairwise(run)))
 
 
-def _scatter(differences: np.ndarray) -> float:
-    """Their spread without the one furthest out, which may be a spike."""
-    differences = differences[np.isfinite(differences)]
-    if len(differences) < 3:
-        return np.inf
-    return float(np.std(differences[np.argsort(np.abs(differences - np.median(differences)))[:-1]], ddof=1))
+def _variance(differences: np.ndarray) -> float:
+    """About a straight line, which may be drift, and without the one reading that fits worst, which may be a spike."""
+    misfits = []
+    for left_out in range(len(differences)):
+        kept = np.delete(np.arange(len(differences)), left_out)
+        time, values = kept - kept.mean(), differences[kept] - differences[kept].mean()
+        misfits.append(values @ values - (time @ values) ** 2 / (time @ time))
+    return max(float(min(misfits)), 0.0) / (len(differences) - 3)

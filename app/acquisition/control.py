@@ -104,9 +104,12 @@ class Control:
         """Whether a long motion should end early."""
         return self.pause_asked or self.stop_asked or self.goal is not None
 
-    def checkpoint(self) -> None:
+    def raise_if_halted(self) -> None:
         if self.halted.is_set():
             raise HaltedError("The scan was halted.")
+
+    def checkpoint(self) -> None:
+        self.raise_if_halted()
         if self.stop_asked:
             raise StopRequested
 

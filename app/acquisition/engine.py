@@ -2,21 +2,24 @@
 
 from collections import deque
 from collections.abc import Callable
+from itertools import islice, takewhile
 
 import numpy as np
 
-from maskraster.app.acquisition import alignment
 from maskraster.app.acquisition.control import Control, State, StopRequested
 from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
-from maskraster.app.acquisition.recovery import Recovery, SignalError, signal_fault
+from maskraster.app.acquisition.recovery import Recovery
+from maskraster.app.acquisition.rereading import SignalError
 from maskraster.app.acquisition.stepper import Stepper
+from maskraster.app.acquisition.sweeper import Sweeper
 from maskraster.app.dataset import Dataset
 from maskraster.app.files.scan import Reading
 from maskraster.app.files.scan_writer import ScanWriter, StorageError
+from maskraster.app.imaging import picture_of
 from maskraster.drivers.errors import DeviceError, HaltedError
-from maskraster.recon.orders import reference_position
+from maskraster.recon.motion.sweeps import SHORTEST_SWEEP, split_into_sweeps
 
 _TRIES_AT_A_POSITION = 2
 _FLAGGED_POSITIONS_IN_A_ROW = 3
@@ -36,13 +39,14 @@ class Engine:
     ) -> None:
         self._writer, self._scan, self._planner, self._control = writer, writer.scan, planner, control
         self._positioner = Positioner(devices, self._scan.recipe.region, control.halted)
-        self._stepper = Stepper(devices, self._positioner, control, writer)
+        self._stepper = Stepper(devices, self._positioner, control, writer, planner.pace)
         self._recovery = Recovery(self._stepper, may_home)
         self._between_readings = between_readings
         self._clock_started = False
         self._pending: deque[int] = deque()
         self._given_up: list[int] = []
         self._flagged_in_a_row = 0
+        self._flagged_in_a_sweep: set[int] = set()
         self._count = count
 
     @property
@@ -51,6 +55,8 @@ class Engine:
 
     def run(self) -> State:
         """Scan to the end, or until told to stop. Returns how it ended."""
+        if self._scan.recipe.motion == "continuous" and (reason := self._stepper.pace.why_not_sweep):
+            self._writer.log("stepping", f"{reason}, so this scan stops at each position.")
         fault: DeviceError | StorageError | SignalError | None = None
         while True:
             try:
@@ -74,13 +80,14 @@ class Engine:
         self._recovery.find_reference()
         # An adaptive order may go anywhere.
         self._positioner.check_limits(
-            np.array([(0, 0), np.subtract(self._scan.shape, 1)]) if self._planner.adaptive else self._plan
+            np.indices(self._scan.shape).reshape(2, -1).T if self._planner.adaptive else self._plan
         )
         if not self._clock_started:
             self._stepper.start_clock()
             self._clock_started = True
         self._recovery.verify_unchanged()
         self._take_stock()
+        self._flagged_in_a_sweep.clear()
 
     def _take_stock(self) -> None:
         taken = {reading.step for reading in self._scan.usable_readings()}.union(self._given_up)
@@ -99,18 +106,35 @@ class Engine:
                 self._control.goal = "The time is up."
 
     def _take_next(self) -> None:
+        if len(steps := self._next_sweep()) >= SHORTEST_SWEEP:
+            self._sweep(steps)
+            return
         step = self._pending[0]
-        row, col = self._plan[step].tolist()
         for _ in range(_TRIES_AT_A_POSITION):
-            reading = self._stepper.read_at(row, col, step)
+            reading = self._stepper.read_step(step)
             if not reading.flags:
                 break
             self._control.checkpoint()
         self._pending.popleft()
         self._account_for(reading, step)
-        revisited = (row, col) == reference_position(self._scan.shape) and not reading.flags
-        if revisited and alignment.revisit_is_suspect(self._scan.usable_readings()):
-            self._recovery.check_for_slip()
+        if (reading.row, reading.col) == self._stepper.reference and not reading.flags:
+            self._recovery.check_for_slip(only_if_suspect=True)
+
+    def _next_sweep(self) -> list[int]:
+        if not self._stepper.pace.sweeps:
+            return []
+        ahead = islice(self._pending, self._scan.shape[1])
+        steps = list(takewhile(lambda step: step not in self._flagged_in_a_sweep, ahead))
+        return steps[split_into_sweeps(self._plan[steps])[0]] if steps else []
+
+    def _sweep(self, steps: list[int]) -> None:
+        """What comes back flagged is taken again at rest."""
+        taken = Sweeper(self._stepper).sweep(steps)
+        self._flagged_in_a_sweep.update(step for step, reading in taken.items() if reading.flags)
+        for step, reading in taken.items():
+            if not reading.flags:
+                self._pending.remove(step)
+                self._account_for(reading, step)
 
     def _account_for(self, reading: Reading, step: int) -> None:
         if not reading.flags:
@@ -121,7 +145,7 @@ class Engine:
         if self._flagged_in_a_row == _FLAGGED_POSITIONS_IN_A_ROW:
             del self._given_up[-self._flagged_in_a_row :]
             self._flagged_in_a_row = 0
-            raise SignalError(signal_fault(reading.flags))
+            raise SignalError.of(reading.flags)
 
     def _choose_more(self) -> bool:
         """The rule of Spinoulas et al.: next come the positions whose readings are least certain."""
@@ -130,7 +154,10 @@ class Engine:
         from maskraster.recon.adaptive import most_uncertain
 
         at_once = 1 if self._scan.recipe.order == "adaptive-sequential" else min(wanted, int(np.prod(self._scan.shape)))
-        chosen = most_uncertain(Dataset.of_scan(self._scan).measurements, at_once)
+        dataset = Dataset.of_scan(self._scan)
+        # The peak to peak of a trace is not linear in the image, but a time gate is.
+        dataset = picture_of(dataset, "bayes", live=True).dataset if dataset.has_traces else dataset
+        chosen = most_uncertain(dataset.measurements, at_once)
         self._writer.set_array("plan", np.vstack([self._plan, self._planner.toured(chosen, self._plan[-1])]))
         self._take_stock()
         return True

@@ -1,10 +1,12 @@
 """From a recipe to the positions it visits, the time that takes and the disk space it needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from maskraster.app.acquisition import alignment
+from maskraster.app.acquisition.pace import Pace
 from maskraster.app.positions import count_readings
 from maskraster.config.recipe import MAX_READINGS, Recipe
 from maskraster.config.rig import Rig
@@ -12,7 +14,8 @@ from maskraster.drivers.detector import DetectorInfo
 from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
-from maskraster.recon.orders import equal_spacing_below, plan_positions
+from maskraster.recon.motion.sweeps import SHORTEST_SWEEP, plan_sweeps, split_into_sweeps
+from maskraster.recon.orders import equal_spacing_below, plan_positions, reference_position
 from maskraster.recon.plates import check_size
 from maskraster.recon.tours import short_tour
 
@@ -33,6 +36,10 @@ class Planner:
     shape: Shape
     stage: StageInfo
     detector: DetectorInfo
+
+    @cached_property
+    def pace(self) -> Pace:
+        return Pace(self.rig, self.recipe, self.stage, self.detector)
 
     @property
     def adaptive(self) -> bool:
@@ -65,35 +72,34 @@ class Planner:
 
     def step_times_s(self, positions: Ints, count: int) -> Floats:
         """The time for each of `count` readings. Those not chosen yet get the time of a likely move."""
-        cells = np.abs(np.diff(positions, axis=0, prepend=positions[:1])).max(axis=1)
-        unchosen = count - len(positions)
-        pixels = self.shape[0] * self.shape[1]
-        apart = (
-            0.47 * np.sqrt(pixels)
-            if self.recipe.order == "adaptive-sequential"
-            else 0.75 * np.sqrt(pixels / max(unchosen, 1))
+        pace, pixels, unchosen = self.pace, self.shape[0] * self.shape[1], count - len(positions)
+        one_by_one = self.recipe.order == "adaptive-sequential"
+        apart = np.sqrt(pixels) * (0.47 if one_by_one else 0.75 / np.sqrt(max(unchosen, 1)))
+        cells = np.r_[np.abs(np.diff(positions, axis=0, prepend=positions[:1])).max(axis=1), np.full(unchosen, apart)]
+        times_s = self._travel_s(cells) + pace.rest_s + self.detector.reading_s
+        times_s[: len(positions)] += (positions == reference_position(self.shape)).all(axis=1) * (
+            pace.full_rest_s - pace.rest_s
         )
-        cells = np.r_[cells, np.full(unchosen, apart)]
-        return self._travel_s(cells) + self.dwell_s + self.detector.reading_s
-
-    @property
-    def dwell_s(self) -> float:
-        """From the end of a move to its reading."""
-        return self.rig.stage_settling_s + self.detector.settling_s
+        for sweep in split_into_sweeps(positions) if pace.sweeps else ():
+            if (length := sweep.stop - sweep.start) >= SHORTEST_SWEEP:
+                times_s[sweep][1:] = np.diff(pace.sweep.time_at(np.arange(length), length - 1))
+        return times_s
 
     def _travel_s(self, cells: np.ndarray) -> np.ndarray:
-        pitch_mm = self.recipe.region.step_mm if self.recipe.region else self.rig.plate.pitch_mm
-        return np.asarray(travel_time_s(self.stage, cells * pitch_mm))
+        return np.asarray(travel_time_s(self.stage, cells * self.pace.pitch_mm))
 
     def _positions(self, count: int) -> Ints:
+        if self.pace.sweeps:
+            return plan_sweeps(self.shape, count)
         if self.adaptive:
             return self.toured(equal_spacing_below(self.shape, count), np.zeros(2, int))
         return plan_positions(self.shape, count, self.recipe.order, seed=self.recipe.seed, travel_time=self._travel_s)
 
     def _plan_of(self, count: int) -> Plan:
         positions = self._positions(count)
+        count = count if self.adaptive else len(positions)
         times_s = self.step_times_s(positions, count)
-        closing_check_s = times_s[: alignment.RUN + 1].sum() if count >= alignment.MIN_READINGS else 0.0
+        closing_check_s = 2 * times_s[: alignment.RUN + 1].sum() if count >= alignment.MIN_READINGS else 0.0
         return Plan(positions, count, float(times_s.sum() + closing_check_s))
 
     def _plan_lasting(self, duration_s: float) -> Plan:

@@ -1,6 +1,7 @@
 """Puts the plate at a position: origin, axis sense, backlash and limits."""
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.model import changed
 from maskraster.config.recipe import Region
-from maskraster.drivers.errors import PositionLostError
 from maskraster.drivers.motion import move
 
 
@@ -34,7 +34,12 @@ class Positioner:
         """After homing or a fault, which side of its play each axis rests on is unknown."""
         self._carriage, self._slack_mm = None, [0.0, 0.0]
 
-    def point(self, row: float, col: float) -> Point:
+    def forget_position(self) -> None:
+        """After a move that was broken off."""
+        self._carriage = None
+
+    def point(self, row: Any, col: Any) -> Point:
+        """Arrays give arrays."""
         return self.geometry.to_stage(row + self._first_cell[0], col + self._first_cell[1], self._pitch_mm)
 
     def cells(self, read_back: Point) -> tuple[float, float]:
@@ -46,10 +51,10 @@ class Positioner:
     def check_limits(self, positions: np.ndarray) -> None:
         """Refuse a path that leaves the travel anywhere. Nothing is ever clipped."""
         info = self._devices.stage_info
-        corners = np.array([self.point(*positions.min(axis=0)), self.point(*positions.max(axis=0))])
+        points = np.array(self.point(*positions.T)).T
         for axis, name in enumerate("XY"):
             play = self.geometry.backlash_mm[axis] / 2
-            low, high = corners[:, axis].min() - play, corners[:, axis].max() + play
+            low, high = points[:, axis].min() - play, points[:, axis].max() + play
             if low < info.lowest[axis] - 1e-9 or high > info.highest[axis] + 1e-9:
                 fits = high - low <= info.highest[axis] - info.lowest[axis]
                 raise UserError(
@@ -74,15 +79,12 @@ class Positioner:
         return target, self._move(target)
 
     def go_to_origin(self) -> None:
-        self.go(-self._first_cell[0], -self._first_cell[1])
+        assert self.geometry.origin_mm
+        self._move(self.geometry.origin_mm)
 
     def jog(self, by: Point) -> None:
         at = self._devices.stage.status().position
         self._move(Point(at.x_mm + by.x_mm, at.y_mm + by.y_mm))
-
-    def require_reference(self) -> None:
-        if not self._devices.stage.status().referenced:
-            raise PositionLostError("The stage has lost its reference.")
 
     def _move(self, target: Point) -> Point:
         devices = self._devices

@@ -1,10 +1,11 @@
 """Brings the rig to where its readings can be trusted: at the start, on resuming, and after a fault."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from maskraster.app.acquisition import alignment
 from maskraster.app.acquisition.control import Question, State
+from maskraster.app.acquisition.rereading import SignalError, read_again
 from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.files.scan import Flag, Reading
 from maskraster.app.files.scan_writer import StorageError
@@ -20,10 +21,6 @@ class SlipError(PositionLostError):
     """The readings show that the plate is not where the stage says."""
 
 
-class SignalError(UserError):
-    """The detector answers, but its readings cannot be used."""
-
-
 class Recovery:
     def __init__(self, stepper: Stepper, may_home: bool) -> None:
         self._stepper, self._devices, self._positioner = stepper, stepper.devices, stepper.positioner
@@ -34,6 +31,7 @@ class Recovery:
         self._lost: str | None = "The scan was interrupted." if self._unverified else None
         self._origin_known = not self._positioner.origin_is_manual
         self._trusted_from = 0
+        self._gauged: Callable[[Sequence[Reading]], list[Reading]] = list
         self.faults_in_a_row = 0
 
     def find_reference(self) -> None:
@@ -51,7 +49,9 @@ class Recovery:
             prompt = "Bring the stage to its origin mark (row 0, column 0). Is it there?"
             self._consent(Question("origin", self._lost or "The rig has no fixed origin.", prompt))
             self._stepper.persist(stage, self._positioner.take_origin_here)
-            self._writer.log("origin", f"The origin was set by hand at {tuple(self._positioner.point(0, 0))} mm.")
+            self._writer.log(
+                "origin", f"The origin was set by hand at {tuple(self._positioner.geometry.origin_mm or ())} mm."
+            )
         self._lost, self._origin_known, self._may_home = None, True, False
 
     def verify_unchanged(self) -> None:
@@ -69,9 +69,10 @@ class Recovery:
                 self._writer.log("checked", "Sample and alignment are unchanged.")
         self._unverified = False
 
-    def check_for_slip(self) -> None:
+    def check_for_slip(self, only_if_suspect: bool = False) -> None:
+        """`only_if_suspect` follows a revisit, and costs no bench time unless that reads differently."""
         indices, readings = self._comparable()
-        if len(readings) < alignment.MIN_READINGS:
+        if len(readings) < alignment.MIN_READINGS or (only_if_suspect and not alignment.revisit_is_suspect(readings)):
             return
         self._control.state = State.CHECKING
         if self._check.matches(readings, 0):
@@ -142,7 +143,12 @@ class Recovery:
     def _comparable(self) -> tuple[list[int], list[Reading]]:
         readings = self._writer.scan.readings
         indices = [index for index in range(self._trusted_from, len(readings)) if not readings[index].flags]
-        return indices, [readings[index] for index in indices]
+        usable = [readings[index] for index in indices]
+        if len(usable) > alignment.RUN and usable[0].trace is not None:
+            from maskraster.app.tds.gauge import gauge_of
+
+            self._gauged = gauge_of(usable)
+        return indices, self._gauged(usable) if usable else []
 
     def _doubt(self, indices: list[int]) -> None:
         if indices:
@@ -150,22 +156,4 @@ class Recovery:
             self._writer.log("doubt", f"The last {len(indices)} readings are flagged and will be taken again.")
 
     def _read_again(self, run: Sequence[Reading]) -> list[float]:
-        self._stepper.go(run[0].row, run[0].col)
-        values = []
-        for earlier in run[1:]:
-            self._control.checkpoint()
-            reading = self._stepper.read_at(earlier.row, earlier.col, None, Flag.CHECK)
-            if reading.flags != Flag.CHECK:
-                reading = self._stepper.read_at(earlier.row, earlier.col, None, Flag.CHECK)
-            if reading.flags != Flag.CHECK:
-                raise SignalError(signal_fault(reading.flags))
-            values.append(reading.value)
-        return values
-
-
-def signal_fault(flags: Flag) -> str:
-    if Flag.UNLOCKED in flags:
-        return "The detector has lost its reference. Check the chopper and the reference cable."
-    if Flag.OVERLOAD in flags:
-        return "The detector is overloaded. Reduce the signal, or start a new scan on a less sensitive range."
-    return "The detector returns values that are not numbers. Check its input and its settings."
+        return [reading.value for reading in self._gauged(read_again(self._stepper, run))]

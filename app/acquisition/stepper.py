@@ -9,6 +9,7 @@ import numpy as np
 from maskraster.app.acquisition.control import Control
 from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.overnight import require_disk_space
+from maskraster.app.acquisition.pace import Pace
 from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.files.scan import Flag, Reading
 from maskraster.app.files.scan_writer import ScanWriter
@@ -16,19 +17,27 @@ from maskraster.config.geometry import Point
 from maskraster.drivers.detector import Detector, Sample
 from maskraster.drivers.errors import DeviceError, ReplyError
 from maskraster.drivers.stage import Stage
+from maskraster.recon.orders import reference_position
 
 ATTEMPTS = 4
 T = TypeVar("T")
 
 
 class Stepper:
-    def __init__(self, devices: Devices, positioner: Positioner, control: Control, writer: ScanWriter) -> None:
+    def __init__(
+        self, devices: Devices, positioner: Positioner, control: Control, writer: ScanWriter, pace: Pace
+    ) -> None:
         self.devices, self.positioner, self.control, self.writer = devices, positioner, control, writer
+        self.pace, self.reference = pace, reference_position(writer.scan.shape)
         readings = writer.scan.readings
         self.segment = readings[-1].segment + 1 if readings else 0
         self._time_zero_s = 0.0
         self.at_fault: Stage | Detector | None = None
         """The instrument behind the last lasting fault."""
+
+    @property
+    def plan(self) -> np.ndarray:
+        return self.writer.scan.arrays["plan"]
 
     def start_clock(self) -> None:
         readings = self.writer.scan.readings
@@ -39,17 +48,26 @@ class Stepper:
 
     def sleep_until(self, time_s: float) -> None:
         self.devices.clock.sleep(max(time_s - self.now_s(), 0.0), self.control.halted)
-        if self.control.halted.is_set():
-            self.control.checkpoint()
+        self.control.raise_if_halted()
 
     def go(self, row: float, col: float) -> tuple[Point, Point]:
+        self.control.raise_if_halted()
         return self.persist(self.devices.stage, lambda: self.positioner.go(row, col))
 
-    def read_at(self, row: float, col: float, step: int | None, flags: Flag = Flag(0)) -> Reading:  # noqa: B008
+    def read_step(self, step: int, check: bool = False) -> Reading:
+        row, col = self.plan[step].tolist()
         commanded, read_back = self.go(row, col)
-        self.sleep_until(self.now_s() + self.devices.rig.stage_settling_s)
-        time_s, sample = self.persist(self.devices.detector, self._settled_sample)
-        return self.record(Reading(row, col, commanded, read_back, time_s, 0.0, flags, step=step), sample)
+        arrived_s = self.now_s()
+        # Visits of the reference position must be alike, whichever way they came.
+        rest_s = self.pace.full_rest_s if (row, col) == self.reference else self.pace.rest_s
+        ringing_s = self.devices.rig.stage_settling_s
+        self.sleep_until(arrived_s + ringing_s)
+        time_s, sample = self.persist(self.devices.detector, lambda: self._sample_after(rest_s - ringing_s))
+        rested_s = math.inf if rest_s >= self.pace.full_rest_s else max(time_s - arrived_s, 1e-6)
+        flags, planned = (Flag.CHECK, None) if check else (Flag(0), step)
+        return self.record(
+            Reading(row, col, commanded, read_back, time_s, 0.0, flags, 0, planned, None, rested_s), sample
+        )
 
     def record(self, where: Reading, sample: Sample) -> Reading:
         """Store the sample as taken at the place and time of `where`."""
@@ -69,6 +87,7 @@ class Stepper:
             self.segment,
             where.step,
             sample.trace,
+            where.rest_s,
         )
         self.writer.append(reading)
         return reading
@@ -88,8 +107,8 @@ class Stepper:
                     raise
                 self.writer.log("retry", str(error))
 
-    def _settled_sample(self) -> tuple[float, Sample]:
-        settled_s = self.now_s() + self.devices.detector_info.settling_s
+    def _sample_after(self, wait_s: float) -> tuple[float, Sample]:
+        settled_s = self.now_s() + wait_s
         self.devices.detector.arm()
         self.sleep_until(settled_s)
         return self.now_s(), self.devices.detector.read()
@@ -97,7 +116,7 @@ class Stepper:
     def _keep_time_axis(self, delays_ps: np.ndarray) -> None:
         known = self.writer.scan.arrays.get("delays_ps")
         if known is None:
-            require_disk_space(self.writer.path, len(self.writer.scan.arrays["plan"]), len(delays_ps))
+            require_disk_space(self.writer.path, len(self.plan), len(delays_ps))
             self.writer.set_array("delays_ps", delays_ps)
         elif known.shape != delays_ps.shape or not np.allclose(known, delays_ps):
             raise DeviceError("The spectrometer's time axis has changed since the scan began. Set it back to go on.")

@@ -44,8 +44,8 @@ def reconstruct(
 ) -> None:
     """Make an image from readings."""
     from maskraster.app import imaging
+    from maskraster.app.files.access import checked_suffix
     from maskraster.app.files.images import PICTURE_SUFFIXES, save_picture
-    from maskraster.app.files.suffixes import checked_suffix
 
     for path in filter(None, (*output, uncertainty, probability)):
         checked_suffix(path, (*PICTURE_SUFFIXES, ".thz"), "Images are written as")
@@ -56,7 +56,7 @@ def reconstruct(
         from maskraster.app.files.dotthz import save_cube
         from maskraster.app.tds.view import CubeView
 
-        chosen = CubeView.parse(view or "gate", gate, band)
+        chosen = CubeView.parse(view, gate, band)
         cube = imaging.cube(dataset, method)
         picture = cube.picture(chosen, imaging.cube(reference, method) if reference else None)
         for path in cubes:
@@ -101,8 +101,9 @@ def export(file: ScanFile, output: Annotated[Path, typer.Option("--output", "-o"
 
 def info(file: ScanFile, as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
     """Say what a scan holds and how it was taken."""
-    from maskraster.app.files.provenance import as_fields, as_text, printable, scan_facts
+    from maskraster.app.files.provenance import as_fields, as_text, scan_facts
     from maskraster.app.files.scanfile import read_scan
+    from maskraster.app.files.wording import printable
 
     scan = read_scan(file, traces=False)
     facts = scan_facts(scan, file.stem)

@@ -26,6 +26,9 @@ def scan(
     duration: Annotated[str | None, typer.Option(metavar="90s|20min|2h", help="Scan for this long.")] = None,
     order: Order = None,
     continuous: Annotated[bool, typer.Option("--continuous", help="Read while the stage sweeps.")] = False,
+    settle: Annotated[
+        bool, typer.Option("--settle", help="Wait for the lock-in to settle fully at each position.")
+    ] = False,
     region: Annotated[
         str | None,
         typer.Option(metavar="WxH[+X+Y]", help="Raster mode: move the sample over this region, in mm. Needs --step."),
@@ -64,6 +67,7 @@ def scan(
         "duration_s": duration,
         "order": order,
         "motion": "continuous" if continuous else None,
+        "settling": "full" if settle else None,
         "region": _region(region, step),
         "method": method,
         "stop_at_psnr_db": stop_at,

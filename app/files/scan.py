@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntFlag
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,8 @@ class Reading:
     step: int | None = None
     """Its place in the plan; None for a check."""
     trace: np.ndarray | None = None
+    rest_s: float = inf
+    """How long the plate had been at rest: 0 on the move, infinite once the detector had fully settled."""
 
 
 @dataclass(frozen=True)

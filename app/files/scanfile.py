@@ -29,7 +29,8 @@ CREATE TABLE arrays (name TEXT PRIMARY KEY, npy BLOB NOT NULL);
 CREATE TABLE readings (
     id INTEGER PRIMARY KEY, row REAL NOT NULL, col REAL NOT NULL,
     commanded_x_mm REAL NOT NULL, commanded_y_mm REAL NOT NULL, x_mm REAL NOT NULL, y_mm REAL NOT NULL,
-    time_s REAL NOT NULL, value REAL, flags INTEGER NOT NULL, segment INTEGER NOT NULL, step INTEGER, trace BLOB
+    time_s REAL NOT NULL, value REAL, flags INTEGER NOT NULL, segment INTEGER NOT NULL, step INTEGER,
+    rest_s REAL NOT NULL, trace BLOB
 );
 CREATE TABLE later_flags (reading INTEGER NOT NULL REFERENCES readings, flags INTEGER NOT NULL);
 CREATE TABLE events (at TEXT NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL);
@@ -57,8 +58,8 @@ def array_statement(name: str, array: np.ndarray) -> Statement:
 def reading_statement(index: int, reading: Reading) -> Statement:
     trace = None if reading.trace is None else np.asarray(reading.trace, _TRACE_TYPE).tobytes()
     where = (reading.row, reading.col, *reading.commanded, *reading.read_back)
-    what = (reading.time_s, reading.value, int(reading.flags), reading.segment, reading.step, trace)
-    return "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (index, *where, *what)
+    what = (reading.time_s, reading.value, int(reading.flags), reading.segment, reading.step, reading.rest_s)
+    return "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (index, *where, *what, trace)
 
 
 def flag_statement(index: int, flags: Flag) -> Statement:
@@ -121,7 +122,7 @@ def _fetch(connection: sqlite3.Connection, path: Path, traces: bool) -> dict[str
     ((size,),) = connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
     if path.stat().st_size < size:
         raise sqlite3.DatabaseError("the last page is incomplete")
-    columns = "row, col, commanded_x_mm, commanded_y_mm, x_mm, y_mm, time_s, value, flags, segment, step"
+    columns = "row, col, commanded_x_mm, commanded_y_mm, x_mm, y_mm, time_s, value, flags, segment, step, rest_s"
     queries = {
         "header": "SELECT name, json FROM header",
         "arrays": "SELECT name, npy FROM arrays",
@@ -152,8 +153,9 @@ def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
             segment,
             step,
             None if trace is None else np.frombuffer(trace, _TRACE_TYPE),
+            rest_s,
         )
-        for index, row, col, *stage, time_s, value, flags, segment, step, trace in tables["readings"]
+        for index, row, col, *stage, time_s, value, flags, segment, step, rest_s, trace in tables["readings"]
     ]
     return Scan(
         rig=validated(Rig, header["rig"], f"The rig in {path.name}"),

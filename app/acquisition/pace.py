@@ -1,0 +1,64 @@
+"""How fast a rig can be driven: the wait after a move, and the speed of a sweep."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.stage import StageInfo
+from maskraster.recon.motion.memory import Memory
+from maskraster.recon.motion.profile import Profile
+
+_EXCHANGES_MARGIN = 1.5
+_SHORTEST_CELL_S = 0.01
+
+
+@dataclass(frozen=True)
+class Pace:
+    rig: Rig
+    recipe: Recipe
+    stage: StageInfo
+    detector: DetectorInfo
+
+    @property
+    def pitch_mm(self) -> float:
+        return self.recipe.region.step_mm if self.recipe.region else self.rig.plate.pitch_mm
+
+    @property
+    def full_rest_s(self) -> float:
+        """From the end of a move until the detector has forgotten it."""
+        return self.rig.stage_settling_s + self.detector.settling_s
+
+    @cached_property
+    def rest_s(self) -> float:
+        """From the end of a move to its reading."""
+        if self.recipe.settling == "full" or not self.detector.poles:
+            return self.full_rest_s
+        return max(self._memory.shortest_rest_s(self._step, self.full_rest_s), self.rig.stage_settling_s)
+
+    @property
+    def why_not_sweep(self) -> str | None:
+        if self.stage.report_interval_s is None:
+            return "The stage reports no position on the move"
+        if self.detector.gives_traces:
+            return "A trace must be averaged under one mask"
+        return None
+
+    @property
+    def sweeps(self) -> bool:
+        return self.recipe.motion == "continuous" and not self.why_not_sweep
+
+    @cached_property
+    def sweep(self) -> Profile:
+        """One cell for each independent reading, so the detector's time constant sets the speed."""
+        cell_s = max(self._memory.averaging_s, _EXCHANGES_MARGIN * self.detector.reading_s, _SHORTEST_CELL_S)
+        return Profile(min(self._step.speed, 1 / cell_s), self._step.acceleration)
+
+    @property
+    def _step(self) -> Profile:
+        return Profile(self.stage.speed_mm_s / self.pitch_mm, self.stage.acceleration_mm_s2 / self.pitch_mm)
+
+    @property
+    def _memory(self) -> Memory:
+        return Memory(self.detector.time_constant_s, self.detector.poles)

@@ -1,0 +1,122 @@
+"""Takes readings while the stage sweeps along a row, and places each from timed position reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from maskraster.app.acquisition.stepper import Stepper
+from maskraster.app.files.scan import Flag, Reading
+from maskraster.config.geometry import Point
+from maskraster.drivers.detector import Sample
+from maskraster.drivers.errors import DeviceError, PositionLostError, ReplyError
+from maskraster.drivers.motion import finish_move
+
+_FURTHEST_FROM_ITS_CELL = 0.75
+"""A reading that came this late is flagged and retaken."""
+
+
+@dataclass
+class _Sweep:
+    """One move. Reports correct its expected course, which alone would be blind to a slow controller."""
+
+    start: Point
+    target: Point
+    started_s: float
+    course_s: np.ndarray
+    """When it should have covered each of evenly spaced shares of its length."""
+    report_times_s: list[float] = field(default_factory=list)
+    deviations_mm: list[np.ndarray] = field(default_factory=list)
+    unplaced: list[tuple[float, int, Sample]] = field(default_factory=list)
+
+    def report(self, time_s: float, position: Point) -> None:
+        self.report_times_s.append(time_s)
+        self.deviations_mm.append(np.subtract(position, self._expected(time_s)))
+
+    def position(self, time_s: float) -> Point:
+        times_s, deviations = self.report_times_s[-2:], np.array(self.deviations_mm[-2:])
+        return Point(*(self._expected(time_s) + [np.interp(time_s, times_s, axis) for axis in deviations.T]).tolist())
+
+    def _expected(self, time_s: float) -> np.ndarray:
+        share = np.interp(time_s - self.started_s, self.course_s, np.linspace(0, 1, len(self.course_s)))
+        return np.array(self.start) + share * np.subtract(self.target, self.start)
+
+
+class Sweeper:
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper, self._devices, self._positioner = stepper, stepper.devices, stepper.positioner
+
+    def sweep(self, steps: Sequence[int], check: bool = False) -> dict[int, Reading]:
+        """Read these steps of the plan, which follow one another along a row. It may end early."""
+        taken = {steps[0]: self._stepper.read_step(steps[0], check)}
+        try:
+            self._sweep(steps, check, taken)
+        except DeviceError as error:
+            stage, stepper = self._devices.stage, self._stepper
+            at_fault = stepper.at_fault
+            if at_fault is stage and not isinstance(error, ReplyError):
+                raise
+            stepper.persist(stage, stage.resynchronise)
+            if at_fault is not stage:
+                stepper.at_fault = at_fault
+                raise
+            stepper.writer.log("retry", str(error))
+        return taken
+
+    def _sweep(self, steps: Sequence[int], check: bool, taken: dict[int, Reading]) -> None:
+        stepper, stage, info = self._stepper, self._devices.stage, self._devices.stage_info
+        pace, length = stepper.pace, len(steps) - 1
+        start, target = taken[steps[0]].read_back, self._positioner.aim(*stepper.plan[steps[-1]].tolist())
+        stepper.at_fault = stage
+        stage.start_move(target, pace.sweep.speed * pace.pitch_mm)
+        course_s = pace.sweep.time_at(np.linspace(0, length, 8 * length + 1), length)
+        sweep = _Sweep(start, target, stepper.now_s(), course_s)
+        sweep.report(sweep.started_s, start)
+        try:
+            for step, due_s in zip(steps[1:], sweep.started_s + course_s[8::8], strict=True):
+                stepper.sleep_until(due_s)
+                sweep.unplaced.append(self._read(step))
+                if stepper.now_s() - sweep.report_times_s[-1] >= (info.report_interval_s or 0):
+                    self._place(sweep, check, taken)
+                    if stepper.control.interrupted and not check:
+                        self._break_off()
+                        stage.resynchronise()
+                        return
+            stepper.at_fault = stage
+            arrived = finish_move(stage, info, target, 0.0, self._devices.clock, stepper.control.halted)
+            sweep.report(stepper.now_s(), arrived)
+            self._record(sweep, check, taken, Flag(0))
+        except BaseException:
+            self._break_off()
+            self._record(sweep, check, taken, Flag.POSITION_DOUBTFUL)
+            raise
+
+    def _break_off(self) -> None:
+        self._devices.stage.halt()
+        self._positioner.forget_position()
+
+    def _read(self, step: int) -> tuple[float, int, Sample]:
+        stepper, detector, info = self._stepper, self._devices.detector, self._devices.detector_info
+        # A meter integrates while it is read; a lock-in answers with what it holds.
+        middle_s = 0.0 if info.poles else info.reading_s / 2
+        return stepper.persist(detector, lambda: (stepper.now_s() + middle_s, step, detector.read()))
+
+    def _place(self, sweep: _Sweep, check: bool, taken: dict[int, Reading]) -> None:
+        self._stepper.at_fault = self._devices.stage
+        asked_s = self._stepper.now_s()
+        status = self._devices.stage.status()
+        if not status.referenced:
+            raise PositionLostError("The stage lost its reference during a sweep.")
+        sweep.report((asked_s + self._stepper.now_s()) / 2, status.position)
+        self._record(sweep, check, taken, Flag(0))
+
+    def _record(self, sweep: _Sweep, check: bool, taken: dict[int, Reading], flags: Flag) -> None:
+        for time_s, step, sample in sweep.unplaced:
+            position, planned = sweep.position(time_s), self._stepper.plan[step].tolist()
+            row, col = self._positioner.cells(position)
+            astray = max(abs(row - planned[0]), abs(col - planned[1])) > _FURTHEST_FROM_ITS_CELL
+            marks = Flag(flags | Flag.POSITION_DOUBTFUL * astray | Flag.CHECK * check)
+            commanded = self._positioner.point(*planned)
+            where = Reading(row, col, commanded, position, time_s, 0.0, marks, step=None if check else step, rest_s=0.0)
+            taken[step] = self._stepper.record(where, sample)
+        sweep.unplaced.clear()

@@ -1,0 +1,1 @@
+"""Readings taken on the move, or before the detector has settled."""
