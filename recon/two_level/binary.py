@@ -1,5 +1,7 @@
 """`binary`: two unknown levels, their share and the noise, learned with the image by message passing."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,6 +9,7 @@ from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.two_level.channel import Channel, Evidence
 from maskraster.recon.two_level.fit import Fit
 from maskraster.recon.two_level.priors import Independent, Ising
+from maskraster.recon.two_level.qr.solver import fit_code
 from maskraster.recon.two_level.vamp import Belief, escape, settle
 
 _FEWEST_READINGS = 6
@@ -16,7 +19,18 @@ _SURE = 0.01
 
 
 def solve(problem: Problem, *, live: bool = False) -> Estimate:
-    return fit_pixels(problem, live=live).estimate
+    return fit(problem, live=live).estimate
+
+
+def fit(problem: Problem, *, live: bool = False) -> Fit:
+    """As a QR code if one decodes, else by whichever model predicts the readings better."""
+    code = fit_code(problem, live=live)
+    if code is None:
+        return fit_pixels(problem, live=live)
+    if code.estimate.text is None:
+        with suppress(DivergedError):
+            return min(code, fit_pixels(problem, live=live), key=lambda fit: fit.held_out_variance)
+    return code
 
 
 def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:

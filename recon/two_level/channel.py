@@ -1,15 +1,17 @@
 """The readings as message passing sees them: in a basis where their covariance is diagonal plus low rank."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import Sensing
+from maskraster.recon.sensing import Sensing, StageSensing
 
-LEAST_NOISE = 1e-9
+_LEAST_NOISE = 1e-9
 """Against the readings' variance. It keeps noiseless readings from dividing by zero."""
+_BLOCK = 1200
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,25 @@ class Channel:
         reach = np.abs(self.sensing.adjoint(probe))
         self.seen = reach > 1e-11 * reach.max()
         """The pixels that some reading depends on. A spot scan under way has seen only some."""
-        self._basis: Floats | None = None
+        self._bases: list[tuple[Ints, Floats]] = []
         gain = _common_gain(self.sensing, uniform, probe)
         self.orthogonal = gain is not None
         if gain is not None:
             self._gains = np.full(self.sensing.count, gain)
         else:
-            self._gains, self._basis = _spectrum(self.sensing, self._spread**-0.5)
+            spectra = [
+                (rows, *_spectrum(self.sensing.take(rows), self._spread[rows])) for rows in _blocks(self.sensing)
+            ]
+            self._bases = [(rows, basis) for rows, _, basis in spectra]
+            self._gains = np.concatenate([gains for _, gains, _ in spectra])
             self._spread = np.ones_like(self._gains)
-        self.gain = float(np.median(self._gains))
+        self.gain = float(np.mean(self._gains))
         """The variance of a typical reading when pixels have unit variance."""
         self._sees_offset = bool(uniform @ uniform > 1e-12 * self._gains.sum())
         self._modes = self._rotate(np.vstack([uniform[None][: self._sees_offset], problem.nuisance.T]))
         self._mode_precision = np.diag(1.0 * (np.arange(len(self._modes)) >= self._sees_offset))
         self.freedom = len(self._gains) - self._sees_offset
-        self._least_noise = LEAST_NOISE * float(np.var(self._values)) + np.finfo(float).eps * self.stated_noise
+        self._least_noise = _LEAST_NOISE * float(np.var(self._values)) + np.finfo(float).eps * self.stated_noise
         self._level = self.offset(np.zeros(self.sensing.shape), float(np.var(self._values)) / self.gain, 0.0)
         self.centred = self._values - self._level * uniform
         """The readings less those of the best flat image."""
@@ -74,7 +80,7 @@ class Channel:
         noise = max(noise + slope / np.sum((diagonal * self._spread) ** 2), least_noise)  # Fisher scoring
         weighted, diagonal, _ = self._weigh(misfit, error, noise)
         # Scale both variances to the misfit seen, so that an overconfident guess does not stay so.
-        scale = max(weighted @ misfit / self.freedom, LEAST_NOISE)
+        scale = max(weighted @ misfit / self.freedom, _LEAST_NOISE)
         precision = diagonal @ self._gains / np.count_nonzero(self.seen)
         pixels = guess + self.sensing.adjoint(self._unrotate(weighted)) / precision
         variance = max(1 / precision - error, least_noise / self.gain)
@@ -96,29 +102,46 @@ class Channel:
         return weights * misfit - amounts @ modes, weights - np.einsum("km,km->m", modes, fitting), amounts
 
     def _rotate(self, values: Floats) -> Floats:
-        return values if self._basis is None else values @ self._basis
+        if self.orthogonal:
+            return values
+        return np.concatenate([values[..., rows] @ basis for rows, basis in self._bases], axis=-1)
 
     def _unrotate(self, values: Floats) -> Floats:
-        return values if self._basis is None else self._basis @ values
+        if self.orthogonal:
+            return values
+        readings, start = np.empty(self.sensing.count), 0
+        for rows, basis in self._bases:
+            readings[rows] = basis @ values[start : (start := start + basis.shape[1])]
+        return readings
+
+
+def without_offset(values: Floats, uniform: Floats) -> Floats:
+    """Readings less their part along those of a uniform image."""
+    return values - np.multiply.outer(values @ uniform, uniform) / max(uniform @ uniform, 1e-12)
 
 
 def _common_gain(sensing: Sensing, uniform: Floats, probe: Floats) -> float | None:
     """c if A Aᵀ = c·I apart from the offset, as for S-matrices, Hadamard patterns and a spot. One probe tells."""
-
-    def without_offset(values: Floats) -> Floats:
-        return values - uniform * (uniform @ values) / max(uniform @ uniform, 1e-12)
-
-    probe = without_offset(probe)
-    echo = without_offset(sensing.forward(sensing.adjoint(probe)))
+    probe = without_offset(probe, uniform)
+    echo = without_offset(sensing.forward(sensing.adjoint(probe)), uniform)
     gain = float(echo @ probe / (probe @ probe))
     return gain if np.allclose(echo, gain * probe, atol=1e-6 * gain) else None
 
 
-def _spectrum(sensing: Sensing, weights: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues of the weighted A Aᵀ, and the basis that takes readings to its eigenvectors."""
-    if sensing.count <= sensing.pixels:
-        gains, vectors = np.linalg.eigh(sensing.gram() * np.outer(weights, weights))
+def _blocks(sensing: Sensing) -> list[Ints]:
+    """Readings far apart on the stage hardly correlate, so a long scan is diagonalised band by band."""
+    if not isinstance(sensing, StageSensing):
+        return [np.arange(sensing.count)]
+    return np.array_split(np.argsort(sensing.positions[:, 0], kind="stable"), ceil(sensing.count / _BLOCK))
+
+
+def _spectrum(sensing: Sensing, spread: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues of A Aᵀ for zero-mean patterns and equal noise, and the basis that takes readings there."""
+    matrix = sensing.matrix()
+    matrix = (matrix - matrix.mean(axis=1, keepdims=True)) / np.sqrt(spread)[:, None]
+    if sensing.count <= max(sensing.pixels, _BLOCK):
+        gains, vectors = np.linalg.eigh(matrix @ matrix.T)
     else:
-        vectors, singular, _ = np.linalg.svd(sensing.matrix() * weights[:, None], full_matrices=False)
+        vectors, singular, _ = np.linalg.svd(matrix, full_matrices=False)
         gains = singular**2
-    return np.maximum(gains, 0), vectors * weights[:, None]
+    return np.maximum(gains, 0), vectors / np.sqrt(spread)[:, None]
