@@ -1,0 +1,1 @@
+"""The operator's desk: what the console shows and decides, without Qt."""

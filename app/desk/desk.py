@@ -1,0 +1,188 @@
+"""What the operator can do. Commands return at once, except where they say that they touch files."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from maskraster.app.acquisition.control import State
+from maskraster.app.desk.estimate import instruments_of
+from maskraster.app.desk.hand import HandControl
+from maskraster.app.desk.naming import made_folder, next_scan_path
+from maskraster.app.desk.notices import Board, explain
+from maskraster.app.desk.queue import Entry, ScanQueue
+from maskraster.app.desk.queue_run import QueueRun
+from maskraster.app.desk.runner import Runner
+from maskraster.app.desk.settings import Settings, Setup
+from maskraster.app.desk.shelf import put_away
+from maskraster.app.desk.store import Store
+from maskraster.app.files.home import home_folder
+from maskraster.app.files.rigs import load_rig
+from maskraster.config.errors import UserError
+from maskraster.config.model import changed
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+
+if TYPE_CHECKING:
+    from maskraster.app.acquisition.devices import Devices
+    from maskraster.app.acquisition.job import Options, ScanJob
+
+_RIGS_REMEMBERED = 8
+
+
+class Desk:
+    def __init__(self) -> None:
+        self.board = Board()
+        self._settings = Store(Settings, "console.json", self.board.complain)
+        self.queue = ScanQueue(self.board.complain)
+        self.runner = Runner(self.board.complain)
+        self.borrow, self.halt, self.stop = self.runner.borrow, self.runner.halt, self.runner.stop
+        self.queue_run: QueueRun | None = None
+        self._traffic = ExitStack()
+        self._closing = False
+        try:
+            self.choose_rig(self.settings.setup.rig)
+        except UserError as error:
+            self.board.complain(f"{error} The console is on the simulated rig instead.")
+            self.choose_rig(Setup().rig)
+        self.log_traffic(self.settings.traffic_log)
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings.value
+
+    @property
+    def busy(self) -> bool:
+        return self.runner.busy
+
+    @property
+    def job(self) -> "ScanJob | None":
+        return self.runner.job
+
+    def remember(self, **settings: Any) -> None:
+        self._settings.change(**settings)
+
+    def set_up(self, **changes: Any) -> None:
+        """Change dry run, scene or speed."""
+        self.remember(setup=changed(self.settings.setup, "The simulation", **changes))
+        self.rig = self.settings.setup.applied_to(self.saved_rig)
+
+    def choose_rig(self, name_or_path: str) -> None:
+        """It reads the file."""
+        self.saved_rig = load_rig(name_or_path)
+        other = name_or_path != self.settings.setup.rig
+        self.set_up(**(dict(Setup(rig=name_or_path)) if other else {}))
+
+    def save_rig(self, rig: Rig) -> Path:
+        """Write what was found out about `rig`, a changed copy of `self.rig`, without this dry run's settings."""
+        if rig.simulated and not self.saved_rig.simulated:
+            raise UserError("What a dry run finds is not true of the real rig, so it is not saved.")
+        path = put_away(changed(rig, simulation=self.saved_rig.simulation), self.settings.setup.rig)
+        self.set_up(rig=str(path))
+        self.choose_rig(str(path))
+        return path
+
+    def new_path(self, sample: str) -> Path:
+        """It looks in the folder, and makes it if need be."""
+        return next_scan_path(made_folder(self.settings.scan_folder), sample)
+
+    def start(self, recipe: Recipe) -> None:
+        def scan() -> None:
+            self.choose_rig(self.settings.setup.rig)
+            self._scan(self._new_job(self.rig, recipe))
+
+        self._launch(scan)
+
+    def resume(self, path: Path, readings: str | None = None) -> None:
+        """Go on with a scan on the rig that it began on; with `readings`, to that amount in all."""
+        self._launch(lambda: self._scan(self._resumed_job(path, readings)))
+
+    def run(self, job: "ScanJob") -> None:
+        """Start a job that was made elsewhere."""
+        self._launch(lambda: self._scan(job))
+
+    def run_queue(self) -> None:
+        def new_job(entry: Entry) -> "ScanJob":
+            return self._new_job(entry.setup.applied_to(load_rig(entry.setup.rig)), entry.recipe)
+
+        def work() -> None:
+            try:
+                run.work(new_job, self._resumed_job, self._scan)
+            finally:
+                self.queue_run = None
+
+        self.runner.require_free()
+        run = self.queue_run = QueueRun(self.queue, self.runner)
+        self._launch(work)
+
+    def connect_by_hand(self, rig: Rig) -> None:
+        self.runner.require_free()
+        if self.runner.at_rest:
+            self.runner.hand = HandControl(rig, self._note_pace)
+
+    @property
+    def traffic_path(self) -> Path:
+        return home_folder() / "traffic.log"
+
+    def log_traffic(self, wanted: bool) -> None:
+        self._traffic.close()
+        try:
+            if wanted:
+                from maskraster.drivers.traffic import logging_traffic
+
+                self._traffic.enter_context(logging_traffic(self.traffic_path))
+        except (UserError, OSError) as error:
+            self.board.complain(explain(error))
+            wanted = False
+        self.remember(traffic_log=wanted)
+
+    def wind_up(self) -> None:
+        """The console is closing. A scan cut short by that is offered at the next start."""
+        self._closing = True
+        self.runner.wind_up()
+
+    def close(self) -> None:
+        """It writes the settings and the queue."""
+        self._traffic.close()
+        self._settings.flush()
+        self.queue.flush()
+
+    def _launch(self, activity: Callable[[], None]) -> None:
+        self.runner.require_free()
+        self.board.clear()
+        self.runner.launch(activity)
+
+    def _new_job(self, rig: Rig, recipe: Recipe) -> "ScanJob":
+        from maskraster.app.acquisition.job import ScanJob
+
+        return ScanJob.new(self.new_path(recipe.sample), rig, recipe, self._options())
+
+    def _resumed_job(self, path: Path, readings: str | None = None) -> "ScanJob":
+        from maskraster.app.acquisition.job import ScanJob
+
+        return ScanJob.resuming(path, self._options(), readings)
+
+    def _options(self) -> "Options":
+        from maskraster.app.acquisition.job import Options
+
+        return Options(notify=self.settings.notify or None)
+
+    def _scan(self, job: "ScanJob", watch: Callable[[], None] = lambda: None) -> None:
+        self.remember(unfinished=str(job.path))
+        self._settings.flush()
+        self.runner.see_through(job, watch)
+        status = job.status
+        if not self._closing or status.state == State.FINISHED:
+            self.remember(unfinished=None)
+        if job.devices:
+            self._note_pace(job.devices)
+        if job.error:
+            self.board.complain(status.message)
+        elif status.message and not status.total:
+            self.board.tell(status.message)
+
+    def _note_pace(self, devices: "Devices") -> None:
+        if not devices.rig.simulated:
+            key = instruments_of(devices.rig)
+            others = [item for item in self.settings.seen.items() if item[0] != key][1 - _RIGS_REMEMBERED :]
+            self.remember(seen=dict(others) | {key: (devices.stage_info, devices.detector_info)})

@@ -1,0 +1,48 @@
+"""A scan's path and length before it starts, without touching a real instrument."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from maskraster.app.files.rigs import dry_run_of, plate_of
+from maskraster.config.recipe import Recipe, Region
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.stage import StageInfo
+from maskraster.recon.arrays import Ints, Shape
+
+Pace = tuple[StageInfo, DetectorInfo]
+_SMALLEST_REGION = Region(width_mm=2, height_mm=2, step_mm=1)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    positions: Ints
+    shape: Shape
+    count: int
+    duration_s: float
+    """Bench time."""
+    guessed: bool
+    """Whether emulators stood in for real instruments that were never connected."""
+
+
+def instruments_of(rig: Rig) -> str:
+    """What decides a rig's pace."""
+    return rig.model_dump_json(include={"stage", "detector"})
+
+
+def estimate(rig: Rig, recipe: Recipe, seen: Mapping[str, Pace]) -> Estimate:
+    from maskraster.app.acquisition.planning import Planner
+
+    known = None if rig.simulated else seen.get(instruments_of(rig))
+    shape = recipe.region.shape if recipe.region else plate_of(rig).shape
+    plan = Planner(rig, recipe, shape, *(known or _emulated_pace(dry_run_of(rig).model_dump_json()))).plan()
+    return Estimate(plan.positions, shape, plan.count, plan.duration_s, not known and not rig.simulated)
+
+
+@lru_cache(maxsize=8)
+def _emulated_pace(rig_json: str) -> Pace:
+    from maskraster.app.acquisition.devices import open_devices
+
+    with open_devices(Rig.model_validate_json(rig_json), region=_SMALLEST_REGION) as devices:
+        return devices.stage_info, devices.detector_info

@@ -1,0 +1,133 @@
+"""A scan that is not running, or another program's readings: replayed, corrected, solved by any method."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from maskraster.app.desk.frames import Frame
+from maskraster.app.desk.notices import explain
+from maskraster.app.files.rigs import plate_of
+from maskraster.app.files.scan import Scan
+from maskraster.app.files.scanfile import read_scan
+from maskraster.config.rig import Rig
+
+if TYPE_CHECKING:
+    from maskraster.app.acquisition.job import ScanJob
+    from maskraster.app.acquisition.live import Progress
+    from maskraster.app.dataset import Dataset
+    from maskraster.app.picture import Picture
+
+FEWEST_READINGS = 4
+_CURVE_POINTS = 10
+
+
+class Review:
+    """Set `method`, `count` and `corrected` from any thread. `frame` and `trace_further` take a solver's time."""
+
+    def __init__(self, path: Path, scan: Scan | None, dataset: "Dataset | None") -> None:
+        self.path, self.scan, self._dataset = path, scan, dataset
+        self.total = len(dataset.measurements) if dataset else 0
+        self.count = self.total
+        self.method = scan.recipe.method if scan else "auto"
+        self.corrected = False
+        self._finals: dict[tuple[str, bool], Picture] = {}
+        self._curves: dict[tuple[str, bool], dict[int, Progress | None]] = {}
+        self._latest: tuple[object, Frame] | None = None
+
+    @classmethod
+    def of_file(cls, path: Path, rig: Rig) -> "Review":
+        """Readings that name positions but no plate are taken to be from the rig's."""
+        from maskraster.app.files.readings import load_dataset
+
+        if path.suffix.lower() == ".scan":
+            return cls.of_scan(path, read_scan(path))
+        return cls(path, None, load_dataset(path, plate_of(rig)))
+
+    @classmethod
+    def of_scan(cls, path: Path, scan: Scan) -> "Review":
+        from maskraster.app.dataset import Dataset
+
+        return cls(path, scan, Dataset.of_scan(scan, path.stem) if scan.usable_readings() else None)
+
+    @classmethod
+    def of_job(cls, job: "ScanJob", scan: Scan) -> "Review":
+        """It starts with the job's own last picture and curve."""
+        review = cls.of_scan(job.path, scan)
+        if (live := job.live) and live.picture and not live.failure:
+            review.method = live.method or review.method
+            review._finals[review.method, False] = live.picture
+            review._curves[review.method, False] = {point.readings: point for point in live.history}
+        return review
+
+    @property
+    def stamp(self) -> tuple[object, ...]:
+        """It changes whenever `frame` would."""
+        return self.method, self.corrected, self.count, len(self._curve)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.scan is not None and self.scan.outcome != "finished"
+
+    def frame(self) -> Frame:
+        wanted = method, corrected, count = self.method, self.corrected, self.count
+        if not self._latest or self._latest[0] != wanted:
+            picture, failure = None, "The scan holds no usable readings."
+            try:
+                if count:
+                    picture, failure = self._picture(method, corrected, count), None
+            except Exception as error:
+                failure = explain(error)
+            self._latest = wanted, Frame.of(self._scan_up_to(count), picture, failure, ())
+        curve = dict(self._curves.get((method, corrected), {}))
+        return replace(self._latest[1], history=[point for _, point in sorted(curve.items()) if point])
+
+    def final_picture(self) -> "Picture":
+        return self._picture(self.method, self.corrected, self.total)
+
+    @property
+    def untraced(self) -> list[int]:
+        """The counts at which the convergence curve still lacks a point."""
+        counts = np.linspace(0, self.total, _CURVE_POINTS + 1)[1:-1].round().astype(int)
+        known, near = np.array([-self.total, *list(self._curve)]), self.total / _CURVE_POINTS / 2
+        return [int(count) for count in counts if count >= FEWEST_READINGS and np.abs(known - count).min() > near]
+
+    def trace_further(self) -> None:
+        method, corrected = self.method, self.corrected
+        for count in self.untraced[:1]:
+            try:
+                self._picture(method, corrected, count)
+            except Exception as error:
+                explain(error)
+                self._curves.setdefault((method, corrected), {})[count] = None
+
+    @property
+    def _curve(self) -> "dict[int, Progress | None]":
+        return self._curves.get((self.method, self.corrected), {})
+
+    def _picture(self, method: str, corrected: bool, count: int) -> "Picture":
+        from maskraster.app.acquisition.live import Progress
+        from maskraster.app.dataset import Dataset
+        from maskraster.app.imaging import picture_of, read_dataset
+
+        whole = count == self.total
+        if whole and (known := self._finals.get((method, corrected))):
+            return known
+        if (scan := self._scan_up_to(count)) is not None:
+            dataset = Dataset.of_scan(scan, self.path.stem)
+        else:
+            assert self._dataset
+            dataset = replace(self._dataset, measurements=self._dataset.measurements.take(np.arange(count)))
+        picture = picture_of(read_dataset(dataset, correct=corrected), method, live=not whole)
+        if whole:
+            self._finals[method, corrected] = picture
+        result, time_s = picture.reconstruction, scan.readings[-1].time_s if scan else 0.0
+        self._curves.setdefault((method, corrected), {})[count] = Progress(count, time_s, result.psnr_db, result.method)
+        return picture
+
+    def _scan_up_to(self, count: int) -> Scan | None:
+        if not self.scan or count == self.total:
+            return self.scan
+        last = [index for index, reading in enumerate(self.scan.readings) if not reading.flags][count - 1]
+        return replace(self.scan, readings=self.scan.readings[: last + 1])

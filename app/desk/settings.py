@@ -1,0 +1,55 @@
+"""What the console remembers from one day to the next."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_documents_path
+from pydantic import PositiveFloat
+
+from maskraster.app.files.home import home_folder
+from maskraster.app.files.rigs import dry_run_of, with_simulation
+from maskraster.config.model import Model
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.stage import StageInfo
+
+
+class Setup(Model):
+    """Which rig a scan runs on, and whether for real."""
+
+    rig: str = "simulated"
+    """A preset's name or a file."""
+    dry_run: bool = False
+    scene: str | None = None
+    speed: PositiveFloat | Literal["max"] | None = None
+    """Left out, scene and speed are the rig's own."""
+
+    def applied_to(self, rig: Rig) -> Rig:
+        if not self.dry_run and not rig.simulated:
+            return rig
+        return with_simulation(dry_run_of(rig), scene=self.scene, speed=self.speed)
+
+
+class Settings(Model):
+    setup: Setup = Setup()
+    recipe: Recipe = Recipe()
+    folder: str | None = None
+    theme: Literal["system", "light", "dark"] = "system"
+    colour_map: str = "inferno"
+    notify: str = ""
+    """A shell command to run when a scan ends or waits on a fault."""
+    traffic_log: bool = False
+    layout: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
+    """Whatever the window wants back."""
+    unfinished: str | None = None
+    """The scan that was running when the console last ended."""
+    seen: dict[str, tuple[StageInfo, DetectorInfo]] = {}  # noqa: RUF012
+    """How real instruments last described themselves, so that a time estimate need not connect to them."""
+
+    @property
+    def scan_folder(self) -> Path:
+        if self.folder:
+            return Path(self.folder)
+        return home_folder() / "scans" if os.environ.get("MASKRASTER_HOME") else user_documents_path() / "maskraster"

@@ -1,0 +1,92 @@
+"""Which scan the console shows: the running one, the one just ended, or one from a file."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.frames import Frame
+from maskraster.app.desk.review import Review
+
+if TYPE_CHECKING:
+    from maskraster.app.acquisition.job import ScanJob
+    from maskraster.app.picture import Picture
+
+_REST_FACTOR = 4
+"""Frames of a long scan are slow to make, and may take only a fifth of the time."""
+
+
+class Live:
+    def __init__(self, job: "ScanJob") -> None:
+        self.job, self.path = job, job.path
+        self._rest_until = 0.0
+        self._stamp: tuple[object, ...] = ()
+
+    @property
+    def method(self) -> str:
+        live, scan = self.job.live, self.job.snapshot()
+        return (live.method if live else None) or (scan.recipe.method if scan else "auto")
+
+    @method.setter
+    def method(self, method: str) -> None:
+        if live := self.job.live:
+            live.method = method
+            live.refresh()
+
+    @property
+    def stamp(self) -> tuple[object, ...]:
+        if time.monotonic() >= self._rest_until:
+            live, status = self.job.live, self.job.status
+            self._stamp = status.saved, status.state, live and (id(live.picture), live.failure)
+        return self._stamp
+
+    def frame(self) -> Frame:
+        live, scan, started = self.job.live, self.job.snapshot(), time.thread_time()
+        frame = Frame.of(scan, live.picture, live.failure, live.history) if live else Frame.of(scan, None, None, ())
+        self._rest_until = time.monotonic() + _REST_FACTOR * (time.thread_time() - started)
+        return frame
+
+
+class Showing:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.subject: Live | Review | None = None
+        self.other: Picture | None = None
+        """A scan to compare with."""
+        self._job: ScanJob | None = None
+        self._chosen = False
+
+    @property
+    def away_from_live(self) -> bool:
+        return self._desk.runner.scanning and not isinstance(self.subject, Live)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it is time for `settled`."""
+        return isinstance(self.subject, Live) and self.subject.job.wait(0)
+
+    def keep_up(self) -> None:
+        """A new scan takes the view, unless a queue started it while the operator studies a file."""
+        if (job := self._desk.job) is not self._job:
+            self._job = job
+            if not (self._chosen and self._desk.queue_run):
+                self.follow()
+
+    def follow(self) -> None:
+        if self._job:
+            self.subject, self._chosen = Live(self._job), False
+
+    def choose(self, review: Review, other: "Picture | None" = None) -> None:
+        self.subject, self.other, self._chosen = review, other, True
+
+    def read(self, path: Path) -> Review:
+        """It reads the file."""
+        return Review.of_file(path, self._desk.rig)
+
+    def settle(self) -> None:
+        """Turn the scan that has ended into one to review. It takes a moment for a long one."""
+        if isinstance(live := self.subject, Live):
+            scan = live.job.snapshot()
+            review = Review.of_job(live.job, scan) if scan and scan.readings else None
+            if self.subject is live:
+                self.subject = review

@@ -1,0 +1,31 @@
+"""Perceptually even colour maps, under the names that Matplotlib gives them."""
+
+from functools import cache
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtGui import QImage
+
+from maskraster.app.desk.layers import Layer
+
+COLOUR_MAPS = {"inferno": "Inferno", "viridis": "Viridis", "cividis": "Cividis", "magma": "Magma", "gray": "Grey"}
+_OWN_NAMES = {"gray": "CET-L1", "signed": "CET-D1", "spread": "viridis"}
+
+
+@cache
+def colour_table(name: str) -> np.ndarray:
+    """256 colours as RGB bytes."""
+    known = name if name in COLOUR_MAPS or name in _OWN_NAMES else next(iter(COLOUR_MAPS))
+    return pg.colormap.get(_OWN_NAMES.get(known, known)).getLookupTable(nPts=256, alpha=False)
+
+
+def table_for(layer: Layer, colour_map: str) -> np.ndarray:
+    return colour_table(colour_map if layer.palette == "signal" else layer.palette)
+
+
+def coloured(values: np.ndarray, levels: tuple[float, float], table: np.ndarray) -> QImage:
+    low, high = levels
+    shares = np.clip(np.nan_to_num((values - low) / (high - low or 1)), 0, 1)
+    pixels = np.ascontiguousarray(table[np.round(shares * (len(table) - 1)).astype(int)])
+    rows, cols = values.shape
+    return QImage(pixels.data, cols, rows, 3 * cols, QImage.Format.Format_RGB888).copy()

@@ -1,0 +1,126 @@
+"""One image with its axes and colour bar."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QFrame, QSizePolicy
+
+from maskraster.app.desk.layers import Layer
+from maskraster.app.files.colour_scale import ColourScale
+from maskraster.app.gui.colour_maps import table_for
+from maskraster.app.gui.plots import set_caption, style_axis
+from maskraster.app.gui.theme import theme
+
+if TYPE_CHECKING:
+    from maskraster.app.picture import Picture
+
+_LEFT, _BOTTOM, _TOP = 46, 42, 8
+_BAR_GAP, _BAR_WIDTH, _BAR_AXIS = 10, 12, 62
+
+
+class ImageView(pg.GraphicsView):
+    """The wheel zooms, dragging pans, and a double click shows the whole image again."""
+
+    hovered = Signal(object)
+    """The (row, col) under the pointer, or None."""
+    clicked = Signal(int, int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer: Layer | None = None
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setMinimumSize(200, 140)
+        self.box = pg.ViewBox(invertY=True, enableMenu=False, defaultPadding=0)
+        self.image = pg.ImageItem(axisOrder="row-major")
+        self.box.addItem(self.image)
+        self._bar = pg.ImageItem(np.arange(255, -1, -1, dtype=np.uint8)[:, None], axisOrder="row-major", levels=(0, 255))
+        self._y, self._x = pg.AxisItem("left", linkView=self.box), pg.AxisItem("bottom", linkView=self.box)
+        self._scale = pg.AxisItem("right")
+        self._y.setWidth(_LEFT)
+        self._x.setHeight(_BOTTOM)
+        self._scale.setWidth(_BAR_AXIS)
+        self._parts = (self.box, self._x, self._y, self._bar, self._scale)
+        for part in self._parts:
+            self.addItem(part)
+            part.hide()
+        self.scene().sigMouseClicked.connect(self._click)
+        theme.changed.connect(self._restyle)
+        self._restyle()
+
+    def show_picture(self, picture: "Picture", colour_map: str = "inferno") -> None:
+        self.show_layer(Layer.of(picture), colour_map)
+
+    def show_layer(self, layer: Layer | None, colour_map: str) -> None:
+        before, self.layer = self.layer, layer
+        if layer:
+            scale, table = ColourScale.of(layer.levels, layer.label, layer.unit), table_for(layer, colour_map)
+            levels = scale.drawn(scale.low), scale.drawn(scale.high)
+            self.image.setImage(scale.drawn(layer.values), levels=levels, lut=table, rect=(*layer.corner, *layer.size))
+            self._bar.setLookupTable(table)
+            self._scale.setRange(*levels)
+            set_caption(self._scale, scale.caption)
+            set_caption(self._x, f"x at the {layer.plane} (mm)" if layer.plane else "Column (pixels)")
+            set_caption(self._y, f"y at the {layer.plane} (mm)" if layer.plane else "Row (pixels)")
+        if not (layer and before and (before.corner, before.size) == (layer.corner, layer.size)):
+            for part in self._parts:
+                part.setVisible(layer is not None)
+            self._lay_out()
+            self._show_all()
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        if getattr(self, "layer", None):  # the base class calls this while it is being made
+            self._lay_out()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        self.hovered.emit(self._pixel_at(self.mapToScene(event.position().toPoint())))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self._show_all()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self.hovered.emit(None)
+
+    def _click(self, event: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
+        if pixel := self._pixel_at(event.scenePos()):
+            self.clicked.emit(*pixel)
+
+    def _pixel_at(self, position: QPointF) -> tuple[int, int] | None:
+        if not self.layer or not self.box.sceneBoundingRect().contains(position):
+            return None
+        point = self.box.mapSceneToView(position)
+        return self.layer.pixel_at(point.x(), point.y())
+
+    def _show_all(self) -> None:
+        if self.layer:
+            (x, y), (width, height) = self.layer.corner, self.layer.size
+            self.box.setLimits(xMin=x, xMax=x + width, yMin=y, yMax=y + height)
+            self.box.setRange(QRectF(x, y, width, height), padding=0)
+
+    def _lay_out(self) -> None:
+        """By hand, so that the axes hug the image whatever the shape of the window."""
+        if not self.layer:
+            return
+        beside = _LEFT + _BAR_GAP + _BAR_WIDTH + _BAR_AXIS
+        room = np.maximum((self.width() - beside, self.height() - _TOP - _BOTTOM), 10)
+        width, height = np.maximum(np.round(np.multiply(self.layer.size, min(room / self.layer.size))), 4)
+        left, top = _LEFT + (room[0] - width) // 2, _TOP + (room[1] - height) // 2
+        self.box.setGeometry(left, top, width, height)
+        self._y.setGeometry(left - _LEFT, top, _LEFT, height)
+        self._x.setGeometry(left, top + height, width, _BOTTOM)
+        bar_height = max(height, min(room[1], 200))
+        bar = QRectF(left + width + _BAR_GAP, top + (height - bar_height) // 2, _BAR_WIDTH, bar_height)
+        self._bar.setRect(bar)
+        self._scale.setGeometry(bar.right(), bar.top(), _BAR_AXIS, bar_height)
+
+    def _restyle(self) -> None:
+        self.setBackground(theme.colour("panel"))
+        for axis in (self._x, self._y, self._scale):
+            style_axis(axis)

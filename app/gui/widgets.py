@@ -1,0 +1,255 @@
+"""The console's building blocks. They show any text as it is, never as markup."""
+
+import html
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QListView,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+GAP = 8
+MARGIN = 12
+STRETCH = None
+"""Among the parts of a row or column: the space that is left over."""
+Part = QWidget | QLayout | None
+W = TypeVar("W", bound=QWidget)
+B = TypeVar("B", bound=QBoxLayout)
+
+
+def with_role(widget: W, role: str) -> W:
+    """The role picks the widget's look in theme.qss."""
+    if (before := widget.property("role")) != role:
+        widget.setProperty("role", role)
+        if before is not None:
+            widget.style().polish(widget)
+    return widget
+
+
+def with_tip(widget: W, tip: str) -> W:
+    widget.setToolTip(f"<qt>{html.escape(tip)}</qt>" if tip else "")
+    return widget
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Roles: title, heading, muted, caption, figure, meter, good, warning, danger."""
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(text)
+    made.setWordWrap(wrap)
+    if wrap:
+        made.setMinimumWidth(40)  # or one long word, such as a path, would widen the window
+    return with_role(made, role)
+
+
+def button(text: str, action: Callable[[], object] | None = None, role: str = "", tip: str = "") -> QPushButton:
+    """The role `primary` marks the one next step."""
+    made = QPushButton(text.replace("&", "&&"))
+    if action:
+        made.clicked.connect(lambda: action())
+    return with_tip(with_role(made, role), tip)
+
+
+def row(*parts: Part, gap: int = GAP) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), parts, gap)
+
+
+def column(*parts: Part, gap: int = GAP) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), parts, gap)
+
+
+def form(rows: Mapping[str, QWidget | QLayout]) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(GAP - 2)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for name, field in rows.items():
+        caption = label(name, "muted")
+        caption.setMinimumWidth(72)
+        if isinstance(field, QWidget):
+            field.setAccessibleName(name)
+        layout.addRow(caption, field)
+    return layout
+
+
+def holder(layout: QLayout) -> QWidget:
+    """A layout as a widget, which can be hidden."""
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(with_role(holder(layout), "sheet"))
+    return area
+
+
+def choose_file(
+    parent: QWidget,
+    title: str,
+    start: Path,
+    kinds: Mapping[str, Iterable[str]] | None,
+    chosen: Callable[[Path], object],
+    save: bool = False,
+) -> QFileDialog:
+    """`kinds` maps a name to its suffixes; None asks for a folder. Neither modal nor native, so Halt stays in reach."""
+    dialog = QFileDialog(parent, options=QFileDialog.Option.DontUseNativeDialog)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setWindowTitle(title)
+    dialog.setDirectory(str(start.parent if save else start))
+    if kinds is None:
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    else:
+        dialog.setNameFilters([f"{name} ({' '.join(f'*{end}' for end in ends)})" for name, ends in kinds.items()])
+        dialog.setFileMode(QFileDialog.FileMode.AnyFile if save else QFileDialog.FileMode.ExistingFile)
+    if save:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(start.suffix[1:])
+        dialog.selectFile(start.name)
+    dialog.fileSelected.connect(lambda name: chosen(Path(name)))
+    dialog.show()
+    return dialog
+
+
+class Card(QFrame):
+    """A panel. More parts go into `body`."""
+
+    def __init__(self, title: str = "", *parts: Part) -> None:
+        super().__init__()
+        with_role(self, "card")
+        self.body = column(*([label(title, "heading")] if title else []), *parts)
+        self.body.setContentsMargins(MARGIN, MARGIN, MARGIN, MARGIN)
+        self.setLayout(self.body)
+
+
+class Fold(QWidget):
+    """Settings that are rarely needed. Its title can sum up what is set inside."""
+
+    def __init__(self, title: str, *parts: Part) -> None:
+        super().__init__()
+        self.title, self._summary = title, ""
+        self.toggle = button("", role="fold")
+        self.toggle.setCheckable(True)
+        self.toggle.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.body = column(*parts, gap=GAP - 2)
+        self._inside = holder(self.body)
+        self.setLayout(column(self.toggle, self._inside, gap=2))
+        self.toggle.toggled.connect(self._show)
+        self._show()
+
+    def summarise(self, summary: str) -> None:
+        self._summary = summary
+        self._show()
+
+    def _show(self) -> None:
+        unfolded = self.toggle.isChecked()
+        summary = f": {self._summary}" if self._summary and not unfolded else ""
+        self.toggle.setText(f"{'▾' if unfolded else '▸'}  {self.title}{summary}".replace("&", "&&"))
+        self._inside.setVisible(unfolded)
+
+
+class Choice(QComboBox):
+    """A drop-down list of values, each with its caption. `activated` tells of the operator's picks alone."""
+
+    def __init__(self, options: Mapping[Any, str] | Iterable[str] = (), editable: bool = False) -> None:
+        super().__init__()
+        self._options: dict[Any, str] = {}
+        self.setView(QListView())
+        self.setEditable(editable)
+        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.setMaxVisibleItems(20)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(4)
+        if editable:
+            self.setCompleter(None)  # type: ignore[arg-type]
+        self.offer(options)
+
+    def offer(self, options: Mapping[Any, str] | Iterable[str]) -> None:
+        """The value stays, if it is still on offer or was typed."""
+        captions = dict(options) if isinstance(options, Mapping) else {option: option for option in options}
+        if captions != self._options:
+            had_value, value, self._options = bool(self.currentText()), self.value, captions
+            with QSignalBlocker(self):
+                self.clear()
+                self.addItems(list(captions.values()))
+                if had_value and (value in captions or self.isEditable()):
+                    self.select(value)
+
+    @property
+    def value(self) -> Any:
+        if self.isEditable():
+            return next((key for key, text in self._options.items() if text == self.currentText()), self.currentText())
+        return list(self._options)[self.currentIndex()] if self._options else None
+
+    def select(self, value: Any) -> None:
+        if value not in self._options and self.isEditable():
+            self.setEditText(str(value))
+            return
+        if value not in self._options:
+            self.offer(self._options | {value: str(value)})
+        self.setCurrentIndex(list(self._options).index(value))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling past a setting must not change it."""
+        event.ignore()
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 2 * MARGIN)
+        super().showPopup()
+
+
+class OneLine(QLabel):
+    """Text of any length, cut short to the room there is."""
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        with_role(self, role).setText(text)
+
+    def setText(self, text: str) -> None:
+        if (line := " ".join(text[:400].split())) != self.text():
+            super().setText(line)
+            with_tip(self, line)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, self.width() + 1)
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+def _filled(layout: B, parts: Iterable[Part], gap: int) -> B:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(gap)
+    for part in parts:
+        if part is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout
