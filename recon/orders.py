@@ -14,8 +14,8 @@ from maskraster.recon.tours import TravelTime, short_tour
 
 ORDERS = ("progressive", "raster", "random", "equal")
 MAX_PLAN = 200_000
-LOOP = 64
-"""The progressive order returns to the reference position at least once in this many readings."""
+LOOP, LATE_LOOP = 64, 192
+"""The progressive order returns to its reference at least once in this many readings, up to 20 % and after it."""
 _FIRST_PASS = 12
 """The fewest readings in the first pass."""
 
@@ -91,7 +91,7 @@ def _passes(pixels: int) -> Iterator[tuple[float, int, int]]:
         length = ceil(share * pixels - 1e-9) - taken
         if share < 1 and length < _FIRST_PASS:
             continue
-        loops = ceil(length / LOOP) if share < 1 else max(ceil(left / (LOOP - 1)), 1)
+        loops = ceil(length / (LOOP if share <= 0.2 else LATE_LOOP)) if share < 1 else left // LATE_LOOP + 1
         fresh = length - loops if share < 1 else left
         yield share, fresh, loops
         taken, left = taken + length, left - fresh

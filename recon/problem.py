@@ -1,8 +1,8 @@
 """What a solver is given and what it returns, free of units, offset, drift and spikes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.sensing import Sensing
 
 
@@ -21,6 +21,17 @@ class Problem:
     """(count, K): the drift that may remain after its estimate was taken off. K is 0 for steady readings."""
     level: float
     scale: float
+    spectrum: Floats | None = None
+    """The variance of each of x's cosines, as far as the readings tell."""
+
+    def take(self, rows: Ints) -> "Problem":
+        return replace(
+            self,
+            sensing=self.sensing.take(rows),
+            values=self.values[rows],
+            noise_variance=self.noise_variance[rows],
+            nuisance=self.nuisance[rows],
+        )
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,10 @@ class Sensing(ABC):
     def repeat_labels(self) -> Ints:
         """One label per reading, equal where the pattern is the same."""
 
+    def place_labels(self) -> Ints:
+        """One label per reading, equal where the pattern is at least much the same."""
+        return self.repeat_labels()
+
     def gram(self) -> Floats:
         """A Aᵀ."""
         matrix = self.matrix()
@@ -117,6 +121,12 @@ class StageSensing(Sensing):
         cells, shares, starts = self.footprints.indices, self.footprints.data, self.footprints.indptr
         spans = map(slice, starts[:-1], starts[1:])
         return _labels([cells[span].tobytes() + shares[span].tobytes() for span in spans])
+
+    def place_labels(self) -> Ints:
+        """The whole-cell position that gives each reading its largest share."""
+        footprints = self.footprints
+        reading = np.repeat(np.arange(self.count), np.diff(footprints.indptr))
+        return footprints.indices[np.lexsort([-footprints.data, reading])[footprints.indptr[:-1]]]
 
 
 class PlateSensing(StageSensing):

@@ -1,0 +1,29 @@
+"""The sampling rule of Spinoulas et al.: read next where the `bayes` posterior is least sure of the reading."""
+
+import numpy as np
+
+from maskraster.recon import bayes
+from maskraster.recon.arrays import InputError, Ints
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.posterior import Posterior
+from maskraster.recon.preparation import prepare
+from maskraster.recon.sensing import StageSensing
+
+_SAMPLE_PIXELS = 900_000
+"""Pixels of all posterior samples together: 510 samples at 41 x 43, which fix a variance to 6 %."""
+
+
+def most_uncertain(measurements: Measurements, count: int) -> Ints:
+    """The (row, col) of the `count` positions r with the largest rᵀ Σ r, all in one step and the largest first.
+
+    Positions that were read come last.
+    """
+    sensing = measurements.sensing
+    if not isinstance(sensing, StageSensing):
+        raise InputError("Positions can be chosen only for a scan over a plate or a region, not for given patterns.")
+    problem, prior = prepare(measurements).problem, bayes.HighPassPrior(sensing.shape)
+    prior.learn(problem, bayes.LIVE_ROUNDS)
+    _, errors = Posterior(problem, min(_SAMPLE_PIXELS // sensing.pixels, 1000), steps=25).under(prior.gaussian())
+    variance = np.mean(sensing.all_readings(errors) ** 2, axis=0).ravel()
+    was_read = np.isin(np.arange(sensing.pixels), sensing.place_labels())
+    return np.column_stack(np.divmod(np.resize(np.lexsort([-variance, was_read]), count), sensing.shape[1]))

@@ -1,0 +1,77 @@
+"""The final image: by one method, or by the blend of methods that best predicts held-out readings."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from maskraster.recon import methods
+from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.trials import Blend, CrossValidation, Scores
+
+GREY_METHODS = ("bayes", "wiener")
+"""The first is the favourite, until held-out readings say otherwise."""
+FAVOUR = 4.0
+"""The nats of evidence it takes to give up the favourite entirely."""
+LEAST_SHARE = 0.12
+
+
+@dataclass(frozen=True)
+class Outcome:
+    estimate: Estimate
+    blend: Blend
+    scores: Scores | None
+    """None where nothing was held out."""
+
+
+def by_method(problem: Problem, method: str) -> Outcome:
+    estimate = methods.solve(method, problem)
+    return Outcome(estimate, {method: 1.0}, CrossValidation(problem).scores(method) if needs_trial(method) else None)
+
+
+def needs_trial(method: str) -> bool:
+    """Whether the method's error is judged by held-out readings.
+
+    Two-level recovery sets in so abruptly that a few readings less would misjudge it, and `direct` predicts nothing.
+    """
+    return method not in ("binary", "direct")
+
+
+def by_best_blend(problem: Problem) -> Outcome:
+    validation = CrossValidation(problem)
+    if (scores := validation.scores(*GREY_METHODS)) is None:
+        return by_method(problem, GREY_METHODS[0])
+    blend = best_blend(scores)
+    if two_level := _two_level_if_better(problem, validation, scores, blend):
+        return Outcome(two_level, {"binary": 1.0}, None)
+    image = np.sum([share * methods.solve(method, problem).image for method, share in blend.items()], axis=0)
+    return Outcome(Estimate(image), blend, scores)
+
+
+def best_blend(scores: Scores) -> Blend:
+    """The posterior mean of the shares, given the misses and a prior that leans to the favourite."""
+    steps = np.array([split for split in product(range(21), repeat=len(GREY_METHODS)) if sum(split) == 20]) / 20
+    misses = steps @ [scores.misses[method] for method in GREY_METHODS]
+    log_odds = FAVOUR * steps[:, 0] - len(scores) / 2 * np.log(np.mean(misses**2, axis=1) + 1e-12)
+    shares = np.average(steps, axis=0, weights=np.exp(log_odds - log_odds.max()))
+    shares[shares < LEAST_SHARE] = 0
+    ranked = sorted(zip(GREY_METHODS, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])
+    return {method: float(share) for method, share in ranked if share}
+
+
+def _two_level_if_better(
+    problem: Problem, validation: CrossValidation, scores: Scores, blend: Blend
+) -> Estimate | None:
+    try:
+        estimate = methods.solve("binary", problem)
+    except DivergedError:
+        return None
+    if estimate.text is not None:
+        return estimate
+    return None
+
+
+def name_of(blend: Blend) -> str:
+    if len(blend) == 1:
+        return next(iter(blend))
+    return " + ".join(f"{method} {100 * share:.0f} %" for method, share in blend.items())

@@ -1,0 +1,92 @@
+"""The posterior of an image under a Gaussian prior: its mean, and samples of its error."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from maskraster.recon.arrays import Floats
+from maskraster.recon.linalg import conjugate_gradients, inverse_cholesky
+from maskraster.recon.problem import Problem
+from maskraster.recon.sensing import SpotSensing
+
+DENSE_WORK = 1.5e9
+"""Readings² × pixels up to which the readings' covariance is factorised. Past it, conjugate gradients are quicker."""
+
+
+class GaussianPrior(Protocol):
+    """x = R u with u ~ N(0, I), so that the precision is Q = (R Rᵀ)⁻¹. All products take stacks of images."""
+
+    def colour(self, white: Floats) -> Floats:
+        """R u"""
+
+    def colour_adjoint(self, images: Floats) -> Floats:
+        """Rᵀ x"""
+
+    def precision(self, images: Floats) -> Floats:
+        """Q x"""
+
+    def shifted_inverse(self, shift: Floats) -> Callable[[Floats], Floats]:
+        """About (Q + diag(shift))⁻¹"""
+
+
+class Posterior:
+    """Solves one problem under one prior after another, each time starting from the last solution.
+
+    An error sample is an image drawn from the prior, less what its own noisy readings recover of it.
+    """
+
+    def __init__(self, problem: Problem, samples: int, steps: int = 200) -> None:
+        sensing, self._problem, self._steps = problem.sensing, problem, steps
+        draw = np.random.default_rng(0).standard_normal
+        self._white = draw((samples, *sensing.shape))
+        self._noise = draw((samples, sensing.count)) * np.sqrt(problem.noise_variance)
+        self._noise += draw((samples, problem.nuisance.shape[1])) @ problem.nuisance.T
+        self._last = np.zeros((samples + 1, *sensing.shape))
+        self._patterns = None
+        if sensing.count**2 * sensing.pixels <= DENSE_WORK and not isinstance(sensing, SpotSensing):
+            self._patterns = sensing.matrix().reshape(-1, *sensing.shape)
+
+    def under(self, prior: GaussianPrior) -> tuple[Floats, Floats]:
+        """The mean, and (samples, rows, cols) errors."""
+        if self._patterns is None:
+            self._last = self._iterated(prior)
+        else:
+            self._last = self._factorised(prior, self._patterns)
+        return self._last[0], self._last[1:]
+
+    def _factorised(self, prior: GaussianPrior, patterns: Floats) -> Floats:
+        """x = R (u + Bᵀ (B Bᵀ + Σ)⁻¹ (y - B u)), with B = A R and Σ the covariance of noise and drift."""
+        problem = self._problem
+        whitened = prior.colour_adjoint(patterns).reshape(len(patterns), -1)
+        covariance = whitened @ whitened.T + problem.nuisance @ problem.nuisance.T
+        covariance[np.diag_indices_from(covariance)] += problem.noise_variance + 1e-11 * np.diagonal(covariance)
+        root = inverse_cholesky(covariance)
+        white = np.vstack([np.zeros(whitened.shape[1]), self._white.reshape(-1, whitened.shape[1])])
+        misfit = np.vstack([problem.values, self._noise]) - white @ whitened.T
+        return prior.colour((white + misfit @ root.T @ root @ whitened).reshape(self._last.shape))
+
+    def _iterated(self, prior: GaussianPrior) -> Floats:
+        """(Aᵀ Σ⁻¹ A + Q) x = Aᵀ Σ⁻¹ y + Q R u"""
+        problem, sensing = self._problem, self._problem.sensing
+        spot, unread = isinstance(sensing, SpotSensing), max(1 - sensing.count / sensing.pixels, 0)
+        # Beside the error from the unread part, so little noise changes nothing but the number of steps.
+        weights = 1 / np.maximum(problem.noise_variance, 0 if spot else 1e-3 * unread**4 * np.var(problem.values))
+        weighted = problem.nuisance.T * weights
+        drift = inverse_cholesky(weighted @ problem.nuisance + np.eye(len(weighted))) @ weighted
+
+        def back_project(values: Floats) -> Floats:
+            return sensing.adjoint(values * weights - values @ drift.T @ drift)
+
+        def product(images: Floats) -> Floats:
+            return back_project(sensing.forward(images)) + prior.precision(images)
+
+        right = back_project(np.vstack([problem.values, self._noise]))
+        if len(self._white):
+            right[1:] += prior.precision(prior.colour(self._white))
+        if spot:
+            shift = sensing.adjoint(weights)
+        else:
+            probe = np.random.default_rng(0).standard_normal(sensing.shape)
+            shift = np.full(sensing.shape, weights @ sensing.forward(probe - probe.mean()) ** 2 / sensing.pixels)
+        return conjugate_gradients(product, right, prior.shifted_inverse(shift), self._last, self._steps, 1e-3)

@@ -1,0 +1,149 @@
+"""From raw readings to the problem that every solver is given: level, scale, drift, spikes and repeats taken out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maskraster.recon.arrays import Bools, Floats, InputError, Ints
+from maskraster.recon.direct import least_squares
+from maskraster.recon.evidence import Fit
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.plates import check_size
+from maskraster.recon.problem import Problem
+from maskraster.recon.reading_model import ReadingModel, Start
+from maskraster.recon.sensing import StageSensing
+from maskraster.recon.spectrum import RINGS, unit_spectrum
+
+MAX_READINGS = 200_000
+MAX_PATTERNS = 40_000
+"""Different patterns or positions; repeats are merged and do not count."""
+SIGNAL_EVIDENCE = 3.0
+"""Below this many nats, readings are taken for noise."""
+_READINGS_TO_JUDGE = 150
+
+
+@dataclass(frozen=True)
+class Prepared:
+    problem: Problem
+    rows: Ints
+    """For each reading, the row of the problem that holds it; -1 for a spike."""
+    drift: Floats
+    """What was taken off each reading, a detector's offset included where the patterns reveal one."""
+    noise_std: float
+    snr_db: float
+    repeats: int
+    """How many readings repeat an earlier pattern."""
+    has_signal: bool
+    surprise: Floats
+    """Each reading less its prediction from the others, in standard deviations."""
+    start: Start
+    """Lets the next preparation of the same, longer scan begin where this one ended."""
+
+    @property
+    def rejected(self) -> Bools:
+        return self.rows < 0
+
+
+def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
+    sensing = measurements.sensing
+    labels = _checked_labels(measurements)
+    model = ReadingModel(measurements)
+    fit, start = model.fitted(start)
+    kept = ~fit.rejected
+    level, drift, nuisance = _level_and_drift(model, fit)
+    values = measurements.values - drift - level * model.uniform
+
+    noise = fit.noise * model.unit**2
+    _, first, rows, times_read = np.unique(labels[kept], return_index=True, return_inverse=True, return_counts=True)
+    merged = np.flatnonzero(kept)[first]
+    if len(fit.model.blocks) > 1 and not isinstance(sensing, StageSensing) and len(merged) > 1.2 * sensing.pixels:
+        noise *= _misfit_of_least_squares(measurements, values, noise, kept)
+    noise = np.maximum(noise, _rounding_variance(measurements.values))
+    snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
+    has_signal = bool(np.ptp(values) > 1e-3 * model.unit) and (
+        snr > 10 or len(measurements) < _READINGS_TO_JUDGE or model.evidence_of_signal(fit) > SIGNAL_EVIDENCE
+    )
+
+    spectrum, variance = unit_spectrum(np.exp(start.theta[:RINGS]), sensing.shape)
+    if not has_signal:
+        snr, variance = 1e-3, 1e-3 * np.median(noise) / _gain(measurements)
+    scale = float(np.sqrt(variance))
+
+    problem = Problem(
+        sensing if len(merged) == sensing.count and np.all(np.diff(merged) > 0) else sensing.take(merged),
+        np.bincount(rows, values[kept]) / times_read / scale,
+        noise[merged] / times_read / variance,
+        _row_means(_strong_part(nuisance, noise)[kept], rows, times_read) / scale,
+        level,
+        scale,
+        spectrum,
+    )
+    row_of_reading = np.full(sensing.count, -1)
+    row_of_reading[kept] = rows
+    surprise = kept * fit.weights / np.sqrt(np.maximum(fit.diagonal, 1e-12))
+    noise_std, snr_db, repeats = (
+        float(np.sqrt(np.median(noise))),
+        float(10 * np.log10(snr)),
+        int(model.repeats[kept].sum()),
+    )
+    return Prepared(problem, row_of_reading, drift, noise_std, snr_db, repeats, has_signal, surprise, start)
+
+
+def _checked_labels(measurements: Measurements) -> Ints:
+    check_size(measurements.sensing.shape)
+    if not 0 < len(measurements) <= MAX_READINGS:
+        raise InputError(f"An image takes 1 to {MAX_READINGS:,} readings, and there are {len(measurements):,}.")
+    labels = measurements.sensing.repeat_labels()
+    if labels.max() >= MAX_PATTERNS:
+        raise InputError(
+            f"The readings hold {labels.max() + 1:,} different patterns or positions, past the limit of "
+            f"{MAX_PATTERNS:,}. Reconstruct a part of them."
+        )
+    return labels
+
+
+def _level_and_drift(model: ReadingModel, fit: Fit) -> tuple[float, Floats, Floats]:
+    """The image's level, what to take off each reading, and curves whose N(0, 1) amounts may still be in them."""
+    amounts, covariance = fit.amounts.copy(), fit.spread @ fit.spread.T
+    amounts[:2] += model.guess / model.unit
+    if model.constants[:, 1].any() and amounts[1] ** 2 < 4**2 * covariance[1, 1]:
+        # An offset that is not clearly there is held at zero, which fixes the level far better.
+        pull = covariance[1] / covariance[1, 1]
+        amounts, covariance = amounts - pull * amounts[1], covariance - np.outer(pull, covariance[1])
+    level = amounts[0] * model.unit / np.sqrt(np.mean(model.uniform**2)) if model.constants[:, 0].any() else 0.0
+    curves = model.unit * fit.curves[:, 1:]
+    present = curves.any(axis=0)
+    variances, directions = np.linalg.eigh(covariance[1:, 1:][present][:, present])
+    # The same readings gave the estimate, so its doubt is widened to let a sharper prior overrule it.
+    return float(level), curves @ amounts[1:], 2 * curves[:, present] @ (directions * np.sqrt(np.maximum(variances, 0)))
+
+
+def _strong_part(nuisance: Floats, noise: Floats) -> Floats:
+    """The combinations of the curves that stand out from the noise."""
+    strengths, directions = np.linalg.eigh(nuisance.T @ (nuisance / noise[:, None]))
+    return nuisance @ directions[:, strengths > 0.5]
+
+
+def _row_means(columns: Floats, rows: Ints, times_read: Ints) -> Floats:
+    sums = np.zeros((len(times_read), columns.shape[1]))
+    np.add.at(sums, rows, columns)
+    return sums / times_read[:, None]
+
+
+def _misfit_of_least_squares(measurements: Measurements, values: Floats, noise: Floats, kept: Bools) -> float:
+    """With more patterns than pixels, what no image can explain is noise; blocks of readings cannot see that."""
+    sensing, weights = measurements.sensing, kept / noise
+    misfit = values - sensing.forward(least_squares(sensing, values, weights))
+    return max(float(weights @ misfit**2) / (kept.sum() - sensing.pixels), 1e-6)
+
+
+def _rounding_variance(values: Floats) -> float:
+    """A coarse converter gives identical repeats, yet its readings are not exact."""
+    steps = np.diff(np.unique(values))
+    return float(np.median(steps) ** 2 / 12) if len(values) / 3 > steps.size > 2 else 0.0
+
+
+def _gain(measurements: Measurements) -> float:
+    """The variance of a typical reading of an image whose pixels are independent, with unit variance."""
+    image = np.random.default_rng(0).standard_normal(measurements.sensing.shape)
+    return float(np.mean(measurements.sensing.forward(image - image.mean()) ** 2)) or 1.0

@@ -1,0 +1,83 @@
+"""Live images of a growing scan. Each preview's image is later scored on the readings that arrived after it."""
+
+import numpy as np
+
+from maskraster.recon import methods
+from maskraster.recon.auto import GREY_METHODS, Outcome, needs_trial
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.preparation import Prepared, prepare
+from maskraster.recon.problem import DivergedError, Estimate
+from maskraster.recon.reconstruction import Finding
+from maskraster.recon.trials import FEWEST_READINGS, Scores, Trial
+
+TRIAL_GROWTH = 0.08
+"""A trial is scored once the scan has grown by this share."""
+SURE = 3.0
+"""Standard errors by which a challenger must lead before the preview changes its method."""
+
+
+class Memory:
+    """What one scan's previews pass on to the next. Give the same one to each call; other readings reset it."""
+
+    def __init__(self) -> None:
+        self._forget("")
+
+    def _forget(self, method: str) -> None:
+        self._method, self._values = method, np.empty(0)
+        self._leader = GREY_METHODS[0] if method == "auto" else method
+        self._prepared: Prepared | None = None
+        self._trial: Trial | None = None
+        self._trial_count = 0
+        self._scores: Scores | None = None
+        self.findings: tuple[Finding, ...] = ()
+        self.diagnosed_at = 0
+
+    def prepare(self, measurements: Measurements, method: str) -> Prepared:
+        grown = np.array_equal(measurements.values[: len(self._values)], self._values)
+        same_image = not self._prepared or self._prepared.problem.sensing.shape == measurements.sensing.shape
+        if method != self._method or not (grown and same_image):
+            self._forget(method)
+        self._prepared = prepare(measurements, self._prepared.start if self._prepared else None)
+        self._values = measurements.values.copy()
+        return self._prepared
+
+    def preview(self, prepared: Prepared, now: Trial) -> Outcome:
+        self._advance_trial(prepared)
+        now.estimates[self._leader] = estimate = self._solve(now)
+        if self._trial is None and len(self._values) >= FEWEST_READINGS:
+            self._trial, self._trial_count = now, len(self._values)
+        return Outcome(estimate, {self._leader: 1.0}, self._scores if needs_trial(self._leader) else None)
+
+    def _solve(self, now: Trial) -> Estimate:
+        try:
+            return methods.solve(self._leader, now.problem, live=True)
+        except DivergedError:
+            if self._method != "auto" or self._leader == GREY_METHODS[0]:
+                raise
+            self._leader = GREY_METHODS[0]
+            return self._solve(now)
+
+    def _advance_trial(self, prepared: Prepared) -> None:
+        """One step for each preview, so that none takes long: enter a challenger, or score the trial."""
+        if (trial := self._trial) is None:
+            return
+        challengers = ("binary", *GREY_METHODS) if self._method == "auto" else ()
+        if waiting := [method for method in challengers if method != "wiener" and method not in trial.estimates]:
+            if trial.enter(waiting[0]).text is not None:
+                self._leader = waiting[0]
+            if len(waiting) > 1:
+                return
+        held = np.setdiff1d(prepared.rows[self._trial_count :], np.append(prepared.rows[: self._trial_count], -1))
+        if len(held) >= max(TRIAL_GROWTH * trial.problem.sensing.count, 8):
+            scores = trial.scores(prepared.problem, held)
+            self._scores, self._trial = self._scores.then(scores) if self._scores else scores, None
+            if challengers and not any(estimate.text for estimate in trial.estimates.values()):
+                self._leader = _clear_winner(self._scores, self._leader)
+
+
+def _clear_winner(scores: Scores, leader: str) -> str:
+    squares = {method: misses**2 for method, misses in scores.misses.items()}
+    best = min(squares, key=lambda method: squares[method].mean())
+    lead = squares[leader] - squares[best]
+    clear = len(lead) >= 2 * FEWEST_READINGS and lead.mean() > SURE * lead.std() / np.sqrt(len(lead))
+    return best if clear and lead.mean() > 0.15 * squares[leader].mean() else leader

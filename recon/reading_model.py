@@ -1,0 +1,175 @@
+"""Fitting raw readings as level + stationary Gaussian image + drift + noise + spikes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+
+from maskraster.recon.arrays import Bools, Floats, Ints
+from maskraster.recon.drift import drift_shapes
+from maskraster.recon.evidence import Block, Fit, Model
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.sensing import Sensing, StageSensing
+from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, RINGS, USUAL_POWERS, ring_covariances
+from maskraster.recon.spikes import may_be_spikes, without_spikes
+
+DRIFT_EVIDENCE = 4.0
+"""The rise in log likelihood from which drift is believed."""
+_KERNEL_ELEMENTS = 2_400_000
+"""Of one ring over all blocks. A longer scan has its spectrum fitted on a sample of its blocks."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where an earlier fit of the same scan ended."""
+
+    theta: Floats
+    """Log variances of rings and noise, in the readings' own units."""
+    drifts: dict[str, float]
+    rejected: Bools
+
+
+class ReadingModel:
+    """The fit works on (values - constants · guess) / unit, which is of order one whatever the detector's scale."""
+
+    def __init__(self, measurements: Measurements) -> None:
+        self._sensing = measurements.sensing
+        self._labels = labels = self._sensing.place_labels()
+        self._count = len(measurements)
+        self.uniform = self._sensing.forward(np.ones(self._sensing.shape))
+        """The readings of an image of ones."""
+        self.constants = _constants(self.uniform, self._sensing)
+        self.guess = np.linalg.lstsq(self.constants, measurements.values)[0]
+        varying = measurements.values - self.constants @ self.guess
+        least = 1e-12 * np.abs(measurements.values).max() or 1.0
+        self.unit = float(max(np.median(np.abs(varying - np.median(varying))) / 0.6745, varying.std() / 30, least))
+        self._values = varying / self.unit
+        self.repeats = np.ones(self._count, bool)
+        """The readings whose pattern was read before."""
+        self.repeats[np.unique(labels, return_index=True)[1]] = False
+        self._drift_shapes = drift_shapes(measurements, self.repeats)
+        self._groups = _groups(self._sensing, labels)
+        self._suspects = may_be_spikes(self._sensing, labels)
+        self._noise_shapes = _noise_shapes(self._sensing)
+
+    def fitted(self, start: Start | None) -> tuple[Fit, Start]:
+        """The most probable variances, with drift where the readings show it and without the spikes."""
+        blocks = [Block(group, ring_covariances(self._sensing.take(group))) for group in self._sample]
+        usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
+        rings = np.log(USUAL_POWERS / (usual or 1))
+        theta, shift = np.append(rings, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
+        drifts, rejected = {}, np.zeros(self._count, bool)
+        if start and len(start.theta) == len(theta):
+            theta = start.theta - shift
+            drifts = {kind: size - shift for kind, size in start.drifts.items() if kind in self._drift_shapes}
+            rejected[: len(start.rejected)] = start.rejected
+
+        fit = self._settle(blocks, rings, _spectrum_covariance(), theta, drifts, rejected)
+        theta = fit.theta[: len(theta)].copy()
+        if len(blocks) < len(self._groups):
+            powers, blocks = fit.powers, []
+            for group in self._groups:
+                blocks.append(Block(group, np.tensordot(powers, ring_covariances(self._sensing.take(group)), 1)[None]))
+            fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[RINGS:]), drifts, rejected)
+            theta = np.append(theta[:RINGS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
+        return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
+
+    def evidence_of_signal(self, fit: Fit) -> float:
+        """How much more probable the readings are with an image in them than as noise and drift alone, in nats."""
+        model, parts = fit.model, len(fit.powers)
+        pieces = np.array_split(np.arange(self._count), ceil(self._count / 48))
+        blank = replace(
+            model,
+            blocks=[Block(piece, np.zeros((0, len(piece), len(piece)))) for piece in pieces],
+            prior_mean=model.prior_mean[parts:],
+            prior_precision=model.prior_precision[parts:, parts:],
+        )
+        return fit.log_posterior - Fit(blank, fit.theta[parts:], fit.values, fit.rejected).best().log_posterior
+
+    @cached_property
+    def _sample(self) -> list[Ints]:
+        """The groups that the spectrum is fitted on: as many as fit in memory, those with most repeats first."""
+        by_repeats = sorted(self._groups, key=lambda group: -self.repeats[group].sum())
+        return by_repeats[: max(_KERNEL_ELEMENTS // len(by_repeats[0]) ** 2, 1)]
+
+    def _first_noise(self) -> float:
+        together = np.argsort(self._labels, kind="stable")
+        changes = np.diff(self._values[together])[self.repeats[together][1:]]
+        return float(np.log(np.clip(np.median(changes**2), 1e-7, 1))) if changes.size else np.log(0.01)
+
+    def _settle(
+        self, blocks: list[Block], mean: Floats, covariance: Floats, theta: Floats, drifts: dict, rejected: Bools
+    ) -> Fit:
+        """Fit, then add drift and drop spikes until neither is left. `drifts` and `rejected` are brought up to date."""
+        used = np.sort(np.concatenate([block.readings for block in blocks]))
+        blocks = [Block(np.searchsorted(used, block.readings), block.kernels) for block in blocks]
+        image_parts, steady_parts = len(mean), len(theta)
+
+        def fit_at(theta: Floats, values: Floats, rejected: Bools) -> Fit:
+            prior_mean = np.concatenate([mean, [np.log(0.01)] * len(self._noise_shapes), [-4.0] * len(drifts)])
+            precision = np.eye(len(prior_mean)) / 3.5**2
+            precision[:image_parts, :image_parts] = np.linalg.inv(covariance)
+            curves = [self._drift_shapes[kind][used] for kind in drifts]
+            model = Model(blocks, self._noise_shapes[:, used], self.constants[used], curves, prior_mean, precision)
+            return Fit(model, np.append(theta, list(drifts.values())), values, rejected)
+
+        values = np.where(rejected, np.median(self._values), self._values)
+        fit = fit_at(theta, values[used], rejected[used]).best()
+        for _ in range(8):
+            drifts.update(zip(drifts, fit.theta[steady_parts:], strict=True))
+            untried = {kind: curves for kind, curves in self._drift_shapes.items() if kind not in drifts}
+            gains = {kind: fit.gain_from(curves[used]) for kind, curves in untried.items()}
+            if cleaner := without_spikes(fit, self._suspects[used]):
+                fit = cleaner.best()
+            elif any(gain > DRIFT_EVIDENCE for gain, _ in gains.values()):
+                drifts.update({kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1})
+                fit = fit_at(fit.theta[:steady_parts], fit.values, fit.rejected).best()
+            else:
+                break
+        rejected[used] = fit.rejected
+        return fit
+
+
+def _spectrum_covariance() -> Floats:
+    """How log spectra vary about the usual one: in overall power, in slope, by blur, and smoothly from ring to ring."""
+    slope, blur = LOG_FREQUENCY - LOG_FREQUENCY[3], CENTRES**2
+    apart = np.subtract.outer(np.arange(RINGS), np.arange(RINGS))
+    return 4.0**2 + 0.5**2 * np.outer(slope, slope) + 5.0**2 * np.outer(blur, blur) + 0.7 * 0.6 ** np.abs(apart)
+
+
+def _constants(uniform: Floats, sensing: Sensing) -> Floats:
+    """Columns for the image's level and, where the patterns can tell the two apart, for the detector's offset."""
+    ones = np.ones(len(uniform))
+    texture = sensing.forward(np.random.default_rng(0).standard_normal(sensing.shape))
+    if np.abs(uniform).max() <= 1e-9 * np.abs(texture).max():
+        return np.column_stack([0 * ones, ones])
+    level = uniform / np.sqrt(np.mean(uniform**2))
+    return np.column_stack([level, ones if len(ones) >= 10 and level.std() > 1e-6 else 0 * ones])
+
+
+def _noise_shapes(sensing: Sensing) -> Floats:
+    """Noise that is the same for all readings and, where patterns differ much in size, noise that grows with it."""
+    shapes = np.ones((1, sensing.count))
+    if isinstance(sensing, StageSensing):
+        return shapes
+    energy = np.einsum("mn,mn->m", rows := sensing.matrix(), rows)
+    return np.vstack([shapes, energy / np.median(energy)]) if energy.max() > 3 * np.median(energy) > 0 else shapes
+
+
+def _groups(sensing: Sensing, labels: Ints) -> list[Ints]:
+    """Readings that say most about one another: neighbours on the stage, or patterns with their own repeats."""
+    size = int(np.clip(2e7 / sensing.count, 100, 450 if isinstance(sensing, StageSensing) else 1024))
+    readings, parts = np.arange(sensing.count), ceil(sensing.count / size)
+    if isinstance(sensing, StageSensing):
+        return _patches(sensing.positions, readings, parts)
+    return np.array_split(np.lexsort([labels, labels % parts]), parts)
+
+
+def _patches(positions: Floats, readings: Ints, parts: int) -> list[Ints]:
+    if parts == 1:
+        return [np.sort(readings)]
+    places = positions[readings].T
+    along = readings[np.lexsort(places[np.argsort(np.ptp(places, axis=1))])]
+    cut = len(readings) * (parts // 2) // parts
+    return _patches(positions, along[:cut], parts // 2) + _patches(positions, along[cut:], parts - parts // 2)

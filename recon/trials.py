@@ -1,0 +1,125 @@
+"""How well methods predict readings that they were not given.
+
+Over all positions of an S-matrix plate, the squared error of predicted readings is (N+1)/4 times that of the image.
+So held-out readings rank the methods, and tell an image's error, with no ground truth.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from maskraster.recon import methods, wiener
+from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.sensing import StageSensing
+
+Blend = dict[str, float]
+"""The share of each method in an image."""
+
+FEWEST_READINGS = 16
+ENOUGH = 110
+"""Held-out readings that fix a mean squared error to about 0.6 dB."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Per held-out reading, in units of the miss that `wiener` expects there."""
+
+    misses: dict[str, Floats]
+    noise: Floats
+    """The part of a squared miss that is the reading's own noise."""
+
+    def __len__(self) -> int:
+        return len(self.noise)
+
+    def of(self, blend: Blend) -> Floats:
+        return np.sum([share * self.misses[method] for method, share in blend.items()], axis=0)
+
+    def then(self, later: "Scores") -> "Scores":
+        """Both together, keeping only the newest when there are plenty."""
+        kept = -max(len(later), ENOUGH + FEWEST_READINGS)
+        shared = [method for method in later.misses if method in self.misses]
+        misses = {method: np.append(self.misses[method], later.misses[method])[kept:] for method in shared}
+        return Scores(misses, np.append(self.noise, later.noise)[kept:])
+
+    def error_ratio(self, blend: Blend) -> float:
+        """The blend's mean squared error against the one that `wiener` expects of itself."""
+        noise, scatter = self.noise.mean(), np.sqrt(2 / len(self))
+        linear, own = np.mean(self.misses["wiener"] ** 2), np.mean(self.of(blend) ** 2)
+        # Where noise hides the misses, the model's word stands; where it does not, the measured misses do.
+        doubt = (scatter * linear) ** 2 + (0.3 * noise) ** 2
+        trust = 1 / (1 + doubt / (0.5 * (1 - noise)) ** 2)
+        linear_error = trust * max(linear - noise, 0) + (1 - trust) * (1 - noise)
+        noise = max(linear - linear_error, 0) if trust < 0.5 else noise
+        unsure = scatter * noise + 1e-4
+        return float(
+            linear_error / (1 - self.noise.mean()) * (max(own - noise, 0) + unsure) / (max(linear - noise, 0) + unsure)
+        )
+
+
+class Trial:
+    """Images made from some of the readings, to be scored on others."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.estimates: dict[str, Estimate] = {}
+
+    @cached_property
+    def linear(self) -> tuple[Floats, Floats]:
+        """The `wiener` image, and samples of its error."""
+        return wiener.posterior(self.problem)
+
+    def enter(self, method: str) -> Estimate:
+        """A method that diverges takes part with a flat image."""
+        if method == "wiener":
+            self.estimates[method] = Estimate(self.linear[0])
+        elif method not in self.estimates:
+            try:
+                self.estimates[method] = methods.solve(method, self.problem, live=True)
+            except DivergedError:
+                self.estimates[method] = Estimate(np.zeros(self.problem.sensing.shape))
+        return self.estimates[method]
+
+    def scores(self, problem: Problem, held: Ints) -> Scores:
+        """On the rows `held` of a problem whose other rows the images have seen."""
+        self.enter("wiener")
+        sensing, ratio = problem.sensing, self.problem.scale / problem.scale
+        images = np.array([estimate.image for estimate in self.estimates.values()])
+        misses = problem.values - sensing.forward(ratio * images + (self.problem.level - problem.level) / problem.scale)
+        # The drift's estimate moves as readings arrive, and with it the level.
+        seen_uniform = sensing.forward(np.ones(sensing.shape))
+        uniform, seen_uniform[held] = seen_uniform.copy(), 0
+        misses -= np.outer(misses @ seen_uniform, uniform) / max(seen_uniform @ seen_uniform, 1e-12)
+
+        expected = np.mean(sensing.forward(ratio * self.linear[1])[:, held] ** 2, axis=0)
+        size = np.ones(len(held)) if isinstance(sensing, StageSensing) else np.sum(sensing.matrix()[held] ** 2, axis=1)
+        size = np.maximum(size, 1e-12 * size.max() or 1)
+        noise = problem.noise_variance[held] + np.sum(problem.nuisance[held] ** 2, axis=1) / 4
+        unit = size * np.mean((expected + noise) / size) * (1 + 1e-9)
+        return Scores(dict(zip(self.estimates, misses[:, held] / np.sqrt(unit), strict=True)), noise / unit)
+
+
+class CrossValidation:
+    """Trials on a finished scan, each leaving out another tenth of its readings."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        count = problem.sensing.count
+        uniform = problem.sensing.forward(np.ones(problem.sensing.shape))
+        spare = np.flatnonzero(uniform**2 <= 0.2 * (uniform @ uniform))  # not one that alone fixes the level
+        spare = np.random.default_rng(0).permutation(spare)
+        size = min(round(count / 10), ENOUGH)
+        folds = 0 if count < FEWEST_READINGS else int(np.clip(round(ENOUGH / size), 1, 5))
+        self._held = [spare[fold * size : (fold + 1) * size] for fold in range(folds)]
+        self._trials = [Trial(problem.take(np.delete(np.arange(count), held))) for held in self._held]
+
+    def scores(self, *entrants: str) -> Scores | None:
+        """Of these methods and all that were asked for before. None where there are too few readings."""
+        scores = None
+        for trial, held in zip(self._trials, self._held, strict=True):
+            for method in entrants:
+                trial.enter(method)
+            fold = trial.scores(self._problem, held)
+            scores = scores.then(fold) if scores else fold
+        return scores
