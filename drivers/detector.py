@@ -13,11 +13,13 @@ class DetectorInfo:
     settling_s: float = 0.0
     """The wait after a step of the input until the output has followed it."""
     reading_s: float = 0.0
-    """How long `read` takes."""
+    """How long `arm` and `read` take together, the link's latency included."""
     time_constant_s: float = 0.0
     poles: int = 0
     """The output filter as equal RC stages, 6 dB per octave each. 0 if it has no memory."""
     full_scale: float | None = None
+    gives_traces: bool = False
+    """Whether each sample holds a whole trace."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Its state as read back, as keys of the driver's own settings: resuming connects with them to restore it."""
 

@@ -1,0 +1,64 @@
+"""Drivers by name: the built-in ones and those that other packages add as entry points. Each loads when asked for."""
+
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from maskraster.config.errors import UserError
+from maskraster.config.model import validated
+from maskraster.config.rig import Instrument
+
+_BUILT_IN = {
+    "stage": {
+        "grbl": "grbl:Grbl",
+    },
+    "detector": {
+        "sr830": "sr830:SR830",
+        "teraflash": "teraflash:TeraFlash",
+        "scancontrol": "scancontrol:ScanControl",
+    },
+}
+
+
+def stage_names() -> list[str]:
+    return _names("stage")
+
+
+def detector_names() -> list[str]:
+    return _names("detector")
+
+
+def stage_driver(name: str) -> Any:
+    """A class with a `Settings` model, which gives a `Stage` when called as `cls(settings, clock)`."""
+    return _driver("stage", name)
+
+
+def detector_driver(name: str) -> Any:
+    """A class with a `Settings` model, which gives a `Detector` when called as `cls(settings, clock)`."""
+    return _driver("detector", name)
+
+
+def checked_settings(role: str, instrument: Instrument) -> Any:
+    """The "stage" or "detector" table of a rig as its driver's model, or a `UserError` that says what is wrong."""
+    return validated(_driver(role, instrument.driver).Settings, instrument.settings, f"The rig's [{role}]")
+
+
+def _names(role: str) -> list[str]:
+    return [*_BUILT_IN[role], *sorted(_added(role).keys() - _BUILT_IN[role].keys())]
+
+
+def _added(role: str) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=f"maskraster.{role}s")}
+
+
+def _driver(role: str, name: str) -> Any:
+    if name in _BUILT_IN[role]:
+        return EntryPoint(name, f"maskraster.drivers.{_BUILT_IN[role][name]}", role).load()
+    entry = _added(role).get(name)
+    if entry is None:
+        raise UserError(f"There is no {role} driver named {name!r}. Choose one of {', '.join(_names(role))}.")
+    try:
+        return entry.load()
+    except Exception as error:  # a lab's own code may fail in any way
+        raise UserError(
+            f"The {role} driver {name!r} ({entry.value}) does not load: {error}. Repair or reinstall its package."
+        ) from error

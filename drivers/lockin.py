@@ -1,0 +1,133 @@
+"""What Stanford Research lock-in amplifiers share: indexed settings, settling, and latched status bits."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from maskraster.drivers.base_detector import BaseDetector, DetectorSettings
+from maskraster.drivers.detector import DetectorInfo, Sample
+from maskraster.drivers.errors import DeviceError
+
+SLOPES = (6, 12, 18, 24)
+_KEY_PRESSED_OR_POWERED_ON = 0xC0
+
+
+def ladder(steps: Sequence[int], lowest: float, highest: float) -> tuple[float, ...]:
+    """A series such as 1, 2, 5, 10, 20 between two of its values."""
+    values = (float(f"{step}e{power}") for power in range(-9, 6) for step in steps)
+    return tuple(value for value in values if lowest <= value <= highest)
+
+
+def settling_time_constants(poles: int, error: float) -> float:
+    """How many time constants equal RC stages need until this share of a step is left."""
+    x = -math.log(error)
+    for _ in range(30):
+        x = math.log(sum(x**k / math.factorial(k) for k in range(poles)) / error)
+    return x
+
+
+class LockInSettings(DetectorSettings):
+    """A setting that is left out stays as it is on the front panel."""
+
+    CHOICES: ClassVar[Mapping[str, tuple[str, Sequence[Any]]]]
+    """For each setting, its command and its values in the order of their indices."""
+
+    reference: Literal["external", "internal"] | None = None
+    """Where the reference comes from: a chopper or Dicke switch is external."""
+    reference_edge: Literal["sine", "rising", "falling"] | None = None
+    """What an external reference triggers on: a sine's zero crossing or a TTL edge."""
+    frequency_hz: PositiveFloat | None = None
+    """The frequency of the internal reference."""
+    phase_deg: float | None = Field(None, ge=-180, le=180)
+    """Set it once on a known load, so that the signal lies in X. X is recorded, since R loses the sign."""
+    sensitivity_v: PositiveFloat | None = None
+    """Full scale, one of the instrument's 1-2-5 steps."""
+    time_constant_s: PositiveFloat | None = None
+    """The output filter's time constant, one of the instrument's 1-3-10 steps."""
+    slope_db: Literal[6, 12, 18, 24] | None = None
+    """The output filter's slope per octave."""
+    coupling: Literal["ac", "dc"] | None = None
+    """The input's coupling."""
+    settling_error: float = Field(0.01, gt=0, le=0.5)
+    """The share of the previous position's signal that may be left in a reading. It sets the wait after a move."""
+
+    @model_validator(mode="after")
+    def _steps_exist(self) -> Self:
+        for name, (_, values) in self.CHOICES.items():
+            wanted = getattr(self, name)
+            if wanted is not None and wanted not in values:
+                nearest = sorted(sorted(values, key=lambda value: abs(math.log(value / wanted)))[:2])
+                raise ValueError(
+                    f"{name} cannot be {wanted:g}; the nearest steps are {nearest[0]:g} and {nearest[1]:g}"
+                )
+        return self
+
+
+class LockIn(BaseDetector):
+    Settings: ClassVar[type[LockInSettings]]
+    SNAP: ClassVar[str]
+    """The query for X and Y at one instant."""
+    OVERLOAD_BITS: ClassVar[int]
+    UNLOCK_BIT = 0x08
+    PLAIN_FILTER: ClassVar[tuple[str, ...]] = ()
+    """Commands that make the output filter the RC chain that the settling time assumes."""
+
+    def arm(self) -> None:
+        self._integer(self._ask("LIAS?"), "LIAS?")  # *CLS would also wipe the sign of a restart
+
+    def read(self) -> Sample:
+        """The replies differ in form, so one that is stale or out of step cannot pass for the value."""
+        snap, latched, events = self._ask_each(self.SNAP, "LIAS?", "*ESR?")
+        x, _ = self._numbers(snap, 2, self.SNAP)
+        status = self._integer(latched, "LIAS?")
+        if self._integer(events, "*ESR?", 256) & _KEY_PRESSED_OR_POWERED_ON and self._state() != self._info.settings:
+            raise self._changed()
+        full_scale = self._info.settings["sensitivity_v"]
+        overloaded = bool(status & self.OVERLOAD_BITS) or abs(x) > 1.08 * full_scale
+        return Sample(x, overloaded, unlocked=bool(status & self.UNLOCK_BIT))
+
+    def _ask_each(self, *questions: str) -> list[str]:
+        return [self._ask(question) for question in questions]
+
+    def _configure(self, identity: str) -> DetectorInfo:
+        before, settings = self._state(), self._settings
+        for command in self.PLAIN_FILTER:
+            self._send(command)
+        for name, (command, values) in settings.CHOICES.items():
+            if getattr(settings, name) not in (None, before[name]):
+                self._send(f"{command} {values.index(getattr(settings, name))}")
+        if settings.phase_deg is not None:
+            self._send(f"PHAS {settings.phase_deg:.2f}")
+        if settings.frequency_hz and (settings.reference or before["reference"]) == "internal":
+            self._send(f"FREQ {settings.frequency_hz:.4f}")
+        self._send("*CLS")
+        state = self._state()
+        for name in settings.CHOICES:
+            if getattr(settings, name) not in (None, state[name]):
+                raise DeviceError(
+                    f"The {self.NAME} changed {name} from {getattr(settings, name)} to {state[name]}: its other "
+                    "settings or its reference frequency do not allow that value. Choose another."
+                )
+        poles = state["slope_db"] // 6
+        if state != before:  # a new range, phase or filter is a step of the whole signal, not just of its contrast
+            self._clock.sleep(settling_time_constants(poles, 1e-5) * state["time_constant_s"])
+        return DetectorInfo(
+            identity,
+            settling_s=settling_time_constants(poles, settings.settling_error) * state["time_constant_s"],
+            time_constant_s=state["time_constant_s"],
+            poles=poles,
+            full_scale=state["sensitivity_v"],
+            settings=state,
+        )
+
+    def _state(self) -> dict[str, Any]:
+        state = {
+            name: values[self._integer(self._ask(f"{command}?"), f"{command}?", len(values))]
+            for name, (command, values) in self._settings.CHOICES.items()
+        }
+        state["phase_deg"] = round(self._numbers(self._ask("PHAS?"), 1, "PHAS?")[0], 2)
+        if state["reference"] == "internal":
+            state["frequency_hz"] = self._numbers(self._ask("FREQ?"), 1, "FREQ?")[0]
+        return state

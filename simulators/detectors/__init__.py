@@ -1,0 +1,1 @@
+"""Emulators of lock-in amplifiers and voltmeters."""

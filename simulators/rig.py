@@ -1,0 +1,135 @@
+"""A rig's dry run: emulators of its own instruments on loopback, in front of a simulated bench."""
+
+import math
+from collections.abc import Collection
+from pkgutil import resolve_name
+from typing import Any, Self
+
+import numpy as np
+
+from maskraster.config.errors import UserError
+from maskraster.config.recipe import Region
+from maskraster.config.rig import Instrument, Rig
+from maskraster.config.simulation import Simulation
+from maskraster.simulators.bench import Bench
+from maskraster.simulators.clock import SimulatedClock
+from maskraster.simulators.emulator import Device
+from maskraster.simulators.faults import LASTING_FAULTS, Fault, Injection, Role
+from maskraster.simulators.server import Server
+
+_EMULATORS = {
+    "grbl": "stages.grbl:GrblEmulator",
+    "sr830": "detectors.lockins:SR830Emulator",
+    "teraflash": "tds.teraflash:TeraFlashEmulator",
+    "scancontrol": "tds.scancontrol:ScanControlEmulator",
+}
+
+
+class SimulatedRig:
+    """A context manager. Inside it, drivers built from `rig` with `clock` talk to the emulators.
+
+    The instruments' settings should have passed their drivers' models. `plate_cells` is None in raster mode.
+    """
+
+    rig: Rig
+
+    def __init__(
+        self, rig: Rig, plate_cells: np.ndarray | None, scene: np.ndarray, region: Region | None = None
+    ) -> None:
+        stage_class, detector_class = _emulator(rig.stage), _emulator(rig.detector)
+        simulation = rig.simulation or Simulation()
+        simulation = simulation.model_copy(update={"geometry": simulation.geometry or rig.geometry})
+        self.rig = rig.model_copy(update={"simulation": simulation})
+        self._server = Server()
+        self.clock = SimulatedClock(self._server, math.inf if simulation.speed == "max" else simulation.speed)
+        self.bench = Bench(self.rig, plate_cells, region, self.clock)
+        self.bench.show(scene)
+        stage = rig.stage.settings
+        self.controllers: list[Any] = (
+            [stage_class(stage, self.bench, (axis,)) for axis in (0, 1)]
+            if stage.get("y_address")
+            else [stage_class(stage, self.bench)]
+        )
+        self.detector = detector_class(rig.detector.settings, self.bench)
+        self._choice = self.bench.rng("faulty controller")
+
+    def __enter__(self) -> Self:
+        try:
+            first, *second = (controller.serve(self._server) for controller in self.controllers)
+            stage = first | {"y_address": found["address"] for found in second}
+            detector = self.detector.serve(self._server)
+        except BaseException:
+            self.__exit__()
+            raise
+        self.rig = self.rig.model_copy(
+            update={"stage": _with(self.rig.stage, stage), "detector": _with(self.rig.detector, detector)}
+        )
+        self._server.start(self.clock.tick)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.pump()  # a last halt still counts
+        with self._server.lock:
+            for device in (*self.controllers, self.detector):
+                device.close()
+        self._server.close()
+
+    def truth(self) -> np.ndarray:
+        """The image that a perfect reconstruction of the raw readings would give."""
+        with self._server.lock:
+            return self.detector.truth()
+
+    def faults(self, role: Role) -> list[Fault]:
+        """Those that this instrument can have."""
+        return [fault for fault in Fault if fault in self._devices(role)[0].FAULTS]
+
+    def inject(self, role: Role, fault: Fault, at_s: float | None = None, duration_s: float | None = None) -> Injection:
+        """Play a fault now, or at a bench time. With two controllers, the seed picks one."""
+        if fault not in self.faults(role):
+            raise UserError(f"This {role} cannot have the fault {fault}. Choose one of {', '.join(self.faults(role))}.")
+        with self._server.lock:
+            now, devices = self.clock.now(), self._devices(role)
+            device = devices[self._choice.integers(len(devices))]
+            if at_s is None:
+                device.inject(fault, duration_s)
+            else:
+                self.clock.at(at_s, lambda: device.inject(fault, duration_s))
+        reported = fault not in getattr(device, "UNNOTICED", ())
+        return Injection(role, fault, now if at_s is None else at_s, duration_s, reported)
+
+    def schedule_faults(
+        self, seed: int, count: int, until_s: float, among: Collection[Fault] = tuple(Fault)
+    ) -> list[Injection]:
+        """Inject random faults between now and a bench time. Those that last end by themselves within 10 s."""
+        rng = np.random.default_rng(seed)
+        roles: tuple[Role, ...] = ("stage", "detector")
+        choices = [(role, fault) for role in roles for fault in self.faults(role) if fault in among]
+        plan = []
+        for at_s in np.sort(rng.uniform(self.clock.now(), until_s, count)).tolist():
+            role, fault = choices[rng.integers(len(choices))]
+            plan.append(self.inject(role, fault, at_s, rng.uniform(0.5, 10) if fault in LASTING_FAULTS else None))
+        return plan
+
+    def mend(self) -> None:
+        """Plug the cables back in, and end any overload or loss of reference."""
+        with self._server.lock:
+            self._server.pump()
+            for device in (*self.controllers, self.detector):
+                for fault in LASTING_FAULTS & device.FAULTS:
+                    device.inject(fault, 0.0)
+
+    def _devices(self, role: Role) -> list[Device]:
+        return self.controllers if role == "stage" else [self.detector]
+
+
+def _emulator(instrument: Instrument) -> Any:
+    if instrument.driver not in _EMULATORS:
+        raise UserError(
+            f"There is no emulator for the driver {instrument.driver!r}, so this rig has no dry run. "
+            f"For one, use a driver among {', '.join(_EMULATORS)}."
+        )
+    return resolve_name(f"maskraster.simulators.{_EMULATORS[instrument.driver]}")
+
+
+def _with(instrument: Instrument, changes: dict[str, Any]) -> Instrument:
+    return Instrument(driver=instrument.driver, **instrument.settings | changes)
