@@ -13,17 +13,13 @@ from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
 from maskraster.recon import pipeline
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.methods import check_method
 from maskraster.recon.plates import Plate
 
 if TYPE_CHECKING:
     from maskraster.app.tds.cube import Cube
 
 Source = Dataset | Scan | Measurements | str | Path
-
-
-def require_method(method: str) -> None:
-    if method not in pipeline.METHODS:
-        raise UserError(f"There is no method {method!r}. Choose one of {', '.join(pipeline.METHODS)}.")
 
 
 def read_dataset(
@@ -54,7 +50,7 @@ def reconstruct(
     correct: bool = False,
 ) -> Picture:
     """The final image of a scan, or of readings from other software."""
-    require_method(method)
+    check_method(method)
     return picture_of(read_dataset(source, plate, rig, correct), method)
 
 
@@ -62,17 +58,19 @@ def cube(source: Source, method: str = "auto") -> "Cube":
     """The trace of every pixel of a time-domain scan."""
     from maskraster.app.tds.cube import cube_of
 
-    require_method(method)
+    check_method(method)
     return cube_of(read_dataset(source), method)
 
 
-def picture_of(dataset: Dataset, method: str = "auto", live: bool = False) -> Picture:
-    """With `live`, a quick preview instead of the final image."""
+def picture_of(
+    dataset: Dataset, method: str = "auto", live: bool = False, memory: pipeline.Memory | None = None
+) -> Picture:
+    """With `live`, a quick preview instead of the final image. The previews of one scan share a `memory`."""
     if dataset.has_traces:
         from maskraster.app.tds.cube import cube_of
 
         return cube_of(dataset, method, live).picture()
-    return Picture.of(dataset, pipeline.reconstruct(dataset.measurements, method, live=live))
+    return Picture.of(dataset, pipeline.reconstruct(dataset.measurements, method, live=live, memory=memory))
 
 
 def uncertainty_of(picture: Picture) -> Picture:

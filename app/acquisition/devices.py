@@ -11,10 +11,10 @@ from maskraster.app.files.home import exclusive
 from maskraster.app.files.rigs import plate_of
 from maskraster.config.clock import Clock, WallClock
 from maskraster.config.errors import UserError
-from maskraster.config.model import changed, validated
+from maskraster.config.model import changed
 from maskraster.config.recipe import Region
 from maskraster.config.rig import Instrument, Rig
-from maskraster.drivers.catalogue import detector_driver, stage_driver
+from maskraster.drivers.catalogue import checked_settings, detector_driver, stage_driver
 from maskraster.drivers.detector import Detector, DetectorInfo
 from maskraster.drivers.stage import Stage, StageInfo
 from maskraster.recon.plates import Plate
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 OWN_OBJECT = "python"
 """The driver name of an instrument that a script passes in as an object."""
-_ADDRESS_SETTINGS = ("port", "resource", "host")
+_ADDRESS_SETTINGS = ("address", "y_address")
 
 
 @dataclass
@@ -82,6 +82,8 @@ def open_devices(
         clock: Clock = WallClock()
         wired, simulator = rig, None
         if rig.simulation:
+            checked_settings("stage", rig.stage)
+            checked_settings("detector", rig.detector)
             from maskraster.simulators.rig import SimulatedRig
             from maskraster.simulators.scenes import load_scene
 
@@ -106,11 +108,10 @@ def open_devices(
 
 def _addresses(rig: Rig) -> list[str]:
     settings = [*rig.stage.settings.items(), *rig.detector.settings.items()]
-    return sorted({value for name, value in settings if name.startswith(_ADDRESS_SETTINGS) and isinstance(value, str)})
+    return sorted({value for name, value in settings if name in _ADDRESS_SETTINGS and isinstance(value, str)})
 
 
 def _build(role: str, instrument: Instrument, find_driver: Any, clock: Clock) -> Any:
     if instrument.driver == OWN_OBJECT:
         raise UserError(f"This rig's {role} is a Python object. Run it from a script that passes `{role}=`.")
-    driver = find_driver(instrument.driver)
-    return driver(validated(driver.Settings, instrument.settings, f"The rig's [{role}]"), clock)
+    return find_driver(instrument.driver)(checked_settings(role, instrument), clock)

@@ -10,6 +10,7 @@ from maskraster.app.dataset import Dataset
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging import picture_of
 from maskraster.app.picture import Picture
+from maskraster.recon.pipeline import Memory
 
 _FEWEST_READINGS = 4
 _SHORTEST_REST_S = 0.05
@@ -35,6 +36,7 @@ class LiveWorker:
         """Why the newest readings gave no picture."""
         self.method: str | None = None
         """Set it to preview by another method than the recipe's."""
+        self._memory = Memory()
         self._stale = self._busy = self._closing = self._hurry = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, name="live reconstruction", daemon=True)
@@ -60,7 +62,9 @@ class LiveWorker:
 
     def update(self, scan: Scan, live: bool) -> None:
         try:
-            picture = picture_of(Dataset.of_scan(scan, self._name), self.method or scan.recipe.method, live)
+            picture = picture_of(
+                Dataset.of_scan(scan, self._name), self.method or scan.recipe.method, live, self._memory
+            )
         except Exception as error:
             _log.debug("No picture", exc_info=True)
             self.failure = str(error) or type(error).__name__

@@ -18,7 +18,6 @@ from maskraster.app.files.rigs import plate_of, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_writer import create_scan_file, timestamp
 from maskraster.app.files.scanfile import read_scan
-from maskraster.app.imaging import require_method
 from maskraster.app.positions import count_readings
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
@@ -27,6 +26,7 @@ from maskraster.config.rig import Rig
 from maskraster.drivers.detector import Detector
 from maskraster.drivers.stage import Stage
 from maskraster.recon.arrays import Ints
+from maskraster.recon.methods import check_method
 from maskraster.recon.plates import check_size
 
 
@@ -48,13 +48,13 @@ class AlreadyCompleteError(UserError):
 def open_new(
     path: Path, rig: Rig, recipe: Recipe, overwrite: bool, stage: Stage | None, detector: Detector | None
 ) -> Iterator[OpenScan]:
-    require_method(recipe.method)
+    check_method(recipe.method)
     if path.suffix.lower() != ".scan":
         raise UserError(f"A scan's name ends in .scan, and {path.name} does not. Images are made from it afterwards.")
     rig = with_own_objects(rig, stage, detector)
     scan = Scan(rig, recipe, None if recipe.region else plate_of(rig), timestamp(), version("maskraster"))
     check_size(scan.shape)
-    with _sole_writer(path):
+    with sole_writer(path):
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists already. Choose another name, resume it, or ask to overwrite it.")
         with open_devices(rig, region=recipe.region, plate=scan.plate, stage=stage, detector=detector) as devices:
@@ -81,11 +81,13 @@ def open_existing(
     path: Path, readings: str | None, speed: float | str | None, stage: Stage | None, detector: Detector | None
 ) -> Iterator[OpenScan]:
     """`readings` extends the scan to that amount in all."""
-    with _sole_writer(path):
+    with sole_writer(path):
         scan = read_scan(path)
         positions, recipe = scan.arrays["plan"], _recipe_going_on(scan, readings, path)
         found = scan.instruments["detector"]["settings"]
-        rig = with_simulation(scan.rig, speed=speed)
+        # With the same seed, a resumed simulation would repeat its noise.
+        seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
+        rig = with_simulation(scan.rig, speed=speed, seed=seed)
         rig = with_own_objects(changed(rig, detector=changed(rig.detector, **found)), stage, detector)
         scene = scan.arrays.get("scene")
         with open_devices(
@@ -115,5 +117,5 @@ def _recipe_going_on(scan: Scan, readings: str | None, path: Path) -> Recipe:
     return recipe
 
 
-def _sole_writer(path: Path) -> AbstractContextManager[None]:
+def sole_writer(path: Path) -> AbstractContextManager[None]:
     return exclusive(str(path.resolve()), f"Another scan or program is writing {path}.")

@@ -24,7 +24,7 @@ class Positioner:
 
     @property
     def origin_is_manual(self) -> bool:
-        return self._devices.rig.geometry.origin_mm is None or not self._devices.stage_info.can_home
+        return self._devices.rig.geometry.origin_mm is None
 
     def take_origin_here(self) -> None:
         self.geometry = changed(self.geometry, origin_mm=self._devices.stage.status().position)

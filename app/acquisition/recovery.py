@@ -38,13 +38,19 @@ class Recovery:
         """Home or take a manual origin where that is needed, and only with consent."""
         stage = self._devices.stage
         if self._lost is None and not self._stepper.persist(stage, stage.status).referenced:
-            self._lost = "The stage has not been homed." if self._devices.stage_info.can_home else ""
+            self._lost = (
+                "The stage has not been homed."
+                if self._devices.stage_info.can_home
+                else "The stage has no home switches."
+            )
         if self._lost is not None and self._devices.stage_info.can_home:
             self._consent(Question("home", self._lost, "Home it now? It moves to its switches, so clear its way."))
             self._control.state = State.HOMING
             self._stepper.persist(stage, stage.home)
             self._writer.log("homed", "The stage was homed.")
             self._positioner.forget_direction()
+        elif self._lost is not None:
+            self._stepper.persist(stage, stage.home)  # without switches, this only lets it move again
         if self._positioner.origin_is_manual and (self._lost is not None or not self._origin_known):
             prompt = "Bring the stage to its origin mark (row 0, column 0). Is it there?"
             self._consent(Question("origin", self._lost or "The rig has no fixed origin.", prompt))
