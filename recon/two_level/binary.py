@@ -6,13 +6,12 @@ import numpy as np
 from scipy import ndimage
 
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.two_level.channel import Channel, Evidence
+from maskraster.recon.two_level.channel import Channel, Evidence, too_little
 from maskraster.recon.two_level.fit import Fit
 from maskraster.recon.two_level.priors import Independent, Ising
 from maskraster.recon.two_level.qr.solver import fit_code
 from maskraster.recon.two_level.vamp import Belief, escape, settle
 
-_FEWEST_READINGS = 6
 _NEAR_THE_LIMIT = 0.46
 """Message passing recovers independent bits from about 0.48 readings a pixel."""
 _SURE = 0.01
@@ -36,7 +35,7 @@ def fit(problem: Problem, *, live: bool = False) -> Fit:
 def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:
     """Every pixel at one of two levels, independently or in blobs, whichever predicts the readings better."""
     shape = problem.sensing.shape
-    if problem.sensing.count < _FEWEST_READINGS or not np.ptp(problem.values):
+    if too_little(problem):
         return Fit(Estimate(np.zeros(shape), np.ones(shape), np.full(shape, 0.5)), float(np.var(problem.values)))
     channel = Channel(problem)
     first = channel.first_evidence()

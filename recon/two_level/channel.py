@@ -12,6 +12,7 @@ from maskraster.recon.sensing import Sensing, StageSensing
 _LEAST_NOISE = 1e-9
 """Against the readings' variance. It keeps noiseless readings from dividing by zero."""
 _BLOCK = 1200
+_FEWEST_READINGS = 6
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,12 @@ class Channel:
         variance = max(1 / precision - error, least_noise / self.gain)
         return Evidence(pixels, scale * variance, scale * noise, scale * (error * self.gain + noise))
 
+    def pull(self, images: Floats, error: float, noise: float, nudges: Floats) -> tuple[Floats, Floats]:
+        """The posterior means about a stack of images, each for the readings plus a nudge, and C⁻¹·misfit."""
+        misfit = self._rotate(self._values + nudges - self.sensing.forward(images))
+        weighted = self._unrotate(self._weigh(misfit, error, noise)[0])
+        return images + error * self.sensing.adjoint(weighted), weighted
+
     def offset(self, image: Floats, error: float, noise: float) -> float:
         """The constant that `image` lacks. Patterns that are blind to it leave the image with zero mean."""
         if not self._sees_offset:
@@ -98,7 +105,7 @@ class Channel:
         weights = 1 / (error * self._gains + noise * self._spread)
         modes = self._modes * weights
         fitting = np.linalg.inv(modes @ self._modes.T + self._mode_precision) @ modes
-        amounts = fitting @ misfit
+        amounts = misfit @ fitting.T
         return weights * misfit - amounts @ modes, weights - np.einsum("km,km->m", modes, fitting), amounts
 
     def _rotate(self, values: Floats) -> Floats:
@@ -109,10 +116,16 @@ class Channel:
     def _unrotate(self, values: Floats) -> Floats:
         if self.orthogonal:
             return values
-        readings, start = np.empty(self.sensing.count), 0
+        readings, start = np.empty((*values.shape[:-1], self.sensing.count)), 0
         for rows, basis in self._bases:
-            readings[rows] = basis @ values[start : (start := start + basis.shape[1])]
+            readings[..., rows] = values[..., start : (start := start + basis.shape[1])] @ basis.T
         return readings
+
+
+def too_little(problem: Problem) -> bool:
+    """Whether the readings are too few or too alike to show anything but a flat image."""
+    contrast = without_offset(problem.values, problem.sensing.forward(np.ones(problem.sensing.shape)))
+    return problem.sensing.count < _FEWEST_READINGS or not np.abs(contrast).max() > 1e-12 * np.abs(problem.values).max()
 
 
 def without_offset(values: Floats, uniform: Floats) -> Floats:
