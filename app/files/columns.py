@@ -26,7 +26,22 @@ _OTHER_NAMES = {
     "xposition": "x",
     "yposition": "y",
 }
-_ROLES = {"row", "col", "value", "x", "y", "time", "segment", "excluded", "simulated", "rasterrows", "rastercols"}
+_ROLES = {
+    "row",
+    "col",
+    "value",
+    "x",
+    "y",
+    "time",
+    "segment",
+    "excluded",
+    "simulated",
+    "rasterrows",
+    "rastercols",
+    "effectiverow",
+    "effectivecol",
+    "peaktopeak",
+}
 _BRACKETED_UNIT = re.compile(r"([^(\[/]*)[(\[/]([^)\]]*)[)\]]?")
 _TRAILING_UNIT = re.compile(r"(.*?)[ _-](?:in )?([^ _-]+)")
 _SIGNAL_UNIT = re.compile(r"[pnuμmk]?[vawk]|counts", re.IGNORECASE)
@@ -78,7 +93,7 @@ def _meaning(heading: str) -> tuple[str, bool, str] | None:
     """The role, whether the heading uses the role's own name, and the unit."""
     text = unicodedata.normalize("NFKC", heading[:100]).strip(" #%*:")
     bracketed, trailing = _BRACKETED_UNIT.fullmatch(text), _TRAILING_UNIT.fullmatch(text)
-    splits = [(text, "")] + [(match[1], match[2].strip()) for match in (bracketed or trailing,) if match]
+    splits = [(match[1], match[2].strip()), (text, "")] if (match := bracketed or trailing) else [(text, "")]
     for words, unit in splits:
         name = re.sub(r"[\W_]", "", words.lower())
         role = _OTHER_NAMES.get(name, name)

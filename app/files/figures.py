@@ -19,6 +19,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from maskraster.app.files.colour_scale import ColourScale, value_range
 from maskraster.app.files.provenance import SIMULATED, as_text, picture_facts, software
+from maskraster.app.files.typesetting import wrapped
 from maskraster.app.files.wording import one_line
 from maskraster.app.picture import Picture
 from maskraster.config.errors import UserError
@@ -28,8 +29,7 @@ WARNING_COLOUR = "#b3261e"
 _COLUMN_INCHES = 3.5
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
 _STYLE = {
-    "font.size": 8,
-    "axes.titlesize": 8,
+    "axes.titlesize": "medium",
     "axes.linewidth": 0.6,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
@@ -55,18 +55,22 @@ def write_figure(
         figure = Figure((_COLUMN_INCHES, height), layout="constrained")
         axes = figure.add_subplot()
         add_colour_bar(draw_image(axes, picture, picture.image, scale, colour_map), scale)
-        axes.set_title(one_line(picture.dataset.name, 26 if picture.dataset.simulated else 42), loc="left")
-        if picture.dataset.simulated:
-            axes.set_title(SIMULATED, loc="right", color=WARNING_COLOUR)
+        simulated = picture.dataset.simulated
+        axes.set_title(
+            "\n".join(wrapped(picture.dataset.name, 200, 8, max_lines=2)), loc="left", pad=15 if simulated else 5
+        )
+        if simulated:
+            axes.annotate(SIMULATED, (0, 1), (0, 5), "axes fraction", "offset points", color=WARNING_COLOUR)
         save_figure(figure, picture, file, suffix, dpi=400, bbox_inches="tight", pad_inches=0.04)
 
 
 @contextmanager
-def paper_style() -> Iterator[None]:
+def paper_style(font_size: float = 8) -> Iterator[None]:
     """Matplotlib's settings are global: a user's own are set aside, and threads take turns."""
     installed = font_manager.fontManager.get_font_names()
     families = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
-    with _style_lock, style.context(["default", _STYLE, {"font.family": families}]), warnings.catch_warnings():
+    fonts = {"font.family": families, "font.size": font_size}
+    with _style_lock, style.context(["default", _STYLE, fonts]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # drawn as a box
         yield
 
@@ -86,22 +90,24 @@ def draw_image(axes: Axes, picture: Picture, values: Floats, scale: ColourScale,
     )
     for axis, letter, index, share in ((axes.xaxis, "x", "Column", cols / rows), (axes.yaxis, "y", "Row", rows / cols)):
         axis.set_label_text(f"{letter} at the {picture.plane} (mm)" if picture.pixel_mm else f"{index} (pixels)")
-        ticks = max(1, round(6 * min(share, 1)))
+        ticks = max(2, round(6 * min(share, 1)))
         axis.set_major_locator(MaxNLocator(ticks, steps=(1, 2, 5, 10), integer=not picture.pixel_mm, min_n_ticks=1))
-    if picture.pixel_mm:
+    if picture.pixel_mm and 1 / 3 <= rows / cols <= 3:  # on a narrow strip it would cover the image
         _add_scale_bar(axes, cols * pixel)
     return drawn
 
 
-def add_colour_bar(drawn: AxesImage, scale: ColourScale) -> None:
-    """Beside the image and as tall as it. A pointed end says that the levels cut values off."""
+def add_colour_bar(drawn: AxesImage, scale: ColourScale, level_bar: Axes | None = None) -> None:
+    """Upright beside the image, or lying in `level_bar`. A pointed end says that the levels cut values off."""
     axes, values = drawn.axes, np.ma.asarray(drawn.get_array())
     low, high = drawn.get_clim()
     ends = ("neither", "min", "max", "both")[int((values < low).any()) + 2 * int((values > high).any())]
     rows, cols = values.shape
-    wider, taller = np.clip(rows / cols / 1.8, 1, None), np.clip(cols / rows / 2, 1, None)
-    bar = axes.inset_axes((1 + 0.04 * wider, (1 - taller) / 2, 0.05 * wider, taller))
-    axes.figure.colorbar(drawn, bar, extend=ends, label=textwrap.fill(one_line(scale.caption, 100), 36))
+    wider, taller = max(rows / cols / 1.8, 1), max(cols / rows / 2, 1)
+    bar = level_bar or axes.inset_axes((1 + 0.04 * wider, (1 - taller) / 2, 0.05 * wider, taller))
+    orientation = "horizontal" if level_bar else "vertical"
+    label = textwrap.fill(one_line(scale.caption, 100), 38)
+    axes.figure.colorbar(drawn, bar, orientation=orientation, extend=ends, label=label)
 
 
 def save_figure(figure: Figure, picture: Picture, file: BinaryIO, suffix: str, **options: Any) -> None:

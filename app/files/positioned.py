@@ -30,10 +30,15 @@ class PositionedReadings:
         kept = self._kept()
         taken = {role: self._finite(role, kept) for role in self.columns if role != "excluded"}
         raster = self._raster_shape(taken)
+        if not raster and np.any(taken.get("peaktopeak", 0)):
+            raise InputError(
+                "Its values are the peak to peak of time-domain traces, which do not add up through a mask. "
+                "Reconstruct from the .scan file, which holds the traces."
+            )
         plate = None if raster else plate or _plate_of(rig)
         shape = plate.shape if plate else raster
         assert shape
-        positions = np.column_stack((taken["row"], taken["col"])) if "row" in taken else _cells_of(taken, rig)
+        positions = _positions(taken, rig)
         self._check_inside(positions, shape, kept)
         sensing = PlateSensing.settled(plate, positions) if plate else SpotSensing.settled(shape, positions)
         measurements = Measurements(sensing, taken["value"], taken.get("time"), _segments(taken))
@@ -102,7 +107,10 @@ def _plate_of(rig: Rig | None) -> Plate:
     return plate_of(rig)
 
 
-def _cells_of(taken: dict[str, Floats], rig: Rig | None) -> Floats:
+def _positions(taken: dict[str, Floats], rig: Rig | None) -> Floats:
+    for row, col in (("effectiverow", "effectivecol"), ("row", "col")):
+        if row in taken and col in taken:
+            return np.column_stack((taken[row], taken[col]))
     if rig is None or rig.geometry.origin_mm is None:
         raise InputError(
             "Its positions are stage millimetres. Give --rig with a rig file that has the plate's pitch_mm and, "

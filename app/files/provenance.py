@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ def picture_facts(picture: Picture) -> list[Fact]:
     """What was measured, and how it became this image."""
     dataset, scan = picture.dataset, picture.dataset.scan
     facts = [
-        *_origin(dataset.name, dataset.simulated),
+        *_origin(dataset.name, dataset.simulated, imported=scan is None),
         *(_scan(scan) if scan else _imported(dataset)),
         *_method(picture),
         *(_notes(scan) if scan else ()),
@@ -61,11 +61,10 @@ def software() -> str:
     return f"maskraster {version('maskraster')}"
 
 
-def _origin(name: str, simulated: bool) -> Iterator[Fact]:
+def _origin(name: str, simulated: bool, imported: bool = False) -> Iterator[Fact]:
     yield Fact("Sample", name, {"sample": name})
-    yield Fact(
-        "Data", f"{SIMULATED}, not a measurement" if simulated else "Not marked as simulated", {"simulated": simulated}
-    )
+    real = "Imported readings" if imported else "Measured"
+    yield Fact("Data", f"{SIMULATED}, not a measurement" if simulated else real, {"simulated": simulated})
 
 
 def _scan(scan: Scan) -> Iterator[Fact]:
@@ -76,7 +75,7 @@ def _scan(scan: Scan) -> Iterator[Fact]:
     interruptions = f", in {breaks + 1} stretches" if breaks > 0 else ""
     yield Fact(
         "Scan",
-        f"Started {scan.started}; {outcome} after {duration(bench_s)}{interruptions}",
+        f"Started {scan.started.replace('T', ' ')}; {outcome} after {duration(bench_s)}{interruptions}",
         {"started": scan.started, "outcome": outcome, "bench_time_s": bench_s},
     )
     yield _optics(scan.plate, scan.shape, scan.pitch_mm)
@@ -86,7 +85,8 @@ def _scan(scan: Scan) -> Iterator[Fact]:
     yield _readings(len(planned), flagged.total(), scan.shape, reasons)
     motion = "read on the move" if recipe.motion == "continuous" else "stopping at each position"
     yield Fact("Order", f"{recipe.order}, {motion}", {"order": recipe.order, "motion": recipe.motion})
-    yield _dwell(times, scan.instruments.get("detector", {}))
+    rests_s = [reading.rest_s for reading in planned if 0 < reading.rest_s < inf]
+    yield _dwell(times, scan.instruments.get("detector", {}) | {"rest_s": float(np.median(rests_s or 0))})
     yield Fact("Rig", scan.rig.name, {"rig": scan.rig.name})
     for role, instrument in (("stage", scan.rig.stage), ("detector", scan.rig.detector)):
         identity = scan.instruments.get(role, {}).get("identity", "not identified")
@@ -134,11 +134,16 @@ def _reason(flags: Flag) -> str:
 def _dwell(times_s: np.ndarray, detector: dict[str, Any]) -> Fact:
     interval_s = float(np.median(np.diff(times_s))) if len(times_s) > 1 else None
     parts = [f"{quantity(interval_s, 's')} from one reading to the next (median)"] if interval_s else []
-    names = {"time_constant_s": "time constant", "settling_s": "full settling", "reading_s": "read-out"}
+    names = {
+        "rest_s": "at rest before reading",
+        "time_constant_s": "time constant",
+        "settling_s": "full settling",
+        "reading_s": "read-out",
+    }
     parts += [f"{name} {quantity(detector[key], 's')}" for key, name in names.items() if detector.get(key)]
     if detector.get("poles"):
         parts.append(f"filter {6 * detector['poles']} dB/octave")
-    fields = {"interval_s": interval_s} | {key: detector[key] for key in names if key in detector}
+    fields = {"interval_s": interval_s} | {key: detector[key] for key in names if detector.get(key)}
     return Fact("Dwell", "; ".join(parts) or "Not recorded", fields)
 
 
@@ -189,6 +194,10 @@ def _corrections(picture: Picture) -> Iterator[str]:
     dataset = picture.dataset
     if drift := float(np.ptp(picture.reconstruction.drift)):
         yield f"Drift of {quantity(drift, dataset.unit)} peak to peak taken off"
+    if dataset.scan and any(reading.rest_s < inf for reading in dataset.scan.readings):
+        yield "The detector's memory of earlier positions modelled"
+    if dataset.delay_s is not None:
+        yield f"Detector delay of {quantity(dataset.delay_s, 's')} allowed for"
     if not dataset.rig:
         return
     geometry = dataset.rig.geometry

@@ -19,6 +19,7 @@ from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
+from maskraster.recon.sensing import StageSensing
 
 DATASET_SUFFIXES = (".scan", ".csv", ".tsv", ".txt", ".dat", ".npz", ".mat")
 
@@ -48,8 +49,10 @@ def save_readings(scan: Scan, path: Path | str) -> None:
     """Every reading, raw and in the order taken. Each cell is a number, so that any program can load the table."""
     path = Path(path)
     checked_suffix(path, (".csv",), "Readings are written as")
-    columns = scan_columns(scan)
+    columns = scan_columns(scan) | _effective_columns(scan)
     constants = {"simulated": int(scan.rig.simulated)}
+    if "delays_ps" in scan.arrays:
+        constants["peak_to_peak"] = 1
     if scan.plate is None:
         constants |= {"raster_rows": scan.shape[0], "raster_cols": scan.shape[1]}
     rows = ((*row, *constants.values()) for row in zip(*columns.values(), strict=True))
@@ -83,6 +86,18 @@ def save_positions(positions: np.ndarray, path: Path | str, rig: Rig | None = No
 
     header = ("row", "col", "x_mm", "y_mm") if rig else ("row", "col")
     write_table(path, [header, *((*_cells(cell), *stage_mm(*cell)) for cell in np.asarray(positions).tolist())])
+
+
+def _effective_columns(scan: Scan) -> dict[str, list[float]]:
+    """Where readings that had not fully settled were centred, given the plate's path and the detector's memory."""
+    if all(np.isinf(reading.rest_s) for reading in scan.usable_readings()):
+        return {}
+    sensing = Dataset.of_scan(scan).measurements.sensing
+    assert isinstance(sensing, StageSensing)
+    positions = np.array([(reading.row, reading.col) for reading in scan.readings], float)
+    positions[[not reading.flags for reading in scan.readings]] = sensing.positions.round(5)
+    rows, cols = positions[[reading.step is not None for reading in scan.readings]].T.tolist()
+    return {"effective_row": rows, "effective_col": cols}
 
 
 def _cells(cells: Iterable[float]) -> list[float]:

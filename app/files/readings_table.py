@@ -3,7 +3,7 @@
 from itertools import zip_longest
 from typing import BinaryIO
 
-from maskraster.app.files.columns import NEEDED, columns_of, has_readings
+from maskraster.app.files.columns import NEEDED, Column, columns_of, has_readings
 from maskraster.app.files.numerals import parse_numeral
 from maskraster.app.files.positioned import PositionedReadings
 from maskraster.app.files.table import Table, quoted, read_table
@@ -23,11 +23,17 @@ def read_readings_table(file: BinaryIO) -> PositionedReadings:
         headings = _with_units(headings, table.rows[body.pop(0)])
     table = table.take(body)
     _check_widths(table, len(headings))
-    columns = columns_of(headings)
-    if (time := columns.get("time")) and not time.unit and not parse_numeral("".join(table.cells(time.place)[:1])):
-        del columns["time"]  # dates or times of day, which say nothing that the order does not
+    columns = {role: column for role, column in columns_of(headings).items() if not _says_nothing(table, role, column)}
     numbers = {role: table.numbers(column.place, column.heading) for role, column in columns.items()}
     return PositionedReadings(columns, numbers, lambda index: f"Line {table.lines[index]}")
+
+
+def _says_nothing(table: Table, role: str, column: Column) -> bool:
+    """An optional column left empty, or a time column of dates, which tell no more than the order does."""
+    if role in ("row", "col", "x", "y", "value"):
+        return False
+    filled = filter(None, table.cells(column.place))
+    return not any(map(parse_numeral, filled) if role == "time" and not column.unit else filled)
 
 
 def _rejoined(words: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Tables of numbers in text files: read as people and spreadsheets save them, written in one plain form."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ MAX_BYTES = 64_000_000
 MAX_TITLE_LINES = 200
 MAX_LINE_LENGTH = 20_000
 SEPARATORS = "\t;,| "
+_COMMENT = re.compile(r"\s*#+([ \d=-]|[A-Z]?[a-z]|$)")
+"""Unlike a spreadsheet's #N/A or ####, which stands for a number that is missing."""
 _END = "\x03"
 
 
@@ -81,7 +84,7 @@ def read_table(file: BinaryIO, starts: Callable[[list[str]], bool], max_rows: in
     if len(content) > MAX_BYTES:
         raise InputError(f"It is past the limit of {MAX_BYTES // 10**6} MB for a table. Delete the columns not needed.")
     text = content.decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
-    if "\0" in text:
+    if "\0" in text[:20]:
         raise InputError("It is not a UTF-8 text file. In a spreadsheet, save it as CSV UTF-8.")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     for skipped, line in enumerate(lines[:MAX_TITLE_LINES]):
@@ -108,7 +111,7 @@ def quoted(text: str, length: int = 40) -> str:
 
 def _rows(lines: list[str], skipped: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     # Comments are blanked first, since a lone quote in one would swallow the lines below it.
-    below = ("" if line.lstrip().startswith("#") else line for line in islice(lines, skipped + 1, None))
+    below = ("" if _COMMENT.match(line) else line for line in islice(lines, skipped + 1, None))
     # A last line of its own shows whether every quote was closed.
     reader = csv.reader(_spaced(chain([lines[skipped]], below, [_END]), separator), **_dialect(separator))
     number = skipped + 1

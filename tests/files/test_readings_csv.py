@@ -94,6 +94,8 @@ def test_the_other_numbers_settle_what_three_digits_after_a_mark_mean(load, rows
         (CLEAN.replace("-0.25", "NaN"), "Line 3: value is empty or NaN. Correct or delete"),
         (CLEAN.replace("-0.25", "1e999"), "Line 3: value is inf"),
         (CLEAN.replace("-0.25", "#N/A"), "Line 3: value is '#N/A', which is not a number"),
+        (CLEAN.replace("\n3,", "\n#DIV/0!,"), "Line 3: row is '#DIV/0!'"),
+        (CLEAN.replace(",0.5", ",n/a"), "Line 2: time_s is 'n/a'"),
         (CLEAN[:-9], "Line 4: time_s is empty"),
         (CLEAN.replace("3,12", "3,-1"), "Line 3: row 3, col -1 is outside .* rows 0 to 10 and cols 0 to 12"),
         ("row,col,value\n1,1,5\n11,13,6", "Line 3: .* counts from 1"),
@@ -106,11 +108,17 @@ def test_the_other_numbers_settle_what_three_digits_after_a_mark_mean(load, rows
         ("row,col,value,excluded\n0,0,1,1", "Every reading is marked as excluded"),
         ("row,col,value\n" + "0,0,1\n" * 250_001, "past the limit of 250,000 rows"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_a_fault_is_named_by_line_value_and_fix(load, text, message):
     with pytest.raises(UserError, match=f"run.csv: .*{message}"):
         load(text)
+
+
+@pytest.mark.parametrize("column", ["time_s\n0,0,1,\n1,1,2,", "Time\n0,0,1,12:00:01\n1,1,2,12:00:02"])
+def test_an_empty_time_column_or_one_of_clock_times_is_passed_over(load, column):
+    found = load("row,col,value," + column).measurements
+    assert (found.values.tolist(), found.times_s) == ([1, 2], None)
 
 
 def test_a_file_past_the_size_limit_is_refused(load, monkeypatch):
@@ -190,3 +198,9 @@ def test_a_mangled_file_gives_usable_readings_or_a_message(load, start, length, 
         found = load(CLEAN[:start] + junk + CLEAN[start + length :]).measurements
         assert len(found) > 0
         assert np.isfinite(found.values).all()
+
+
+def test_the_peak_to_peak_of_traces_is_not_taken_for_readings_through_a_mask(tmp_path):
+    save_readings(replace(a_scan(), arrays={"delays_ps": np.arange(9.0)}), tmp_path / "run.csv")
+    with pytest.raises(UserError, match=r"Reconstruct from the \.scan file"):
+        load_dataset(tmp_path / "run.csv", PLATE)
