@@ -19,8 +19,8 @@ class SpectrometerSettings(Model):
     """Whether a pulse's delay means surface height or optical thickness."""
     incidence_deg: Annotated[float, Field(ge=0, lt=85)] = 0.0
     """The beam's angle to the sample's normal, in reflection."""
-    timeout_s: PositiveFloat = 3.0
-    """The longest wait for a reply."""
+    reply_timeout_s: PositiveFloat = 3.0
+    """How long a reply may take before it counts as missing."""
 
 
 class Layer(Model):
@@ -31,7 +31,7 @@ class Layer(Model):
 
 
 class TdsBench(Model):
-    """A reflection set-up. The scene is a pattern under a stack of layers; the scene `mirror` is bare, flat metal."""
+    """A reflection set-up. The scene is a pattern under a stack of layers; an all-white scene is a bare mirror."""
 
     layers: tuple[Layer, ...] = (Layer(thickness_um=800, index=1.6),)
     """From the top down."""
@@ -39,6 +39,8 @@ class TdsBench(Model):
     """Of the field, where the scene is darkest and brightest."""
     height_um: Annotated[float, Field(ge=0, le=2000)] = 20.0
     """How far the sample is warped, from its lowest point to its highest."""
+    beam_edge: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Behind a mask: the Gaussian beam's strength at the middle of the image's edges, against its centre."""
     water_path_m: Annotated[float, Field(ge=0, le=10)] = 0.3
     """The beam's path through room air. 0 is a purged set-up."""
     peak_na: PositiveFloat = 400.0

@@ -33,7 +33,7 @@ class LayeredSample:
         """`scene` runs from 0 to 1."""
         low, high = (1.0, 1.0) if mirror else bench.reflectance
         self.height_um = _warp(scene.shape) * (0 if mirror else bench.height_um)
-        self._reflectance = (low + (high - low) * scene).ravel()
+        self.reflectance = low + (high - low) * scene
         lead_ps = 2 * self.height_um.ravel() / LIGHT_UM_PER_PS
         level, self._upper_share = np.divmod((lead_ps - lead_ps.min()) / _HEIGHT_STEP_PS, 1)
         self._level = level.astype(int)
@@ -49,7 +49,7 @@ class LayeredSample:
         """`weights` is each scene point's share of the beam: they add up to 1 with no mask in the way."""
         lit = np.flatnonzero(weights)
         level, upper, levels = self._level[lit], self._upper_share[lit], len(self._level_phases)
-        strengths = weights.ravel()[lit] * self._reflectance[lit] ** np.arange(3)[:, None]
+        strengths = weights.ravel()[lit] * self.reflectance.ravel()[lit] ** np.arange(3)[:, None]
         pooled = [
             np.bincount(level, strength * (1 - upper), levels) + np.bincount(level + 1, strength * upper, levels)
             for strength in strengths

@@ -1,0 +1,116 @@
+"""A delay line that sweeps without pause, and the sliding average of its sweeps."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from maskraster.simulators.bench import Bench
+from maskraster.simulators.tds.sample import STEP_PS, LayeredSample
+
+_SWEEP_S_PER_PS = 0.044 / 50
+_FASTEST_SWEEP_S = 1 / 60
+
+
+class Spectrometer:
+    """An average holds whatever the mask showed during its sweeps, the one under way at a restart included."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self._clock, self._setup = bench, bench.clock, bench.simulation.tds
+        self._rng = bench.rng("traces")
+        self._samples_shown = -1
+        self.power_on()
+
+    def power_on(self) -> None:
+        self.begin_ps, self.range_ps, self.averages = 850.0, 100.0, 1
+        self.running = False
+        self._started_s = self._restarted_s = self._clock.time
+
+    @property
+    def sweep_s(self) -> float:
+        return max(self.range_ps * _SWEEP_S_PER_PS, _FASTEST_SWEEP_S)
+
+    @property
+    def delays_ps(self) -> np.ndarray:
+        return self.begin_ps + STEP_PS * np.arange(round(self.range_ps / STEP_PS))
+
+    @property
+    def averaged(self) -> int:
+        """How many sweeps the average holds."""
+        done = self._sweeps(self._clock.time) - self._sweeps(self._restarted_s)
+        return min(done, self.averages) if self.running else 0
+
+    def start(self) -> None:
+        """Also what follows a change of the window."""
+        self.running = True
+        self._started_s = self._restarted_s = self._clock.time
+
+    def restart_average(self) -> None:
+        self._restarted_s = self._clock.time
+
+    def sweep_ends_s(self, ahead: int = 1) -> float:
+        """When the sweep under way ends, or a later one. 0 is the last that did."""
+        return self._started_s + (self._sweeps(self._clock.time) + ahead) * self.sweep_s
+
+    def average(self, dark_s: tuple[float, float], overload_s: tuple[float, float]) -> np.ndarray:
+        """The spans are when the laser was last off, and the amplifier last overloaded."""
+        setup, sweeps, end_s = self._setup, max(self.averaged, 1), self.sweep_ends_s(0)
+        start_s = max(end_s - sweeps * self.sweep_s, 0.0)
+        sample, beam = self._sample()
+        gain, late_fs = 1.0, 0.0
+        if not self._bench.simulation.ideal:
+            gain += setup.gain_noise * self._rng.standard_normal()
+            late_fs = setup.jitter_fs * self._rng.standard_normal() + setup.drift_fs_per_hour * end_s / 3600
+        gain *= 1 - _overlap(dark_s, start_s, end_s)
+        field = gain * sample.trace(sample.spectrum(beam * self._lit(start_s, end_s)), self.delays_ps, late_fs / 1000)
+        field += setup.peak_na * setup.noise / math.sqrt(sweeps) * self._rng.standard_normal(len(field))
+        if _overlap(overload_s, start_s, end_s):
+            field = np.clip(field * (20 * setup.peak_na / (np.abs(field).max() or 1)), -setup.peak_na, setup.peak_na)
+        return field
+
+    def truth(self) -> np.ndarray:
+        """The pattern's reflectance, which is what a gate around its echo shows, up to a factor."""
+        return self._sample()[0].reflectance
+
+    def pixel_traces(self) -> np.ndarray:
+        """The cube that a perfect reconstruction would give, as (rows, columns, time)."""
+        sample, beam = self._sample()
+        traces = [
+            sample.trace(sample.spectrum(np.eye(1, beam.size, pixel) * share), self.delays_ps)
+            for pixel, share in enumerate(beam.ravel())
+        ]
+        return np.reshape(traces, (*beam.shape, -1))
+
+    def _sweeps(self, time_s: float) -> int:
+        return math.floor((time_s - self._started_s) / self.sweep_s + 1e-6)
+
+    def _sample(self) -> tuple[LayeredSample, np.ndarray]:
+        """What is on the bench, and each pixel's share of the beam."""
+        optics = self._bench.optics
+        if self._samples_shown != self._bench.samples_shown:
+            self._samples_shown = self._bench.samples_shown
+            scene = optics.pixels(optics.scene)
+            profile = optics.pixels(optics.beam(self._setup.beam_edge))
+            beam = np.ones(scene.shape) if optics.raster else profile / profile.sum()
+            self._shown = LayeredSample(self._setup, scene, mirror=bool(np.allclose(scene, 1))), beam
+        return self._shown
+
+    def _lit(self, start_s: float, end_s: float) -> np.ndarray:
+        """Each pixel's mean transmission over this span."""
+        bench = self._bench
+        if bench.at_rest_since() <= start_s or end_s <= start_s:
+            lit = bench.transmission(end_s)
+        else:
+            parts = list(pairwise(bench.moments(start_s, end_s, self.sweep_s)))
+            lit = np.average(
+                [bench.transmission((begin + end) / 2) for begin, end in parts],
+                0,
+                [end - begin for begin, end in parts],
+            )
+        return 1 - lit if bench.geometry.polarity < 0 and not bench.optics.raster else lit
+
+
+def _overlap(span_s: tuple[float, float], start_s: float, end_s: float) -> float:
+    """The share of start to end that lies in the span."""
+    shared_s = min(span_s[1], end_s) - max(span_s[0], start_s)
+    return shared_s / (end_s - start_s) if shared_s > 0 else 0.0
