@@ -4,7 +4,8 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import Estimate, Problem
-from maskraster.recon.two_level.channel import Channel, too_little
+from maskraster.recon.two_level.channel import Channel
+from maskraster.recon.two_level.offset import too_little
 
 _WEIGHTS = np.geomspace(6, 0.006, 10)
 """For orthonormal patterns and an image of unit variance."""
@@ -20,7 +21,7 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
     """
     if too_little(problem):
         return Estimate(np.zeros(problem.sensing.shape))
-    channel = Channel(problem)
+    channel = Channel(problem, live)
     nudge = _NUDGE * channel.centred.std() * np.random.default_rng(0).choice((-1, 1), problem.sensing.count)
     nudge *= np.sign(channel.centred @ nudge)  # so that negated readings choose the same weight
     spread = channel.centred.std() / np.sqrt(channel.gain)

@@ -6,14 +6,16 @@ import numpy as np
 from scipy import ndimage
 
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.two_level.channel import Channel, Evidence, too_little
+from maskraster.recon.sensing import SpotSensing
+from maskraster.recon.two_level.channel import Channel, Evidence
 from maskraster.recon.two_level.fit import Fit
+from maskraster.recon.two_level.offset import too_little
 from maskraster.recon.two_level.priors import Independent, Ising
 from maskraster.recon.two_level.qr.solver import fit_code
 from maskraster.recon.two_level.vamp import Belief, escape, settle
 
-_NEAR_THE_LIMIT = 0.46
-"""Message passing recovers independent bits from about 0.48 readings a pixel."""
+_NEAR_THE_LIMIT = (0.465, 0.54)
+"""Message passing recovers independent bits from about 0.49 readings a pixel."""
 _SURE = 0.01
 
 
@@ -37,24 +39,29 @@ def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:
     shape = problem.sensing.shape
     if too_little(problem):
         return Fit(Estimate(np.zeros(shape), np.ones(shape), np.full(shape, 0.5)), float(np.var(problem.values)))
-    channel = Channel(problem)
+    channel = Channel(problem, live)
     first = channel.first_evidence()
     passes = 25 if live else 80
     belief = _best_belief(channel, first, passes, 0.0)
-    if not live and belief.doubt > 0.2 and channel.freedom > _NEAR_THE_LIMIT * problem.sensing.pixels:
-        if freed := escape(channel, belief, 600):
-            belief = settle(channel, Independent(float(freed.spins.mean())), freed, passes)
+    nearly = _NEAR_THE_LIMIT[0] < channel.freedom / problem.sensing.pixels < _NEAR_THE_LIMIT[1]
+    if not live and nearly and belief.doubt > 0.2 and (freed := escape(channel, belief, 900)):
+        belief = settle(channel, Independent(float(freed.spins.mean())), freed, passes)
     # Noise and fine detail look alike until the image is resolved. Short of that, the stated noise stands.
-    if (
-        belief.doubt > _SURE
-        and max(belief.noise, 0.05 * belief.surprise) < channel.stated_noise < 1.5 * belief.surprise
-    ):
+    unrefuted = belief.doubt > _SURE and channel.stated_noise < 1.5 * belief.surprise
+    if unrefuted and channel.stated_noise > max(belief.noise, 0.05 * belief.surprise):
         belief = _best_belief(channel, first, passes, channel.stated_noise)
     image = belief.middle + belief.half * belief.spins
     image += channel.offset(image, belief.error, belief.noise)
     variance = belief.half**2 * (1 - belief.spins**2) + 2 * belief.surprise / (channel.gain * channel.freedom)
     variance += max(belief.noise - channel.stated_noise, 0) / channel.gain  # pixels that lie between the levels
-    return Fit(Estimate(image, np.sqrt(variance), (1 + belief.spins) / 2), belief.surprise)
+    return Fit(Estimate(image, np.sqrt(variance), (1 + belief.spins) / 2), _held_out_variance(problem, belief))
+
+
+def _held_out_variance(problem: Problem, belief: Belief) -> float:
+    """Holding out a spot's reading hides a whole pixel, which only its neighbours can then predict."""
+    if not isinstance(problem.sensing, SpotSensing):
+        return belief.surprise
+    return float(np.var(problem.values - problem.sensing.forward(belief.half * np.tanh(belief.leaning))))
 
 
 def _best_belief(channel: Channel, first: Evidence, passes: int, least_noise: float) -> Belief:
@@ -82,7 +89,7 @@ def _start(channel: Channel, first: Evidence, noise: float) -> Belief:
     mean = float(np.clip(-skew / np.hypot(2, skew), -0.98, 0.98))
     half, level = np.sqrt(variance / (1 - mean**2)), first.pixels[channel.seen].mean()
     flat = np.ones_like(first.pixels)
-    return Belief(mean * flat, level - half * mean, half, level * flat, variance, noise, first.surprise)
+    return Belief(mean * flat, 0 * flat, level - half * mean, half, level * flat, variance, noise, first.surprise)
 
 
 def _is_clustered(channel: Channel) -> bool:

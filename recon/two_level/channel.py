@@ -8,11 +8,12 @@ import numpy as np
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import Sensing, StageSensing
+from maskraster.recon.two_level.offset import offset_in, uniform_readings, without_offset
 
 _LEAST_NOISE = 1e-9
 """Against the readings' variance. It keeps noiseless readings from dividing by zero."""
-_BLOCK = 1200
-_FEWEST_READINGS = 6
+_BLOCK, _LIVE_BLOCK = 1200, 300
+"""The most readings of a stage scan that are diagonalised together."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class Channel:
     Leaving the offset free removes the huge singular value that 0/1 patterns have along their mean.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, live: bool) -> None:
         self.sensing, self._values = problem.sensing, problem.values
         self.stated_noise = float(np.median(problem.noise_variance))
         self._spread = problem.noise_variance / self.stated_noise
-        uniform = self.sensing.forward(np.ones(self.sensing.shape))
+        uniform = uniform_readings(self.sensing)
         probe = np.random.default_rng(0).standard_normal(self.sensing.count)
         reach = np.abs(self.sensing.adjoint(probe))
         self.seen = reach > 1e-11 * reach.max()
@@ -49,20 +50,19 @@ class Channel:
         if gain is not None:
             self._gains = np.full(self.sensing.count, gain)
         else:
-            spectra = [
-                (rows, *_spectrum(self.sensing.take(rows), self._spread[rows])) for rows in _blocks(self.sensing)
-            ]
+            blocks = _blocks(self.sensing, _LIVE_BLOCK if live else _BLOCK)
+            spectra = [(rows, *_spectrum(self.sensing.take(rows), self._spread[rows])) for rows in blocks]
             self._bases = [(rows, basis) for rows, _, basis in spectra]
             self._gains = np.concatenate([gains for _, gains, _ in spectra])
             self._spread = np.ones_like(self._gains)
         self.gain = float(np.mean(self._gains))
         """The variance of a typical reading when pixels have unit variance."""
-        self._sees_offset = bool(uniform @ uniform > 1e-12 * self._gains.sum())
+        self._sees_offset = bool(uniform.any())
         self._modes = self._rotate(np.vstack([uniform[None][: self._sees_offset], problem.nuisance.T]))
         self._mode_precision = np.diag(1.0 * (np.arange(len(self._modes)) >= self._sees_offset))
         self.freedom = len(self._gains) - self._sees_offset
         self._least_noise = _LEAST_NOISE * float(np.var(self._values)) + np.finfo(float).eps * self.stated_noise
-        self._level = self.offset(np.zeros(self.sensing.shape), float(np.var(self._values)) / self.gain, 0.0)
+        self._level = offset_in(self._values, uniform)
         self.centred = self._values - self._level * uniform
         """The readings less those of the best flat image."""
 
@@ -122,17 +122,6 @@ class Channel:
         return readings
 
 
-def too_little(problem: Problem) -> bool:
-    """Whether the readings are too few or too alike to show anything but a flat image."""
-    contrast = without_offset(problem.values, problem.sensing.forward(np.ones(problem.sensing.shape)))
-    return problem.sensing.count < _FEWEST_READINGS or not np.abs(contrast).max() > 1e-12 * np.abs(problem.values).max()
-
-
-def without_offset(values: Floats, uniform: Floats) -> Floats:
-    """Readings less their part along those of a uniform image."""
-    return values - np.multiply.outer(values @ uniform, uniform) / max(uniform @ uniform, 1e-12)
-
-
 def _common_gain(sensing: Sensing, uniform: Floats, probe: Floats) -> float | None:
     """c if A Aᵀ = c·I apart from the offset, as for S-matrices, Hadamard patterns and a spot. One probe tells."""
     probe = without_offset(probe, uniform)
@@ -141,11 +130,11 @@ def _common_gain(sensing: Sensing, uniform: Floats, probe: Floats) -> float | No
     return gain if np.allclose(echo, gain * probe, atol=1e-6 * gain) else None
 
 
-def _blocks(sensing: Sensing) -> list[Ints]:
+def _blocks(sensing: Sensing, most: int) -> list[Ints]:
     """Readings far apart on the stage hardly correlate, so a long scan is diagonalised band by band."""
     if not isinstance(sensing, StageSensing):
         return [np.arange(sensing.count)]
-    return np.array_split(np.argsort(sensing.positions[:, 0], kind="stable"), ceil(sensing.count / _BLOCK))
+    return np.array_split(np.argsort(sensing.positions[:, 0], kind="stable"), ceil(sensing.count / most))
 
 
 def _spectrum(sensing: Sensing, spread: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from scipy import linalg
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Problem
+from maskraster.recon.two_level.offset import offset_in, too_little, uniform_readings
 
 Denoiser = Callable[[Floats, float], tuple[Floats, float]]
 """From the likelihoods N(x; r̂, τ̂) to the pixels' posterior means and their mean variance."""
@@ -19,14 +20,12 @@ class Gamp:
 
     def __init__(self, problem: Problem) -> None:
         self._sensing, self._values = problem.sensing, problem.values
-        self._uniform = self._sensing.forward(np.ones(self._sensing.shape))
-        self._ignored = linalg.orth(np.c_[self._uniform, problem.nuisance], 1e-9)
+        self._uniform = uniform_readings(self._sensing)
+        self._ignored = linalg.orth(np.c_[self._uniform, problem.nuisance])
         self._count = max(self._sensing.count - self._ignored.shape[1], 1)
-        probes = np.random.default_rng(0).choice((-1.0, 1.0), (8, self._sensing.count))
-        echoes = self._sensing.adjoint(self._centred(probes))
-        self._gain = float(np.sum(echoes**2) / np.sum(self._centred(probes) ** 2).clip(1e-12)) or 1.0
+        self._gain = float(np.mean(self._sensing.gains))
         """Σₙ A²ₘₙ, taken as equal for all readings."""
-        self._power = float(np.sum(self._centred(self._values) ** 2)) / self._count
+        self._power = 0.0 if too_little(problem) else float(np.sum(self._centred(self._values) ** 2)) / self._count
         self.spread = (self._power / self._gain) ** 0.5
         """The image's standard deviation, if all of the readings' spread is signal."""
 
@@ -43,7 +42,7 @@ class Gamp:
             if not s @ s * (tau_p + noise) ** 2 < 1e3 * self._count * self._power:
                 break
             tau = (tau_p + noise) * self._sensing.pixels / (self._gain * self._count)
-            r = x + tau * self._sensing.adjoint(s) + self._offset(misfit)
+            r = x + tau * self._sensing.adjoint(s) + offset_in(misfit, self._uniform)
             noise = max(noise**2 * (s @ s) / self._count + noise * tau_p / (tau_p + noise), 1e-10 * self._power)
             means, variance = denoise(r, tau)
             change = _STEP * (means - x)
@@ -57,6 +56,3 @@ class Gamp:
 
     def _centred(self, values: Floats) -> Floats:
         return values - values @ self._ignored @ self._ignored.T
-
-    def _offset(self, misfit: Floats) -> float:
-        return float(misfit @ self._uniform / max(self._uniform @ self._uniform, 1e-12))

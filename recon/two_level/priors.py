@@ -12,8 +12,8 @@ _STRONGEST_BOND = 0.6
 
 
 class SpinPrior(Protocol):
-    def spins(self, field: Floats) -> Floats:
-        """The posterior mean of each spin, given half the log odds that the readings put on it."""
+    def leaning(self, field: Floats) -> Floats:
+        """What the prior adds to each spin's field, given those of all the others. A field is half the log odds."""
 
 
 class Independent:
@@ -22,11 +22,11 @@ class Independent:
     def __init__(self, mean: float, learn: bool = True) -> None:
         self._mean, self._learn = mean, learn
 
-    def spins(self, field: Floats) -> Floats:
-        spins = np.tanh(field + np.arctanh(np.clip(self._mean, -_MOST_LOPSIDED, _MOST_LOPSIDED)))
+    def leaning(self, field: Floats) -> Floats:
+        leaning = np.arctanh(np.clip(self._mean, -_MOST_LOPSIDED, _MOST_LOPSIDED))
         if self._learn:
-            self._mean = spins.mean()
-        return spins
+            self._mean = np.tanh(field + leaning).mean()
+        return np.full(field.shape, leaning)
 
 
 class Ising:
@@ -37,7 +37,7 @@ class Ising:
         self._inbox = np.zeros((4, *shape))
         """The field that each pixel gets from above, below, the left and the right."""
 
-    def spins(self, field: Floats) -> Floats:
+    def leaning(self, field: Floats) -> Floats:
         for _ in range(2):
             from_above, from_below, from_left, from_right = np.tanh(field + self._inbox.sum(axis=0) - self._inbox)
             # What a pixel tells a neighbour leaves out what that neighbour told it.
@@ -47,7 +47,7 @@ class Ising:
             self._inbox[2, :, 1:] = np.arctanh(self._bond * right)
             self._inbox[3, :, :-1] = np.arctanh(self._bond * left)
         self._learn_bond(np.r_[(down * up).ravel(), (right * left).ravel()])
-        return np.tanh(field + self._inbox.sum(axis=0))
+        return self._inbox.sum(axis=0)
 
     def _learn_bond(self, agreement: Floats) -> None:
         """A Newton step on the Bethe likelihood, Σ log(1 + bond · agreement)."""

@@ -1,6 +1,6 @@
 """Vector approximate message passing (Rangan, Schniter and Fletcher) for x = middle + half · spin."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +15,8 @@ _SETTLED = 1e-6
 @dataclass(frozen=True)
 class Belief:
     spins: Floats
+    leaning: Floats
+    """The field on each spin from the prior and the other pixels alone."""
     middle: float
     half: float
     guess: Floats
@@ -72,7 +74,9 @@ def _pass(
 ) -> Belief:
     evidence = channel.evidence(belief.guess, belief.error, belief.noise, least_noise)
     pixels, variance, seen = evidence.pixels, sharpening * evidence.variance, channel.seen
-    spins = prior.spins(seen * (pixels - belief.middle) * (belief.half / variance) + push)
+    field = seen * (pixels - belief.middle) * (belief.half / variance) + push
+    leaning = prior.leaning(field)
+    spins = np.tanh(field + leaning)
     seen_spins, seen_pixels = spins[seen], pixels[seen]
     count = len(seen_spins)
 
@@ -84,9 +88,9 @@ def _pass(
     # Expectation-maximisation for the levels is a regression of the evidence on the spins.
     mean_spin, mean_pixel = seen_spins.sum() / count, seen_pixels.sum() / count
     half = abs(seen_pixels @ seen_spins / count - mean_pixel * mean_spin) / max(1 - mean_spin**2, 1e-9)
-    return replace(
-        belief,
+    return Belief(
         spins=spins,
+        leaning=leaning,
         middle=mean_pixel - half * mean_spin,
         half=half,
         guess=belief.guess + step * (guess - belief.guess),

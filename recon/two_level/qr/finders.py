@@ -12,9 +12,10 @@ from maskraster.recon.two_level.qr.grid import SIZES, USUAL_BLUR, Grid, fixed_mo
 _SQUARES = np.array([9, 7, 5, 3])
 _DARKNESS = np.array([-33 / 81, 1, -1, 1])
 """A finder pattern and its light border as nested squares of these sides, with zero mean."""
+
 _PEAKS = 10
-_LEAST_SCORE = 5.6
-"""In standard deviations of the noise. The best three peaks of an image without a code stay under it."""
+_LEAST_SCORE, _LEAST_DETAIL = 5.6, 5.8
+"""In standard deviations of the noise. An image without a code seldom reaches both."""
 _TRIPLES = np.array([triple for triple in permutations(range(_PEAKS), 3) if triple[1] < triple[2]])
 
 
@@ -34,7 +35,9 @@ def locate(image: Floats) -> Grid | None:
     ]
     candidates.sort(key=lambda candidate: -candidate[0])
     grids = [(sign, Grid.through(shape, size, finders)) for _, sign, size, finders in candidates[:4]]
-    return max(grids, key=lambda pair: _match(pair[0] * image, pair[1]))[1] if grids else None
+    ranked = [(*_match(sign * image, grid), grid) for sign, grid in grids]
+    sharp = [(match, grid) for match, detail, grid in ranked if detail > _LEAST_DETAIL]
+    return max(sharp, key=lambda pair: pair[0])[1] if sharp else None
 
 
 @lru_cache(maxsize=4)
@@ -72,9 +75,9 @@ def _corners(matches: Floats, pitches: Floats) -> list[tuple[float, int, Floats]
     return found
 
 
-def _match(image: Floats, grid: Grid) -> float:
-    """The correlation with all the modules that are known beforehand."""
-    near = grid.near()
-    template = (grid.coverage() @ fixed_modules(grid.size).ravel())[near]
-    template -= template.mean()
-    return float(image.ravel()[near] @ template / np.linalg.norm(template))
+def _match(image: Floats, grid: Grid) -> tuple[float, float]:
+    """The correlation with the modules that are known beforehand, and with their fine detail, which blobs lack."""
+    near = grid.near().reshape(grid.shape)
+    template = (grid.coverage() @ fixed_modules(grid.size).ravel()).reshape(grid.shape)
+    whole, detail = near * (template - template[near].mean()), template - ndimage.gaussian_filter(template, grid.pitch)
+    return float(np.sum(image * whole) / np.linalg.norm(whole)), float(np.sum(image * detail) / np.linalg.norm(detail))

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.linalg import inverse_cholesky
 from maskraster.recon.problem import Problem
+from maskraster.recon.two_level.offset import offset_in, uniform_readings, without_offset
 from maskraster.recon.two_level.qr.grid import Grid, fixed_modules
 
 _PATCHES = 7
 """What lies round the code is a bilinear surface with this many knots a side."""
-_FREE = 1e-3
-"""The prior precision of offset, contrast and grid, all of which are near 1 in size or smaller."""
+_STEPS, _FREE = 8, 1e-3
+"""The parameters of contrast and grid, and the prior precision that leaves their steps free."""
 
 
 @dataclass(frozen=True)
@@ -33,73 +34,93 @@ class Modules:
 
 
 def solve_modules(problem: Problem, grid: Grid, rounds: int) -> Modules:
-    """Fit readings = A · (light + surround + contrast · coverage(grid) · darkness) + drift + noise."""
-    typical = np.median(problem.noise_variance)
-    weights = np.sqrt(typical / problem.noise_variance)
-    patterns = np.ascontiguousarray(problem.sensing.matrix().T, np.float32)
-    patterns *= weights
-    # Readings are taken about those of a flat image, which keeps single precision enough.
-    uniform = patterns.sum(axis=0, dtype=float)
-    uniform /= max(uniform @ uniform, 1e-12) ** 0.5
-    flat_share = patterns @ uniform
-    patterns -= np.outer(flat_share, uniform).astype(np.float32)
-    readings = np.vstack([problem.values, problem.nuisance.T]) * weights
-    level = readings[0] @ uniform
-    readings -= np.outer(readings @ uniform, uniform)
-    values, drift = readings[0], readings[1:]
-
-    darkness = fixed_modules(grid.size).flatten()
-    unknown = darkness == 0.5
-    patches = _surround(grid)
-    surround = (patches.astype(np.float32) @ patterns).astype(float)
-    template = (grid.coverage() @ darkness).astype(np.float32) @ patterns
-    rough = np.vstack([template, surround])
-    amounts = np.linalg.lstsq(rough.T, values)[0]
-    contrast, noise, surround_variance = float(amounts[0]), 0.3 * np.mean((values - amounts @ rough) ** 2), 0.03
-    sites = _Sites(np.count_nonzero(unknown))
-    own, around = slice(0, len(sites.mean)), slice(len(sites.mean), len(sites.mean) + len(patches))
-
+    model = _Model(problem, grid)
     for _ in range(rounds):
-        seen = (grid.coverage().T.astype(np.float32) @ patterns).astype(float)
-        slopes = grid.slopes(darkness).astype(np.float32) @ patterns
-        design = np.vstack([contrast * np.vstack([seen[unknown], surround, darkness @ seen, slopes]), drift])
-        target = values - contrast * darkness[~unknown] @ seen[~unknown]
-        gram, projection, before = design @ design.T, design @ target, noise
+        grid_before, noise_before = model.grid, model.noise
+        model.improve()
+        shift = np.abs(model.grid.coordinates() - grid_before.coordinates()).max()
+        lost = not (shift < 3 and model.grid.pitch > 0.7)
+        if lost or (shift < 0.03 and model.noise > 0.8 * noise_before and model.sites.settled):
+            break
+    return model.result()
+
+
+class _Model:
+    """readings = A · (offset + contrast · (coverage(grid) · darkness + surround)) + drift + noise"""
+
+    def __init__(self, problem: Problem, grid: Grid) -> None:
+        self._problem, self.grid = problem, grid
+        weights = np.sqrt(np.median(problem.noise_variance) / problem.noise_variance)
+        # Taking a flat image's readings out of everything frees the offset, and makes single precision enough.
+        uniform = uniform_readings(problem.sensing) * weights
+        self._values = without_offset(problem.values * weights, uniform)
+        self._drift = without_offset(problem.nuisance.T * weights, uniform)
+        patterns = np.ascontiguousarray(problem.sensing.matrix().T, np.float32) * weights.astype(np.float32)
+        self._patterns = without_offset(patterns, uniform.astype(np.float32))
+
+        self._darkness = fixed_modules(grid.size).flatten()
+        self._unknown = self._darkness == 0.5
+        self.sites = _Sites(np.count_nonzero(self._unknown))
+        self._patches = _surround(grid)
+        self._heights, self._height_variance = np.zeros(len(self._patches)), 0.03
+        self._patch_readings = self._read(self._patches)
+
+        rough = np.vstack([self._read(grid.coverage() @ self._darkness), self._patch_readings])
+        amounts = np.linalg.lstsq(rough.T, self._values)[0]
+        self._contrast = float(amounts[0])
+        self.noise = 0.3 * float(np.mean((self._values - amounts @ rough) ** 2))
+        self._spare = 1.0
+        """How many readings are left over once every parameter is decided."""
+
+    def improve(self) -> None:
+        """Linearise in contrast and grid, solve for them with the modules, and take the step."""
+        modules = self._read(self.grid.coverage().T)
+        slopes = [self._darkness @ modules, self._read(self.grid.slopes(self._darkness))]
+        parts = self._contrast * np.vstack([modules[self._unknown], self._patch_readings, *slopes])
+        target = self._values - self._contrast * self._darkness[~self._unknown] @ modules[~self._unknown]
+        step = self._infer(np.vstack([parts, self._drift]), target)
+        self._contrast *= 1 + float(np.clip(step[0], -0.5, 0.5))
+        self.grid = self.grid.moved(step[1:])
+
+    def result(self) -> Modules:
+        grid, sensing = self.grid, self._problem.sensing
+        log_odds = np.where(self._darkness > 0.5, np.inf, -np.inf)
+        log_odds[self._unknown] = self.sites.log_odds
+        code = self._contrast * (grid.coverage() @ self._darkness).reshape(grid.shape)
+        background = self._contrast * (self._heights @ self._patches).reshape(grid.shape)
+        background -= np.mean(background + code)
+        background += offset_in(self._problem.values - sensing.forward(background + code), uniform_readings(sensing))
+        held_out = self.noise * len(self._values) / self._spare
+        explained = 1 - held_out / float(np.mean(self._values**2))
+        return Modules(
+            grid, log_odds.reshape(grid.size, -1), self._contrast, background, self.noise, held_out, explained
+        )
+
+    def _infer(self, design: Floats, target: Floats) -> Floats:
+        """Update modules, surround and noise, and return the step in contrast and grid."""
+        gram, projection = design @ design.T, design @ target
+        count = len(self.sites.mean)
+        own, around = slice(0, count), slice(count, count + len(self._patches))
+        prior = np.r_[np.zeros(around.stop), np.full(_STEPS, _FREE), np.ones(len(self._drift))]
         for _ in range(2):
-            prior = np.r_[sites.precision, np.full(len(patches), 1 / surround_variance), [_FREE] * 8, [1] * len(drift)]
-            root = inverse_cholesky(gram / noise + np.diag(prior))
-            pull = projection / noise
-            pull[own] += sites.precision * sites.mean
+            prior[own], prior[around] = self.sites.precision, 1 / self._height_variance
+            pull = projection / self.noise
+            pull[own] += self.sites.precision * self.sites.mean
+            root = inverse_cholesky(gram / self.noise + np.diag(prior))
             mean, variance = root @ pull @ root, np.sum(root**2, axis=0)
-            sites.update(mean[own], variance[own])
+            self.sites.update(mean[own], variance[own])
             # MacKay's rules, from how many parameters the readings decide.
             decided = 1 - prior * variance
-            left = max(len(values) - 1 - decided.sum(), 1.0)
-            noise = max(np.sum((target - mean @ design) ** 2) / left, 1e-6 * np.mean(values**2))
-            surround_variance = np.sum(mean[around] ** 2) / (decided[around].sum() + 1e-6) + 1e-9
-        background = contrast * mean[around] @ patches
-        darkness[unknown] = special.expit(sites.log_odds)
-        change = mean[around.stop : around.stop + 8]
-        contrast *= 1 + float(np.clip(change[0], -0.5, 0.5))
-        before_move, grid = grid.coordinates(), grid.moved(change[1:])
-        shift = np.abs(grid.coordinates() - before_move).max()
-        if not (shift < 3 and 0.7 < grid.pitch) or (shift < 0.03 and noise > 0.8 * before and sites.settled):
-            break
+            self._spare = max(len(target) - 1 - decided.sum(), 1.0)
+            misfit = target - mean @ design
+            self.noise = max(misfit @ misfit / self._spare, 1e-6 * float(np.mean(self._values**2)))
+            self._heights = mean[around]
+            self._height_variance = self._heights @ self._heights / (decided[around].sum() + 1e-6) + 1e-9
+        self._darkness[self._unknown] = special.expit(self.sites.log_odds)
+        return mean[around.stop : around.stop + _STEPS]
 
-    log_odds = np.where(darkness > 0.5, np.inf, -np.inf)
-    log_odds[unknown] = sites.log_odds
-    image = background + contrast * (grid.coverage() @ darkness)
-    background += (level - flat_share @ image) / flat_share.sum() if uniform.any() else -image.mean()
-    held_out = noise * len(values) / left
-    return Modules(
-        grid,
-        log_odds.reshape(grid.size, grid.size),
-        contrast,
-        background.reshape(grid.shape),
-        noise,
-        held_out,
-        1 - held_out / np.mean(values**2),
-    )
+    def _read(self, images: Floats | sparse.sparray) -> Floats:
+        return (images.astype(np.float32) @ self._patterns).astype(float)
 
 
 class _Sites:

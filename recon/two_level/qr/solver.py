@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from maskraster.recon.problem import Estimate, Problem
-from maskraster.recon.two_level.channel import without_offset
 from maskraster.recon.two_level.fit import Fit
+from maskraster.recon.two_level.offset import uniform_readings, without_offset
 from maskraster.recon.two_level.qr.finders import locate
 from maskraster.recon.two_level.qr.modules import solve_modules
 from maskraster.recon.two_level.qr.text import read
@@ -20,9 +20,7 @@ def fit_code(problem: Problem, *, live: bool = False) -> Fit | None:
     sensing = problem.sensing
     if sensing.count < _FEWEST_READINGS:
         return None
-    centred = without_offset(problem.values, sensing.forward(np.ones(sensing.shape)))
-    projected = sensing.adjoint(centred)
-    grid = locate(projected)
+    grid = locate(sensing.adjoint(without_offset(problem.values, uniform_readings(sensing))))
     if grid is None:
         return None
     code = solve_modules(_thinned(problem), grid, rounds=6 if live else 16)
@@ -37,8 +35,8 @@ def fit_code(problem: Problem, *, live: bool = False) -> Fit | None:
     coverage = code.grid.coverage()
     dark = (coverage @ darkness).reshape(sensing.shape).clip(0, 1)
     # What the model leaves unexplained bounds how far pixels stray from it.
-    gain = np.sum(projected**2) / (centred @ centred)
-    stray = max(code.noise - np.median(problem.noise_variance), code.held_out_variance - code.noise) / gain
+    unexplained = max(code.noise - np.median(problem.noise_variance), code.held_out_variance - code.noise)
+    stray = unexplained / np.median(sensing.gains)
     variance = code.contrast**2 * (coverage.power(2) @ (darkness * (1 - darkness))).reshape(sensing.shape) + stray
     high = dark if code.contrast > 0 else 1 - dark
     return Fit(Estimate(code.background + code.contrast * dark, np.sqrt(variance), high, text), code.held_out_variance)
