@@ -1,0 +1,1 @@
+"""Calibration procedures, free of Qt: the scans to take, and the rig that they lead to."""

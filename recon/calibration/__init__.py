@@ -1,0 +1,1 @@
+"""The fits behind calibration: alignment, levels and noise."""
