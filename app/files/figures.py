@@ -99,7 +99,7 @@ def draw_image(axes: Axes, picture: Picture, values: Floats, scale: ColourScale,
 
 def add_colour_bar(drawn: AxesImage, scale: ColourScale, level_bar: Axes | None = None) -> None:
     """Upright beside the image, or lying in `level_bar`. A pointed end says that the levels cut values off."""
-    axes, values = drawn.axes, np.ma.asarray(drawn.get_array())
+    axes, values = drawn.axes, np.asarray(drawn.get_array())
     low, high = drawn.get_clim()
     ends = ("neither", "min", "max", "both")[int((values < low).any()) + 2 * int((values > high).any())]
     rows, cols = values.shape

@@ -48,7 +48,7 @@ class PositionedReadings:
         return Dataset(
             name,
             measurements,
-            rig,
+            None if raster else rig,  # its pitch is the plate's, not the raster's step
             simulated=bool(np.any(taken.get("simulated", 0))),
             unit="" if "\ufffd" in unit else unit,  # a µ that was not saved as UTF-8
             excluded=len(self.numbers["value"]) - len(kept),
@@ -116,7 +116,7 @@ def _positions(taken: dict[str, Floats], rig: Rig | None) -> Floats:
             "Its positions are stage millimetres. Give --rig with a rig file that has the plate's pitch_mm and, "
             "under [geometry], origin_mm: the stage position at row 0, col 0."
         )
-    cells = np.column_stack(rig.geometry.to_cells(Point(taken["x"], taken["y"]), rig.plate.pitch_mm))  # type: ignore[arg-type]
+    cells: Floats = np.column_stack(rig.geometry.to_cells(Point(taken["x"], taken["y"]), rig.plate.pitch_mm))  # type: ignore[arg-type]
     whole = np.round(cells) + 0.0  # no negative zero in messages
     return np.where(np.abs(cells - whole) <= SNAP_CELLS, whole, cells)
 

@@ -91,7 +91,7 @@ def _scan(scan: Scan) -> Iterator[Fact]:
     for role, instrument in (("stage", scan.rig.stage), ("detector", scan.rig.detector)):
         identity = scan.instruments.get(role, {}).get("identity", "not identified")
         yield Fact(role.title(), f"{identity} (driver {instrument.driver})", {role: identity})
-    yield Fact("Recorded by", scan.software, {"recorded_by": scan.software})
+    yield Fact("Recorded by", f"maskraster {scan.software}", {"recorded_by": scan.software})
 
 
 def _imported(dataset: Dataset) -> Iterator[Fact]:
@@ -160,12 +160,15 @@ def _method(picture: Picture) -> Iterator[Fact]:
         f"{picture.label} in {picture.unit or 'the unit of the readings'}{pixel}",
         {"quantity": picture.label, "unit": picture.unit, "pixel_mm": picture.pixel_mm, "plane": picture.plane},
     )
+    yield Fact("Calibration", picture.withheld or "", {"calibration_withheld": picture.withheld})
     corrections = list(_corrections(picture))
-    yield Fact("Corrections", "; ".join(corrections) or "None", {"corrections": corrections})
+    yield Fact("Corrections", ". ".join(corrections) or "None", {"corrections": corrections})
     spikes = (np.flatnonzero(result.rejected) + 1).tolist()
     listed = ", ".join(map(str, spikes[:12])) + (" and more" if len(spikes) > 12 else "")
     yield Fact(
-        "Rejected", f"{len(spikes)} as spikes (reading {listed})" if spikes else "None", {"rejected": len(spikes)}
+        "Rejected",
+        f"{len(spikes)} of the readings, as spikes: no. {listed}" if spikes else "None",
+        {"rejected": len(spikes)},
     )
     basis = (
         "measured from repeated positions" if result.noise_measured else "assumed by the model: nothing was repeated"
@@ -182,8 +185,8 @@ def _method(picture: Picture) -> Iterator[Fact]:
     caveat = "it rests on repeats" if result.noise_measured else "without repeats it rests on the model alone"
     yield Fact(
         "Error",
-        f"Estimated at {quantity(result.error_rms, unit)} rms a pixel, PSNR {result.psnr_db:.1f} dB; {caveat}",
-        {"error_rms": float(result.error_rms), "psnr_db": float(result.psnr_db)},
+        f"Estimated at {quantity(picture.error_rms, picture.unit)} rms a pixel, PSNR {result.psnr_db:.1f} dB; {caveat}",
+        {"error_rms": picture.error_rms, "psnr_db": float(result.psnr_db)},
     )
     findings = [finding.message for finding in result.findings]
     yield Fact("Findings", " ".join(findings) or "None", {"findings": findings})
@@ -195,20 +198,10 @@ def _corrections(picture: Picture) -> Iterator[str]:
     if drift := float(np.ptp(picture.reconstruction.drift)):
         yield f"Drift of {quantity(drift, dataset.unit)} peak to peak taken off"
     if dataset.scan and any(reading.rest_s < inf for reading in dataset.scan.readings):
-        yield "The detector's memory of earlier positions modelled"
+        yield "Detector's memory of earlier positions modelled"
     if dataset.delay_s is not None:
         yield f"Detector delay of {quantity(dataset.delay_s, 's')} allowed for"
-    if not dataset.rig:
-        return
-    geometry = dataset.rig.geometry
-    if geometry.polarity < 0:
-        yield "Sign reversed for the rig's polarity"
-    if geometry.inverted and not (dataset.scan and dataset.scan.recipe.region):
-        yield "Turned by 180° for the lens"
-    if dataset.scan and geometry.scale != (1, 1):
-        yield "Stage travel scaled by {:g} and {:g}".format(*geometry.scale)
-    if dataset.scan and any(geometry.backlash_mm):
-        yield "Backlash of {:g} and {:g} mm taken up".format(*geometry.backlash_mm)
+    yield from picture.corrections
 
 
 def _notes(scan: Scan) -> Iterator[Fact]:

@@ -86,13 +86,17 @@ def read_table(file: BinaryIO, starts: Callable[[list[str]], bool], max_rows: in
     text = content.decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
     if "\0" in text[:20]:
         raise InputError("It is not a UTF-8 text file. In a spreadsheet, save it as CSV UTF-8.")
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    too_long = InputError(f"It is past the limit of {max_rows:,} rows for a file of this kind.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > 2 * max_rows + MAX_TITLE_LINES:  # even if every other line is empty
+        raise too_long
+    lines = text.split("\n")
     for skipped, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in SEPARATORS if len(line) < MAX_LINE_LENGTH else "":
             if starts(_trimmed(next(csv.reader(_spaced([line], separator), **_dialect(separator))))):
                 found = list(islice(_rows(lines, skipped, separator), max_rows + 1))
                 if len(found) > max_rows:
-                    raise InputError(f"It is past the limit of {max_rows:,} rows for a file of this kind.")
+                    raise too_long
                 return Table([row for _, row in found], [number for number, _ in found], separator)
     first = next((line for line in lines if line.strip()), None)
     raise InputError((f"It begins with {quoted(first, 80)}" if first else "It is empty") + f". {expected}")

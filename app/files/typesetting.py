@@ -43,7 +43,8 @@ def draw_facts(page: Figure, box: Box, facts: list[Fact]) -> None:
 
 def wrapped(text: str, width: float, size: float, max_lines: int) -> list[str]:
     """Lines no wider than `width` points, broken at spaces where there are any. An ellipsis marks a cut."""
-    rest, lines = re.sub(r"\s*\n\s*", "\n", printable(text[: 400 * max_lines]).strip()), []
+    rest = re.sub(r"\s*\n\s*", "\n", printable(text[: 400 * max_lines]).strip())
+    lines: list[str] = []
     while rest and len(lines) < max_lines:
         paragraph = rest.partition("\n")[0]
         end = _fitting(paragraph, width / size - _width("…"))

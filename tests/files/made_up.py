@@ -50,9 +50,7 @@ def a_scan(simulated=True, count=60, **recipe):
         "detector": {"identity": "SR830, s/n 123", "unit": "V", "time_constant_s": 0.03, "poles": 2},
     }
     recipe = Recipe(**{"sample": "Bracket"} | recipe)
-    return Scan(
-        rig, recipe, PLATE, "2026-03-04T10:20:30+01:00", "maskraster 0.1.0", instruments, {}, readings, [], "finished"
-    )
+    return Scan(rig, recipe, PLATE, "2026-03-04T10:20:30+01:00", "0.1.0", instruments, {}, readings, [], "finished")
 
 
 def a_picture(image=IMAGE * 1e-6, dataset=None, **changes):

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
-from files.made_up import IMAGE, PLATE, a_picture, a_scan
+from files.made_up import IMAGE, PLATE, a_picture, a_rig, a_scan
 from PIL import Image
 from silx.io import nxdata
 
@@ -181,3 +181,14 @@ def test_csv_to_npy_loads_no_heavy_library(tmp_path):
 )
 def test_quantities_are_short(value, unit, text):
     assert quantity(value, unit) == text
+
+
+def test_npy_stays_in_the_equations_units_while_the_rest_follow_the_rig(tmp_path):
+    dataset = replace(Dataset.of_scan(a_scan()), rig=a_rig(polarity=-1, inverted=True, magnification=4))
+    picture = a_picture(IMAGE, dataset)
+    for name in ("image.npy", "image.csv"):
+        save_picture(picture, tmp_path / name)
+    assert np.array_equal(np.load(tmp_path / "image.npy"), IMAGE)
+    assert np.array_equal(np.loadtxt(tmp_path / "image.csv", delimiter=","), -IMAGE[::-1, ::-1])
+    assert {"x at the sample (mm)", "10 mm"} <= set(svg_texts(picture, tmp_path))
+    assert "Turned by 180°" in (tmp_path / "image.svg").read_text("utf-8")

@@ -170,6 +170,7 @@ def test_an_export_reads_back_as_the_scan(tmp_path, simulated):
 def test_a_raster_export_needs_no_plate(tmp_path):
     scan = replace(a_scan(), plate=None, recipe=Recipe(region=Region(width_mm=14, height_mm=12, step_mm=1)))
     save_readings(scan, tmp_path / "run.csv")
+    assert load_dataset(tmp_path / "run.csv", rig=a_rig()).rig is None
     sensing = load_dataset(tmp_path / "run.csv").measurements.sensing
     assert isinstance(sensing, SpotSensing)
     assert np.array_equal(sensing.matrix(), Dataset.of_scan(scan).measurements.sensing.matrix())
