@@ -38,12 +38,20 @@ def needs_trial(method: str) -> bool:
 
 
 def by_best_blend(problem: Problem) -> Outcome:
+    from maskraster.recon.two_level import binary  # slow to import
+
+    try:
+        two_level = binary.fit(problem)
+    except DivergedError:
+        two_level = None
+    if two_level and two_level.estimate.text is not None:
+        return Outcome(two_level.estimate, {"binary": 1.0}, None)
     validation = CrossValidation(problem)
     if (scores := validation.scores(*GREY_METHODS)) is None:
         return by_method(problem, GREY_METHODS[0])
     blend = best_blend(scores)
-    if two_level := _two_level_if_better(problem, validation, scores, blend):
-        return Outcome(two_level, {"binary": 1.0}, None)
+    if two_level and _two_levels_win(two_level.held_out_variance, validation, scores, blend):
+        return Outcome(two_level.estimate, {"binary": 1.0}, None)
     image = np.sum([share * methods.solve(method, problem).image for method, share in blend.items()], axis=0)
     return Outcome(Estimate(image), blend, scores)
 
@@ -59,16 +67,14 @@ def best_blend(scores: Scores) -> Blend:
     return {method: float(share) for method, share in ranked if share}
 
 
-def _two_level_if_better(
-    problem: Problem, validation: CrossValidation, scores: Scores, blend: Blend
-) -> Estimate | None:
-    try:
-        estimate = methods.solve("binary", problem)
-    except DivergedError:
-        return None
-    if estimate.text is not None:
-        return estimate
-    return None
+def _two_levels_win(claimed_variance: float, validation: CrossValidation, scores: Scores, blend: Blend) -> bool:
+    """Message passing knows its own leave-one-out error. A claim that is not overwhelming is put to the test."""
+    grey = np.mean(scores.of(blend) ** 2)
+    claim = claimed_variance / (grey * scores.unit)
+    if not 0.25 < claim < 1:
+        return bool(claim < 1)
+    tested = validation.scores("binary")
+    return bool(tested and np.mean(tested.misses["binary"] ** 2) < grey)
 
 
 def name_of(blend: Blend) -> str:

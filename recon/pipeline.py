@@ -3,6 +3,7 @@
 import numpy as np
 
 from maskraster.recon import auto
+from maskraster.recon.diagnosis import NO_IMAGE, diagnose
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.methods import METHODS, check_method
 from maskraster.recon.preparation import prepare
@@ -10,7 +11,7 @@ from maskraster.recon.preview import Memory
 from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.trials import Trial
-from maskraster.recon.uncertainty import error_map
+from maskraster.recon.uncertainty import error_map, unseen_contrast
 
 __all__ = ["METHODS", "Memory", "reconstruct"]
 
@@ -26,28 +27,32 @@ def reconstruct(
     prepared = memory.prepare(measurements, method) if memory else prepare(measurements)
     problem = prepared.problem
     now = Trial(problem)
-    if method == "auto" and not prepared.has_signal:
-        outcome = auto.Outcome(Estimate(np.zeros(problem.sensing.shape)), {"wiener": 1.0}, None)
+    findings = memory.diagnose(measurements, prepared, now) if memory else diagnose(measurements, prepared, now)
+    is_noise = any(finding.kind in NO_IMAGE for finding in findings)
+    if method == "auto" and is_noise:
+        outcome = auto.Outcome(Estimate(np.zeros(problem.sensing.shape)), {"flat": 1.0}, None)
     elif memory:
         outcome = memory.preview(prepared, now)
     else:
         outcome = auto.by_best_blend(problem) if method == "auto" else auto.by_method(problem, method)
 
     estimate = outcome.estimate
-    std = problem.scale * error_map(outcome, now)
+    std = problem.scale * (unseen_contrast(prepared) if is_noise else error_map(outcome, now))
     error_rms = float(np.sqrt(np.mean(std**2)))
-    contrast = problem.scale * np.ptp(estimate.image) * prepared.has_signal
+    # A prior would draw shapes from noise that only happens to look like a signal.
+    contrast = problem.scale * estimate.image * (1 if method == "direct" else prepared.chance_of_signal)
     return Reconstruction(
-        image=problem.level + problem.scale * estimate.image,
+        image=problem.level + contrast,
         method=auto.name_of(outcome.blend),
         std=std,
         noise_std=prepared.noise_std,
         snr_db=prepared.snr_db,
         error_rms=error_rms,
-        psnr_db=float(20 * np.log10(max(contrast / error_rms, 1))),
+        psnr_db=0.0 if is_noise else float(20 * np.log10(max(np.ptp(contrast) / error_rms, 1))),
         noise_measured=prepared.repeats > 0,
         drift=prepared.drift,
         rejected=prepared.rejected,
         probability=estimate.probability,
         text=estimate.text,
+        findings=findings,
     )

@@ -1,6 +1,6 @@
 """Coded plates: (2p-1) x (2q-1) cells whose p x q windows are the measurement patterns."""
 
-from math import isqrt
+from math import gcd, isqrt
 from typing import Literal
 
 import numpy as np
@@ -87,6 +87,21 @@ def make_plate(rows: int, folding: Folding = "diagonal") -> Plate:
         sizes = ", ".join(map(str, plate_sizes()))
         raise InputError(f"There is no S-matrix plate with {rows} rows. Choose one of {sizes}.")
     return Plate(_fold(sequence, shape, folding))
+
+
+def refolded(plate: Plate) -> list[Plate]:
+    """The other plates that the same cyclic sequence may have been laid out as, the one by rows included."""
+    if (folding := plate.folding()) is None or gcd(*plate.shape) > 1:
+        return []
+    k, (p, q) = np.arange(plate.pixels), plate.shape
+    window = plate.window(0, 0)
+    by_rows, by_diagonals = window.ravel(), window[k % p, k % q]
+    layouts = [_fold(by_rows, plate.shape, "helical"), _fold(by_rows, plate.shape, "diagonal")]
+    if folding == "diagonal":
+        layouts.append(_fold(by_diagonals, plate.shape, "helical"))
+    sequence = by_diagonals if folding == "diagonal" else by_rows
+    layouts.append(np.tile(sequence.reshape(p, q), (2, 2))[:-1, :-1])
+    return [other for other in map(Plate, layouts) if other != plate]
 
 
 def plate_sizes() -> list[int]:

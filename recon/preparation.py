@@ -17,9 +17,8 @@ from maskraster.recon.spectrum import RINGS, unit_spectrum
 MAX_READINGS = 200_000
 MAX_PATTERNS = 40_000
 """Different patterns or positions; repeats are merged and do not count."""
-SIGNAL_EVIDENCE = 3.0
-"""Below this many nats, readings are taken for noise."""
-_READINGS_TO_JUDGE = 150
+_NO_SIGNAL = 0.02
+"""With less chance of a signal than this, readings are taken for noise."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +32,18 @@ class Prepared:
     snr_db: float
     repeats: int
     """How many readings repeat an earlier pattern."""
-    has_signal: bool
-    surprise: Floats
-    """Each reading less its prediction from the others, in standard deviations."""
+    chance_of_signal: float
+    """That the readings hold any image at all."""
     start: Start
     """Lets the next preparation of the same, longer scan begin where this one ended."""
 
     @property
     def rejected(self) -> Bools:
         return self.rows < 0
+
+    @property
+    def has_signal(self) -> bool:
+        return self.chance_of_signal >= _NO_SIGNAL
 
 
 def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
@@ -60,13 +62,11 @@ def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
         noise *= _misfit_of_least_squares(measurements, values, noise, kept)
     noise = np.maximum(noise, _rounding_variance(measurements.values))
     snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
-    has_signal = bool(np.ptp(values) > 1e-3 * model.unit) and (
-        snr > 10 or len(measurements) < _READINGS_TO_JUDGE or model.evidence_of_signal(fit) > SIGNAL_EVIDENCE
-    )
+    chance = _chance_of_signal(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else 0.0
 
     spectrum, variance = unit_spectrum(np.exp(start.theta[:RINGS]), sensing.shape)
-    if not has_signal:
-        snr, variance = 1e-3, 1e-3 * np.median(noise) / _gain(measurements)
+    if chance < _NO_SIGNAL:
+        snr, variance = 1e-3, 1e-3 * np.median(noise / sensing.gains)
     scale = float(np.sqrt(variance))
 
     problem = Problem(
@@ -80,13 +80,12 @@ def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
     )
     row_of_reading = np.full(sensing.count, -1)
     row_of_reading[kept] = rows
-    surprise = kept * fit.weights / np.sqrt(np.maximum(fit.diagonal, 1e-12))
     noise_std, snr_db, repeats = (
         float(np.sqrt(np.median(noise))),
         float(10 * np.log10(snr)),
         int(model.repeats[kept].sum()),
     )
-    return Prepared(problem, row_of_reading, drift, noise_std, snr_db, repeats, has_signal, surprise, start)
+    return Prepared(problem, row_of_reading, drift, noise_std, snr_db, repeats, chance, start)
 
 
 def _checked_labels(measurements: Measurements) -> Ints:
@@ -100,6 +99,18 @@ def _checked_labels(measurements: Measurements) -> Ints:
             f"{MAX_PATTERNS:,}. Reconstruct a part of them."
         )
     return labels
+
+
+def _chance_of_signal(model: ReadingModel, fit: Fit, snr: float) -> float:
+    """Early readings get the benefit of the doubt. Later, the evidence must pass what blank scenes reach by chance.
+
+    A strong signal with weak evidence is a white one, which rests on a few repeats alone, so it must pass more.
+    """
+    count = len(fit.values)
+    if count < 60 or snr > 30:
+        return 1.0
+    needed = np.interp(count, (60, 200), (-3, 6 if snr > 0.5 else 4.5))
+    return float(1 + np.tanh(model.evidence_of_signal(fit) - needed)) / 2
 
 
 def _level_and_drift(model: ReadingModel, fit: Fit) -> tuple[float, Floats, Floats]:
@@ -141,9 +152,3 @@ def _rounding_variance(values: Floats) -> float:
     """A coarse converter gives identical repeats, yet its readings are not exact."""
     steps = np.diff(np.unique(values))
     return float(np.median(steps) ** 2 / 12) if len(values) / 3 > steps.size > 2 else 0.0
-
-
-def _gain(measurements: Measurements) -> float:
-    """The variance of a typical reading of an image whose pixels are independent, with unit variance."""
-    image = np.random.default_rng(0).standard_normal(measurements.sensing.shape)
-    return float(np.mean(measurements.sensing.forward(image - image.mean()) ** 2)) or 1.0

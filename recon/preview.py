@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from maskraster.recon import methods
+from maskraster.recon import diagnosis, methods
 from maskraster.recon.auto import GREY_METHODS, Outcome, needs_trial
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preparation import Prepared, prepare
-from maskraster.recon.problem import DivergedError, Estimate
+from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.reconstruction import Finding
 from maskraster.recon.trials import FEWEST_READINGS, Scores, Trial
 
@@ -29,8 +29,8 @@ class Memory:
         self._trial: Trial | None = None
         self._trial_count = 0
         self._scores: Scores | None = None
-        self.findings: tuple[Finding, ...] = ()
-        self.diagnosed_at = 0
+        self._findings: tuple[Finding, ...] = ()
+        self._diagnose_at: float | None = None
 
     def prepare(self, measurements: Measurements, method: str) -> Prepared:
         grown = np.array_equal(measurements.values[: len(self._values)], self._values)
@@ -41,14 +41,27 @@ class Memory:
         self._values = measurements.values.copy()
         return self._prepared
 
+    def diagnose(self, measurements: Measurements, prepared: Prepared, now: Trial) -> tuple[Finding, ...]:
+        """In full only now and then, and never for the first preview, which should come at once."""
+        if self._diagnose_at is None:
+            self._diagnose_at = diagnosis.FEWEST_READINGS
+        elif len(measurements) >= self._diagnose_at:
+            self._findings = diagnosis.misfits(measurements, prepared, now)
+            self._diagnose_at = 1.5 * len(measurements)
+        return self._findings or diagnosis.lack_of_signal(measurements, prepared)
+
     def preview(self, prepared: Prepared, now: Trial) -> Outcome:
         self._advance_trial(prepared)
-        now.estimates[self._leader] = estimate = self._solve(now)
+        estimate = self._solve(now)
+        now.estimates[self._leader] = estimate
         if self._trial is None and len(self._values) >= FEWEST_READINGS:
             self._trial, self._trial_count = now, len(self._values)
         return Outcome(estimate, {self._leader: 1.0}, self._scores if needs_trial(self._leader) else None)
 
     def _solve(self, now: Trial) -> Estimate:
+        if self._method == "auto" and (code := _decoded(now.problem)):
+            self._leader = "binary"
+            return code
         try:
             return methods.solve(self._leader, now.problem, live=True)
         except DivergedError:
@@ -63,16 +76,22 @@ class Memory:
             return
         challengers = ("binary", *GREY_METHODS) if self._method == "auto" else ()
         if waiting := [method for method in challengers if method != "wiener" and method not in trial.estimates]:
-            if trial.enter(waiting[0]).text is not None:
-                self._leader = waiting[0]
+            trial.enter(waiting[0])
             if len(waiting) > 1:
                 return
         held = np.setdiff1d(prepared.rows[self._trial_count :], np.append(prepared.rows[: self._trial_count], -1))
         if len(held) >= max(TRIAL_GROWTH * trial.problem.sensing.count, 8):
             scores = trial.scores(prepared.problem, held)
             self._scores, self._trial = self._scores.then(scores) if self._scores else scores, None
-            if challengers and not any(estimate.text for estimate in trial.estimates.values()):
+            if challengers:
                 self._leader = _clear_winner(self._scores, self._leader)
+
+
+def _decoded(problem: Problem) -> Estimate | None:
+    from maskraster.recon.two_level.qr.solver import fit_code  # slow to import
+
+    code = fit_code(problem, live=True)
+    return code.estimate if code and code.estimate.text is not None else None
 
 
 def _clear_winner(scores: Scores, leader: str) -> str:

@@ -42,9 +42,9 @@ class ReadingModel:
         self.constants = _constants(self.uniform, self._sensing)
         self.guess = np.linalg.lstsq(self.constants, measurements.values)[0]
         varying = measurements.values - self.constants @ self.guess
-        least = 1e-12 * np.abs(measurements.values).max() or 1.0
+        least = 1e-10 * np.abs(measurements.values).max() or 1.0
         self.unit = float(max(np.median(np.abs(varying - np.median(varying))) / 0.6745, varying.std() / 30, least))
-        self._values = varying / self.unit
+        self._values = varying / self.unit * (np.ptp(varying) > least)
         self.repeats = np.ones(self._count, bool)
         """The readings whose pattern was read before."""
         self.repeats[np.unique(labels, return_index=True)[1]] = False
@@ -141,8 +141,7 @@ def _spectrum_covariance() -> Floats:
 def _constants(uniform: Floats, sensing: Sensing) -> Floats:
     """Columns for the image's level and, where the patterns can tell the two apart, for the detector's offset."""
     ones = np.ones(len(uniform))
-    texture = sensing.forward(np.random.default_rng(0).standard_normal(sensing.shape))
-    if np.abs(uniform).max() <= 1e-9 * np.abs(texture).max():
+    if np.max(uniform**2) <= 1e-12 * sensing.gains.max():
         return np.column_stack([0 * ones, ones])
     level = uniform / np.sqrt(np.mean(uniform**2))
     return np.column_stack([level, ones if len(ones) >= 10 and level.std() > 1e-6 else 0 * ones])
@@ -153,8 +152,8 @@ def _noise_shapes(sensing: Sensing) -> Floats:
     shapes = np.ones((1, sensing.count))
     if isinstance(sensing, StageSensing):
         return shapes
-    energy = np.einsum("mn,mn->m", rows := sensing.matrix(), rows)
-    return np.vstack([shapes, energy / np.median(energy)]) if energy.max() > 3 * np.median(energy) > 0 else shapes
+    size = sensing.gains / np.median(sensing.gains)
+    return np.vstack([shapes, size]) if size.max() > 3 else shapes
 
 
 def _groups(sensing: Sensing, labels: Ints) -> list[Ints]:

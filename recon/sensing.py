@@ -38,8 +38,22 @@ class Sensing(ABC):
         """The same sensing with only these readings."""
 
     @abstractmethod
+    def mixed(self, shares: sparse.csr_array) -> "Sensing":
+        """Readings that are each a mix of these: shares · A."""
+
+    @abstractmethod
     def repeat_labels(self) -> Ints:
         """One label per reading, equal where the pattern is the same."""
+
+    @cached_property
+    def gains(self) -> Floats:
+        """Each reading's variance for an image of independent pixels with unit variance, its mean aside."""
+        gains = self._centred_energies()
+        return np.maximum(gains, 1e-6 * gains.max() or 1)
+
+    def _centred_energies(self) -> Floats:
+        rows = self.matrix()
+        return np.einsum("mn,mn->m", rows, rows) - rows.sum(axis=1) ** 2 / self.pixels
 
     def place_labels(self) -> Ints:
         """One label per reading, equal where the pattern is at least much the same."""
@@ -74,6 +88,9 @@ class PatternSensing(Sensing):
 
     def take(self, indices: Ints) -> "PatternSensing":
         return PatternSensing(self._rows[indices].reshape(-1, *self.shape))
+
+    def mixed(self, shares: sparse.csr_array) -> "PatternSensing":
+        return PatternSensing((shares @ self._rows).reshape(-1, *self.shape))
 
     def repeat_labels(self) -> Ints:
         return _labels([row.tobytes() for row in self._rows])
@@ -117,10 +134,18 @@ class StageSensing(Sensing):
     def take(self, indices: Ints) -> "StageSensing":
         return self.with_footprints(self.footprints[indices])
 
+    def mixed(self, shares: sparse.csr_array) -> "StageSensing":
+        return self.with_footprints((shares @ self.footprints).sorted_indices())
+
     def repeat_labels(self) -> Ints:
         cells, shares, starts = self.footprints.indices, self.footprints.data, self.footprints.indptr
         spans = map(slice, starts[:-1], starts[1:])
         return _labels([cells[span].tobytes() + shares[span].tobytes() for span in spans])
+
+    def _centred_energies(self) -> Floats:
+        """Taking all positions to be like the first, and unrelated to one another."""
+        window = self.at(np.zeros(2)).matrix()
+        return window.var() * self.pixels * self.footprints.power(2).sum(axis=1)
 
     def place_labels(self) -> Ints:
         """The whole-cell position that gives each reading its largest share."""

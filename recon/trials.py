@@ -12,7 +12,6 @@ import numpy as np
 from maskraster.recon import methods, wiener
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.sensing import StageSensing
 
 Blend = dict[str, float]
 """The share of each method in an image."""
@@ -29,6 +28,8 @@ class Scores:
     misses: dict[str, Floats]
     noise: Floats
     """The part of a squared miss that is the reading's own noise."""
+    unit: float
+    """The square of that unit for a typical reading, in the terms of the problem last scored."""
 
     def __len__(self) -> int:
         return len(self.noise)
@@ -41,21 +42,18 @@ class Scores:
         kept = -max(len(later), ENOUGH + FEWEST_READINGS)
         shared = [method for method in later.misses if method in self.misses]
         misses = {method: np.append(self.misses[method], later.misses[method])[kept:] for method in shared}
-        return Scores(misses, np.append(self.noise, later.noise)[kept:])
+        return Scores(misses, np.append(self.noise, later.noise)[kept:], later.unit)
 
     def error_ratio(self, blend: Blend) -> float:
         """The blend's mean squared error against the one that `wiener` expects of itself."""
         noise, scatter = self.noise.mean(), np.sqrt(2 / len(self))
-        linear, own = np.mean(self.misses["wiener"] ** 2), np.mean(self.of(blend) ** 2)
+        expected = max(1 - noise, 1e-6)
+        linear, own = (np.mean(misses**2) - noise for misses in (self.misses["wiener"], self.of(blend)))
         # Where noise hides the misses, the model's word stands; where it does not, the measured misses do.
-        doubt = (scatter * linear) ** 2 + (0.3 * noise) ** 2
-        trust = 1 / (1 + doubt / (0.5 * (1 - noise)) ** 2)
-        linear_error = trust * max(linear - noise, 0) + (1 - trust) * (1 - noise)
-        noise = max(linear - linear_error, 0) if trust < 0.5 else noise
+        trust = 1 / (1 + ((scatter * (linear + noise)) ** 2 + (0.3 * noise) ** 2) / (0.5 * expected) ** 2)
+        linear_error = trust * max(linear, 0) + (1 - trust) * expected
         unsure = scatter * noise + 1e-4
-        return float(
-            linear_error / (1 - self.noise.mean()) * (max(own - noise, 0) + unsure) / (max(linear - noise, 0) + unsure)
-        )
+        return float(linear_error / expected * (max(own, 0) + unsure) / (max(linear, 0) + unsure))
 
 
 class Trial:
@@ -93,11 +91,11 @@ class Trial:
         misses -= np.outer(misses @ seen_uniform, uniform) / max(seen_uniform @ seen_uniform, 1e-12)
 
         expected = np.mean(sensing.forward(ratio * self.linear[1])[:, held] ** 2, axis=0)
-        size = np.ones(len(held)) if isinstance(sensing, StageSensing) else np.sum(sensing.matrix()[held] ** 2, axis=1)
-        size = np.maximum(size, 1e-12 * size.max() or 1)
+        size = sensing.gains[held]
         noise = problem.noise_variance[held] + np.sum(problem.nuisance[held] ** 2, axis=1) / 4
-        unit = size * np.mean((expected + noise) / size) * (1 + 1e-9)
-        return Scores(dict(zip(self.estimates, misses[:, held] / np.sqrt(unit), strict=True)), noise / unit)
+        unit = size * np.mean((expected + noise) / size)
+        by_method = dict(zip(self.estimates, misses[:, held] / np.sqrt(unit), strict=True))
+        return Scores(by_method, noise / unit, float(np.median(unit)))
 
 
 class CrossValidation:

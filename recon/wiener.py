@@ -38,6 +38,13 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
 
 def posterior(problem: Problem) -> tuple[Floats, Floats]:
     """The image, and samples of its error."""
-    sensing = problem.sensing
-    spectrum = unit_spectrum(USUAL_POWERS, sensing.shape)[0] if problem.spectrum is None else problem.spectrum
-    return Posterior(problem, min(ceil(10_000 / sensing.pixels), 16)).under(StationaryPrior(spectrum))
+    return Posterior(problem, min(ceil(10_000 / problem.sensing.pixels), 16)).under(_prior(problem))
+
+
+def image(problem: Problem) -> Floats:
+    return Posterior(problem, 0).under(_prior(problem))[0]
+
+
+def _prior(problem: Problem) -> StationaryPrior:
+    fitted = problem.spectrum
+    return StationaryPrior(unit_spectrum(USUAL_POWERS, problem.sensing.shape)[0] if fitted is None else fitted)
