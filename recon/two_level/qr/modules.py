@@ -145,10 +145,13 @@ class _Sites:
 
 
 def _surround(grid: Grid) -> Floats:
-    """(patches, pixels): smooth bumps over whatever lies more than a module from the code."""
+    """(patches, pixels): smooth bumps round the code, and for the edge of a label, steps along each of its sides."""
     down, across = (
         np.maximum(1 - np.abs(np.linspace(0, _PATCHES - 1, side) - np.arange(_PATCHES)[:, None]), 0)
         for side in grid.shape
     )
-    patches = np.kron(down, across) * ~grid.near()
+    beyond = np.kron([[1], [-1]], grid.coordinates() - grid.size / 2) - grid.size / 2
+    sides = beyond.argmax(axis=0) == np.arange(4)[:, None]
+    steps = np.clip(beyond.max(axis=0) * grid.pitch - np.arange(grid.pitch, 5 * grid.pitch)[:, None], 0, 1)
+    patches = np.vstack([np.kron(down, across), *(side * steps for side in sides)]) * ~grid.near()
     return patches[patches.sum(axis=1) > 0.5]
