@@ -98,7 +98,7 @@ def _meaning(heading: str) -> tuple[str, bool, str] | None:
         name = re.sub(r"[\W_]", "", words.lower())
         role = _OTHER_NAMES.get(name, name)
         if role in _FACTORS:
-            fits = unit.lower() in _FACTORS[role]
+            fits = unit.lower() in _FACTORS[role] and bool(unit or name != "t")  # a bare T may be a temperature
         else:
             fits = bool(not unit or bracketed or (role == "value" and _SIGNAL_UNIT.fullmatch(unit)))
         if role in _ROLES and fits:

@@ -20,6 +20,7 @@ _PNG_SIDE = 2000
 class Drawing:
     """Closed loops of (x, y) in millimetres from the top-left corner, y down, by layer in the order of cutting."""
 
+    title: str
     width_mm: float
     height_mm: float
     layers: dict[str, list[Floats]]
@@ -33,16 +34,15 @@ class Drawing:
             "OUTLINE": [np.array([(0, 0), (width, 0), (width, height), (0, height)])],
         }
         scaled = {name: [loop * pitch_mm for loop in loops] for name, loops in layers.items()}
-        return cls(width * pitch_mm, height * pitch_mm, scaled)
+        return cls(_description(plate, pitch_mm), width * pitch_mm, height * pitch_mm, scaled)
 
 
-def as_svg(plate: Plate, pitch_mm: float) -> bytes:
+def as_svg(drawing: Drawing) -> bytes:
     """Black is metal and white is open, as on the finished plate."""
-    drawing = Drawing.of(plate, pitch_mm)
     width, height = _number(drawing.width_mm), _number(drawing.height_mm)
     size = {"width": f"{width}mm", "height": f"{height}mm", "viewBox": f"0 0 {width} {height}"}
     svg = ElementTree.Element("svg", {"xmlns": "http://www.w3.org/2000/svg"} | size)
-    ElementTree.SubElement(svg, "title").text = _description(plate, pitch_mm)
+    ElementTree.SubElement(svg, "title").text = drawing.title
     for name, fill in (("OUTLINE", "#000000"), ("OPENINGS", "#ffffff"), ("MARK", "#ff0000")):
         loops = ("M" + "L".join(f"{_number(x)} {_number(y)}" for x, y in loop) + "Z" for loop in drawing.layers[name])
         layer = ElementTree.SubElement(svg, "g", id=name)
@@ -51,11 +51,10 @@ def as_svg(plate: Plate, pitch_mm: float) -> bytes:
     return ElementTree.tostring(svg, encoding="utf-8", xml_declaration=True)
 
 
-def as_dxf(plate: Plate, pitch_mm: float) -> bytes:
+def as_dxf(drawing: Drawing) -> bytes:
     """Closed polylines alone, in AutoCAD 2000's format: the oldest that records its unit."""
     from ezdxf import colors, filemanagement, units, zoom
 
-    drawing = Drawing.of(plate, pitch_mm)
     document = filemanagement.new("R2000", units=units.MM)
     space = document.modelspace()
     for (name, loops), colour in zip(drawing.layers.items(), (colors.RED, colors.WHITE, colors.BLUE), strict=True):

@@ -30,10 +30,12 @@ def save_plate(plate: Plate, path: Path | str, pitch_mm: float) -> None:
     if suffix == ".csv":
         write_table(path, plate.cells.tolist())
         return
-    from maskraster.app.files import plate_drawings
+    from maskraster.app.files.plate_drawings import Drawing, as_dxf, as_png, as_svg
 
-    draw = {".png": plate_drawings.as_png, ".svg": plate_drawings.as_svg, ".dxf": plate_drawings.as_dxf}[suffix]
-    write_file(path, draw(plate, pitch_mm))
+    if suffix == ".png":
+        write_file(path, as_png(plate, pitch_mm))
+    else:
+        write_file(path, (as_svg if suffix == ".svg" else as_dxf)(Drawing.of(plate, pitch_mm)))
 
 
 def _bit(cell: str) -> int | None:

@@ -29,6 +29,8 @@ class PositionedReadings:
     def dataset(self, name: str, plate: Plate | None, rig: Rig | None) -> Dataset:
         kept = self._kept()
         taken = {role: self._finite(role, kept) for role in self.columns if role != "excluded"}
+        if "time" in taken and not np.ptp(taken["time"]):  # a dwell or a placeholder
+            del taken["time"]
         raster = self._raster_shape(taken)
         if not raster and np.any(taken.get("peaktopeak", 0)):
             raise InputError(

@@ -114,6 +114,9 @@ def _draw_heading(page: Figure, picture: Picture) -> None:
     title = wrapped(one_line(picture.dataset.name, 200) or "Unnamed sample", _WIDTH, 15, max_lines=1)[0]
     page.text(left, 1 - 42 / _PAGE.height, "Imaging report", color="0.35")
     page.text(left, 1 - 61 / _PAGE.height, title, size=15)
+    if findings := picture.reconstruction.findings:
+        warning = wrapped(findings[0].message, _WIDTH, 8, max_lines=1)[0]
+        page.text(left, 1 - 74 / _PAGE.height, warning, size=8, color=WARNING_COLOUR)
     if picture.dataset.simulated:
         page.text(right, 1 - 42 / _PAGE.height, SIMULATED, ha="right", size=10, weight="bold", color=WARNING_COLOUR)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from io import StringIO
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,7 +20,6 @@ from maskraster.recon.arrays import Floats, InputError
 MAX_BYTES = 64_000_000
 MAX_TITLE_LINES = 200
 MAX_LINE_LENGTH = 20_000
-SEPARATORS = "\t;,| "
 _COMMENT = re.compile(r"\s*#+([ \d=-]|[A-Z]?[a-z]|$)")
 """Unlike a spreadsheet's #N/A or ####, which stands for a number that is missing."""
 _END = "\x03"
@@ -91,13 +90,14 @@ def read_table(file: BinaryIO, starts: Callable[[list[str]], bool], max_rows: in
     if text.count("\n") > 2 * max_rows + MAX_TITLE_LINES:  # even if every other line is empty
         raise too_long
     lines = text.split("\n")
-    for skipped, line in enumerate(lines[:MAX_TITLE_LINES]):
-        for separator in SEPARATORS if len(line) < MAX_LINE_LENGTH else "":
-            if starts(_trimmed(next(csv.reader(_spaced([line], separator), **_dialect(separator))))):
-                found = list(islice(_rows(lines, skipped, separator), max_rows + 1))
-                if len(found) > max_rows:
-                    raise too_long
-                return Table([row for _, row in found], [number for number, _ in found], separator)
+    heads = [(index, line) for index, line in enumerate(lines[:MAX_TITLE_LINES]) if len(line) < MAX_LINE_LENGTH]
+    # Spaces come last of all, since a title's words could pass for a header.
+    for (skipped, line), separator in chain(product(heads, "\t;,|"), product(heads, " ")):
+        if starts(_trimmed(next(csv.reader(_spaced([line], separator), **_dialect(separator))))):
+            found = list(islice(_rows(lines, skipped, separator), max_rows + 1))
+            if len(found) > max_rows:
+                raise too_long
+            return Table([row for _, row in found], [number for number, _ in found], separator)
     first = next((line for line in lines if line.strip()), None)
     raise InputError((f"It begins with {quoted(first, 80)}" if first else "It is empty") + f". {expected}")
 

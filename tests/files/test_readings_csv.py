@@ -49,6 +49,7 @@ FORMS = {
     "row of units": CLEAN.replace("time_s\n", "time\n,,V,s\n"),
     "other columns": "n,row,col,X (V),value,time_ms,note\n"
     '1,0,0,9,1234.5,500,"two\nlines"\n2,3,12,9,-0.25,1000\n3,10,4,9,1.5E-6,90000,ok\n',
+    "title naming the columns": "Columns are row, col and value\n" + CLEAN,
     "comments": CLEAN.replace("\n3", '\n# moved the 2" lens\n3'),
     "typed": CLEAN.replace("-0.25", " −.25 ").replace("\n3,", "\n+3.0,"),
     "sorted by value": "\n".join(CLEAN.splitlines()[line] for line in (0, 2, 3, 1)),
@@ -115,8 +116,16 @@ def test_a_fault_is_named_by_line_value_and_fix(load, text, message):
         load(text)
 
 
-@pytest.mark.parametrize("column", ["time_s\n0,0,1,\n1,1,2,", "Time\n0,0,1,12:00:01\n1,1,2,12:00:02"])
-def test_an_empty_time_column_or_one_of_clock_times_is_passed_over(load, column):
+@pytest.mark.parametrize(
+    "column",
+    [
+        "time_s\n0,0,1,\n1,1,2,",
+        "T\n0,0,1,21\n1,1,2,20",
+        "time\n0,0,1,3\n1,1,2,3",
+        "Time\n0,0,1,12:00:01\n1,1,2,12:00:02",
+    ],
+)
+def test_a_column_that_holds_no_elapsed_times_is_passed_over(load, column):
     found = load("row,col,value," + column).measurements
     assert (found.values.tolist(), found.times_s) == ([1, 2], None)
 
