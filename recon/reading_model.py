@@ -14,8 +14,10 @@ from maskraster.recon.sensing import Sensing, StageSensing
 from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, RINGS, USUAL_POWERS, ring_covariances
 from maskraster.recon.spikes import may_be_spikes, without_spikes
 
-DRIFT_EVIDENCE = 4.0
+DRIFT_EVIDENCE = 3.5
 """The rise in log likelihood from which drift is believed."""
+_WILD = 1e4
+"""So many times the usual spread, a reading is a spike before any fit, which it would only upset."""
 _KERNEL_ELEMENTS = 2_400_000
 """Of one ring over all blocks. A longer scan has its spectrum fitted on a sample of its blocks."""
 
@@ -40,10 +42,14 @@ class ReadingModel:
         self.uniform = self._sensing.forward(np.ones(self._sensing.shape))
         """The readings of an image of ones."""
         self.constants = _constants(self.uniform, self._sensing)
-        self.guess = np.linalg.lstsq(self.constants, measurements.values)[0]
-        varying = measurements.values - self.constants @ self.guess
-        least = 1e-10 * np.abs(measurements.values).max() or 1.0
-        self.unit = float(max(np.median(np.abs(varying - np.median(varying))) / 0.6745, varying.std() / 30, least))
+        values = measurements.values
+        distance = np.abs(values - np.median(values))
+        usual = distance <= np.quantile(distance, 0.95, method="higher")
+        self.guess = np.linalg.lstsq(self.constants[usual], values[usual])[0]
+        varying = values - self.constants @ self.guess
+        distance, least = np.abs(varying - np.median(varying)), 1e-10 * np.abs(values[usual]).max() or 1e-100
+        spread = max(np.median(distance) / 0.6745, np.quantile(distance, 0.95) / 30)
+        self.unit = float(max(spread if spread > least else varying.std(), least))
         self._values = varying / self.unit * (np.ptp(varying) > least)
         self.repeats = np.ones(self._count, bool)
         """The readings whose pattern was read before."""
@@ -59,11 +65,11 @@ class ReadingModel:
         usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
         rings = np.log(USUAL_POWERS / (usual or 1))
         theta, shift = np.append(rings, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
-        drifts, rejected = {}, np.zeros(self._count, bool)
+        drifts, rejected = {}, self._suspects.all() & (np.abs(self._values) > _WILD)
         if start and len(start.theta) == len(theta):
             theta = start.theta - shift
             drifts = {kind: size - shift for kind, size in start.drifts.items() if kind in self._drift_shapes}
-            rejected[: len(start.rejected)] = start.rejected
+            rejected[: len(start.rejected)] |= start.rejected
 
         fit = self._settle(blocks, rings, _spectrum_covariance(), theta, drifts, rejected)
         theta = fit.theta[: len(theta)].copy()
@@ -106,7 +112,7 @@ class ReadingModel:
         blocks = [Block(np.searchsorted(used, block.readings), block.kernels) for block in blocks]
         image_parts, steady_parts = len(mean), len(theta)
 
-        def fit_at(theta: Floats, values: Floats, rejected: Bools) -> Fit:
+        def fit_at(theta: Floats, drifts: dict[str, float], values: Floats, rejected: Bools) -> Fit:
             prior_mean = np.concatenate([mean, [np.log(0.01)] * len(self._noise_shapes), [-4.0] * len(drifts)])
             precision = np.eye(len(prior_mean)) / 3.5**2
             precision[:image_parts, :image_parts] = np.linalg.inv(covariance)
@@ -115,18 +121,24 @@ class ReadingModel:
             return Fit(model, np.append(theta, list(drifts.values())), values, rejected)
 
         values = np.where(rejected, np.median(self._values), self._values)
-        fit = fit_at(theta, values[used], rejected[used]).best()
+        fit = fit_at(theta, drifts, values[used], rejected[used]).best()
         for _ in range(8):
             drifts.update(zip(drifts, fit.theta[steady_parts:], strict=True))
-            untried = {kind: curves for kind, curves in self._drift_shapes.items() if kind not in drifts}
-            gains = {kind: fit.gain_from(curves[used]) for kind, curves in untried.items()}
             if cleaner := without_spikes(fit, self._suspects[used]):
                 fit = cleaner.best()
-            elif any(gain > DRIFT_EVIDENCE for gain, _ in gains.values()):
-                drifts.update({kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1})
-                fit = fit_at(fit.theta[:steady_parts], fit.values, fit.rejected).best()
-            else:
+                continue
+            gains = {
+                kind: fit.gain_from(curves[used]) for kind, curves in self._drift_shapes.items() if kind not in drifts
+            }
+            if not (promising := {kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1.2}):
                 break
+            theta = fit.theta[:steady_parts].copy()
+            theta[image_parts:] -= 2  # drift that was not modelled had passed for noise
+            drifting = fit_at(theta, drifts | promising, fit.values, fit.rejected).best()
+            if drifting.log_likelihood < fit.log_likelihood + (0.5 if drifts else DRIFT_EVIDENCE):
+                break
+            fit = drifting
+            drifts.update(zip(drifts | promising, fit.theta[steady_parts:], strict=True))
         rejected[used] = fit.rejected
         return fit
 
