@@ -1,11 +1,12 @@
 """A cube as dotTHz, the HDF5 format that THz time-domain programs share."""
 
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
-from maskraster.app.files.atomic import replacing
+from maskraster.app.files.access import checked_suffix, write_file
 from maskraster.app.tds.cube import Cube
 from maskraster.app.tds.view import CubeView
 
@@ -16,6 +17,7 @@ def save_cube(cube: Cube, path: str | Path) -> None:
     """The cube is indexed [x, y, time]. A raster scan's is aligned, and `delay` holds what was taken off, in ps."""
     import h5py
 
+    checked_suffix(path := Path(path), (".thz",), "Cubes are saved as")
     scan, started = cube.scan, datetime.fromisoformat(cube.scan.started)
     datasets = {"time": cube.delays_ps, "dataset": cube.traces().transpose(1, 0, 2).astype(np.float32, copy=False)}
     picture = cube.picture(CubeView(quantity="height") if scan.recipe.region else None)
@@ -55,8 +57,9 @@ def save_cube(cube: Cube, path: str | Path) -> None:
         "dsDescription": ", ".join(datasets),
         "mdDescription": ", ".join(metadata),
     }
-    with replacing(Path(path)) as partial, h5py.File(partial, "w") as file:
+    with h5py.File(content := BytesIO(), "w") as file:
         group = file.create_group("Image")
         group.attrs.update(attributes | {f"md{number}": value for number, value in enumerate(metadata.values(), 1)})
         for number, values in enumerate(datasets.values(), 1):
             group[f"ds{number}"] = values
+    write_file(path, content.getvalue())

@@ -17,6 +17,8 @@ import numpy as np
 from maskraster.recon.arrays import Floats
 from maskraster.recon.tds.traces import DRIFT_REACH, lags, shifted, slope
 
+RIG_COMPONENTS = 2
+"""Gain and delay."""
 _NEGLIGIBLE = 3e-3
 """A shape this much weaker than the strongest is lost in the strongest one's reconstruction error."""
 _READINGS_PER_SHAPE = 6
@@ -32,6 +34,8 @@ class Components:
     readings: Floats
     coupling: Floats
     """(components, 2): how much of m and of -m' each waveform holds."""
+    coupling_error: Floats
+    """Its standard error."""
 
 
 def decompose(traces: Floats, openings: Floats, most_shapes: int) -> Components:
@@ -47,12 +51,11 @@ def decompose(traces: Floats, openings: Floats, most_shapes: int) -> Components:
         scores, shapes = _principal(steady - along @ axes, min(most_shapes, len(traces) // _READINGS_PER_SHAPE))
         size = np.maximum(along[:, 0], openings / 5)
         apparent = along + np.column_stack([-openings, along[:, 0] * late])
-        coupling = np.column_stack([_regress(column, scores) for column in apparent.T])
+        coupling, error = np.stack([_regress(column, scores) for column in apparent.T], axis=-1)
         own = apparent - scores @ coupling
         late = (own[:, 1] / size).clip(-DRIFT_REACH, DRIFT_REACH)
-    return Components(
-        mean, np.vstack([axes, shapes + coupling @ axes]), np.hstack([own, scores]), np.vstack([np.eye(2), coupling])
-    )
+    waveforms, readings = np.vstack([axes, shapes + coupling @ axes]), np.hstack([own, scores])
+    return Components(mean, waveforms, readings, np.vstack([np.eye(2), coupling]), np.vstack([np.zeros((2, 2)), error]))
 
 
 def _principal(rows: Floats, most: int) -> tuple[Floats, Floats]:
@@ -71,7 +74,7 @@ def _principal(rows: Floats, most: int) -> tuple[Floats, Floats]:
 
 
 def _regress(values: Floats, scores: Floats) -> Floats:
-    """Huber's regression, so that one bad trace has no say, with chance-sized coefficients shrunk to zero."""
+    """Coefficients and their standard errors, by Huber's regression so that one bad trace has no say."""
     scales = np.linalg.norm(scores, axis=0)
     columns, weights = scores / scales, np.ones(len(values))
     for _ in range(4):
@@ -79,5 +82,4 @@ def _regress(values: Floats, scores: Floats) -> Floats:
         misses = np.abs(values - columns @ fit)
         spread = 1.4826 * float(np.median(misses)) + np.finfo(float).tiny
         weights = np.sqrt(2.5 * spread / np.maximum(misses, 2.5 * spread))
-    chance = 2 * spread
-    return fit * (1 - (chance / np.maximum(np.abs(fit), chance)) ** 2) / scales
+    return np.array([fit, np.full(len(fit), spread)]) / scales

@@ -30,19 +30,19 @@ class Quantity:
 
 
 def gated_field(delays_ps: Floats, gate_ps: Span) -> Quantity:
-    gate = _samples(delays_ps, gate_ps)
+    gate = samples_in(delays_ps, gate_ps)
     return Quantity(lambda traces: traces[:, gate], _rms)
 
 
 def peak_amplitude(delays_ps: Floats, gate_ps: Span) -> Quantity:
     """Of the envelope, which does not depend on where the samples happen to fall on the pulse."""
-    gate = _samples(delays_ps, gate_ps)
+    gate = samples_in(delays_ps, gate_ps)
     return Quantity(lambda traces: analytic(traces)[:, gate], lambda signals: np.abs(signals).max(axis=1))
 
 
 def time_of_flight(delays_ps: Floats, gate_ps: Span) -> Quantity:
     """When the envelope peaks."""
-    gate = _samples(delays_ps, gate_ps)
+    gate = samples_in(delays_ps, gate_ps)
     return Quantity(
         lambda traces: analytic(traces)[:, gate],
         lambda signals: delays_ps[gate.start] + step_of(delays_ps) * peak_position(np.abs(signals)),
@@ -57,7 +57,7 @@ def band_phase(delays_ps: Floats, gate_ps: Span, band_thz: Span, typical: Floats
     """The typical trace's phase at the band's centre, plus each pixel's lead over it. So it wraps far from most."""
     spectrum = _in_band(typical[None], delays_ps, gate_ps, band_thz)[0]
     centre = sum(band_thz) / 2
-    gate = _samples(delays_ps, gate_ps)
+    gate = samples_in(delays_ps, gate_ps)
     phase = np.angle(_faded(typical, delays_ps, gate) @ np.exp(-2j * np.pi * centre * delays_ps[gate]))
     return Quantity(
         lambda traces: _in_band(traces, delays_ps, gate_ps, band_thz) @ spectrum.conj()[:, None],
@@ -67,7 +67,7 @@ def band_phase(delays_ps: Floats, gate_ps: Span, band_thz: Span, typical: Floats
 
 def spectra(traces: Floats, delays_ps: Floats, gate_ps: Span) -> tuple[Floats, np.ndarray]:
     """Frequencies in THz, and the gated traces' transforms in their unit times ps, timed from the gate's start."""
-    gate, step_ps = _samples(delays_ps, gate_ps), step_of(delays_ps)
+    gate, step_ps = samples_in(delays_ps, gate_ps), step_of(delays_ps)
     size = fft.next_fast_len(max(gate.stop - gate.start, round(1 / (_COARSEST_THZ * step_ps))), real=True)
     return fft.rfftfreq(size, step_ps), fft.rfft(_faded(traces, delays_ps, gate), size) * step_ps
 
@@ -99,7 +99,7 @@ def strong_band(trace: Floats, delays_ps: Floats) -> Span:
     return float(strong[0]), max(float(strong[-1]), float(strong[0]) + _COARSEST_THZ)
 
 
-def _samples(delays_ps: Floats, gate_ps: Span) -> slice:
+def samples_in(delays_ps: Floats, gate_ps: Span) -> slice:
     """A gate narrower than three samples takes the nearest three."""
     if gate_ps[1] < delays_ps[0] or gate_ps[0] > delays_ps[-1]:
         raise InputError(

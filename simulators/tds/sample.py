@@ -65,6 +65,12 @@ class LayeredSample:
         samples = int(first) + np.arange(len(delays_ps))
         return np.where((samples >= 0) & (samples < _SPAN_SAMPLES), waveform.take(samples, mode="clip"), 0.0)
 
+    def cube(self, delays_ps: np.ndarray) -> np.ndarray:
+        """Each scene point's trace under the whole beam, as (rows, columns, time)."""
+        points = self.reflectance.size
+        traces = [self.trace(self.spectrum(np.eye(1, points, point)), delays_ps) for point in range(points)]
+        return np.reshape(traces, (*self.reflectance.shape, -1))
+
 
 def _warp(shape: tuple[int, ...]) -> np.ndarray:
     """A tilt and an off-centre bulge, from -1/2 to 1/2."""

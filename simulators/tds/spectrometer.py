@@ -72,15 +72,6 @@ class Spectrometer:
         """The pattern's reflectance, which is what a gate around its echo shows, up to a factor."""
         return self._sample()[0].reflectance
 
-    def pixel_traces(self) -> np.ndarray:
-        """The cube that a perfect reconstruction would give, as (rows, columns, time)."""
-        sample, beam = self._sample()
-        traces = [
-            sample.trace(sample.spectrum(np.eye(1, beam.size, pixel) * share), self.delays_ps)
-            for pixel, share in enumerate(beam.ravel())
-        ]
-        return np.reshape(traces, (*beam.shape, -1))
-
     def _sweeps(self, time_s: float) -> int:
         return math.floor((time_s - self._started_s) / self.sweep_s + 1e-6)
 
