@@ -11,13 +11,14 @@ from maskraster.app.desk.hand import HandControl
 from maskraster.app.desk.naming import made_folder, next_scan_path
 from maskraster.app.desk.notices import Board, explain
 from maskraster.app.desk.queue import Entry, ScanQueue
+from maskraster.app.desk.queue_outlook import outlook
 from maskraster.app.desk.queue_run import QueueRun
 from maskraster.app.desk.runner import Runner
 from maskraster.app.desk.settings import Settings, Setup
 from maskraster.app.desk.shelf import put_away
 from maskraster.app.desk.store import Store
 from maskraster.app.files.home import home_folder
-from maskraster.app.files.rigs import load_rig
+from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
@@ -74,11 +75,17 @@ class Desk:
         self.set_up(**(dict(Setup(rig=name_or_path)) if other else {}))
 
     def save_rig(self, rig: Rig) -> Path:
-        """Write what was found out about `rig`, a changed copy of `self.rig`, without this dry run's settings."""
+        """Write what was found out about `rig`, a changed copy of `self.rig`, without today's scene and speed."""
         if rig.simulated and not self.saved_rig.simulated:
             raise UserError("What a dry run finds is not true of the real rig, so it is not saved.")
-        path = put_away(changed(rig, simulation=self.saved_rig.simulation), self.settings.setup.rig)
-        self.set_up(rig=str(path))
+        if rig.simulation and (own := self.saved_rig.simulation):
+            rig = with_simulation(rig, scene=own.scene, speed=own.speed)
+        return self.adopt_rig(rig)
+
+    def adopt_rig(self, rig: Rig, as_copy: bool = False) -> Path:
+        """Save the rig in the place of the chosen one, or beside it, and work with it from now on."""
+        path = put_away(rig, self.settings.setup.rig, as_copy)
+        self.remember(setup=changed(self.settings.setup, rig=str(path)))
         self.choose_rig(str(path))
         return path
 
@@ -107,6 +114,7 @@ class Desk:
 
         def work() -> None:
             try:
+                self._check_queue()
                 run.work(new_job, self._resumed_job, self._scan)
             finally:
                 self.queue_run = None
@@ -114,6 +122,10 @@ class Desk:
         self.runner.require_free()
         run = self.queue_run = QueueRun(self.queue, self.runner)
         self._launch(work)
+
+    def pause_or_go_on(self) -> None:
+        if job := self.job:
+            (job.control.resume if job.control.pause_asked else job.control.pause)()
 
     def connect_by_hand(self, rig: Rig) -> None:
         self.runner.require_free()
@@ -151,6 +163,14 @@ class Desk:
         self.runner.require_free()
         self.board.clear()
         self.runner.launch(activity)
+
+    def _check_queue(self) -> None:
+        from maskraster.app.acquisition.overnight import require_disk_space
+
+        ahead = outlook(self.queue.entries, self.settings.seen)
+        for problem in ahead.problems.values():
+            raise UserError(problem)
+        require_disk_space(self.new_path(""), ahead.readings)
 
     def _new_job(self, rig: Rig, recipe: Recipe) -> "ScanJob":
         from maskraster.app.acquisition.job import ScanJob

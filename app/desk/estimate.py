@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from maskraster.app.files.rigs import dry_run_of, plate_of
+from maskraster.config.errors import UserError
+from maskraster.config.geometry import Point
 from maskraster.config.recipe import Recipe, Region
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
@@ -12,6 +14,7 @@ from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Ints, Shape
 
 Pace = tuple[StageInfo, DetectorInfo]
+_ANY_PACE = StageInfo("", Point(0, 0), Point(0, 0), 10.0, 100.0), DetectorInfo("", reading_s=0.1)
 _SMALLEST_REGION = Region(width_mm=2, height_mm=2, step_mm=1)
 
 
@@ -20,10 +23,9 @@ class Estimate:
     positions: Ints
     shape: Shape
     count: int
-    duration_s: float
-    """Bench time."""
-    guessed: bool
-    """Whether emulators stood in for real instruments that were never connected."""
+    duration_s: float | None
+    """Bench time. None for instruments that were never connected and have no emulator."""
+    remark: str
 
 
 def instruments_of(rig: Rig) -> str:
@@ -36,8 +38,21 @@ def estimate(rig: Rig, recipe: Recipe, seen: Mapping[str, Pace]) -> Estimate:
 
     known = None if rig.simulated else seen.get(instruments_of(rig))
     shape = recipe.region.shape if recipe.region else plate_of(rig).shape
-    plan = Planner(rig, recipe, shape, *(known or _emulated_pace(dry_run_of(rig).model_dump_json()))).plan()
-    return Estimate(plan.positions, shape, plan.count, plan.duration_s, not known and not rig.simulated)
+    try:
+        pace = known or _emulated_pace(dry_run_of(rig).model_dump_json())
+    except UserError:
+        if rig.simulated:
+            raise
+        pace = _ANY_PACE
+    planner = Planner(rig, recipe, shape, *pace)
+    plan, remarks = planner.plan(), []
+    if pace is _ANY_PACE:
+        return Estimate(plan.positions, shape, plan.count, None, "The time is known once the rig has been connected.")
+    if not known and not rig.simulated:
+        remarks.append("The time is that of emulators, until the rig has been connected once.")
+    if recipe.motion == "continuous" and (reason := planner.pace.why_not_sweep):
+        remarks.append(f"{reason}, so the scan will stop at each position.")
+    return Estimate(plan.positions, shape, plan.count, plan.duration_s, " ".join(remarks))
 
 
 @lru_cache(maxsize=8)

@@ -12,11 +12,11 @@ from maskraster.recon.arrays import Floats, Shape
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.live import Progress
-    from maskraster.app.dataset import Dataset
     from maskraster.app.picture import Picture
 
 MOST_POINTS = 1200
 """More than a graph has room for."""
+_LOG_LINES = 100
 Points = tuple[Floats, Floats]
 
 
@@ -67,6 +67,20 @@ class Frame:
         if scan and scan.plate and route and route.current:
             window = scan.plate.window(*np.clip(np.round(route.current), 0, np.subtract(scan.shape, 1)).astype(int))
         return cls(scan, picture, failure, history, _chart(scan, picture), route, window)
+
+    def facts(self) -> list[tuple[str, str]]:
+        from maskraster.app.files.provenance import picture_facts, scan_facts
+
+        facts = picture_facts(self.picture) if self.picture else scan_facts(self.scan) if self.scan else []
+        return [(fact.label, fact.text) for fact in facts]
+
+    def log(self) -> list[tuple[str, str]]:
+        """The newest first."""
+        if not self.scan:
+            return []
+        lines = [(self.scan.started, f"The scan started on {self.scan.rig.name}.")]
+        lines += [(event.at, event.message) for event in self.scan.events]
+        return [(at[:19].replace("T", "  "), message) for at, message in lines[::-1][:_LOG_LINES]]
 
 
 def _route(scan: Scan) -> Route:

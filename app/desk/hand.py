@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from maskraster.app.acquisition.devices import Devices
 
 _METER_EVERY_S = 0.1
-_METER_MEMORY = 300
+METER_MEMORY = 300
 _BAD_REPLIES_IN_A_ROW = 4
 
 
@@ -31,7 +31,7 @@ class HandControl:
         """Set while connected."""
         self.status: StageStatus | None = None
         self.sample: Sample | None = None
-        self.values: deque[float] = deque(maxlen=_METER_MEMORY)
+        self.values: deque[float] = deque(maxlen=METER_MEMORY)
         self.message = ""
         """What went wrong with the last command, or with the connection."""
         self._command: Callable[[Devices], None] | None = None

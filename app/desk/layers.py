@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from maskraster.app.files.colour_scale import value_range
+from maskraster.app.files.wording import readable_unit
 from maskraster.recon.arrays import Floats
 
 if TYPE_CHECKING:
@@ -50,6 +51,17 @@ class Layer:
     def size(self) -> XY:
         return self.values.shape[1] * self.pixel, self.values.shape[0] * self.pixel
 
+    @property
+    def grid(self) -> tuple[object, ...]:
+        return self.values.shape, self.corner, self.pixel
+
+    def text(self, value: float) -> str:
+        """With as many digits as tell 200 steps between the levels apart, whatever the offset."""
+        reach, span = float(np.abs(self.levels).max()), self.levels[1] - self.levels[0]
+        size, unit = readable_unit(reach, self.unit)
+        decimals = int(np.clip(np.ceil(np.log10(200 * size / (span or reach or size))), 0, 12))
+        return f"{value / size:.{decimals}f} {unit}".strip()
+
     def pixel_at(self, x: float, y: float) -> tuple[int, int] | None:
         row, col = (int(np.floor(cells)) for cells in self._cells(x, y))
         return (row, col) if 0 <= row < self.values.shape[0] and 0 <= col < self.values.shape[1] else None
@@ -80,29 +92,43 @@ class Layer:
         return (y - self.corner[1]) / self.pixel, (x - self.corner[0]) / self.pixel
 
 
-def layers_of(picture: "Picture", other: "Picture | None" = None) -> dict[str, Layer]:
+def is_noise(picture: "Picture") -> bool:
+    """Whether its findings leave no image worth showing."""
+    from maskraster.recon.diagnosis import NO_IMAGE
+
+    return any(finding.kind in NO_IMAGE for finding in picture.reconstruction.findings)
+
+
+def layers_of(
+    picture: "Picture", other: "Picture | None" = None, levels: tuple[float, float] | None = None
+) -> dict[str, Layer]:
+    """`levels` replace the image's own range, and that of a like scan to compare with."""
     image = Layer.of(picture)
-    layers = {IMAGE: image}
+    layers = {IMAGE: replace(image, levels=levels or image.levels)}
     if picture.std is not None:
-        spread = (0.0, value_range(picture.std)[1])
-        layers[UNCERTAINTY] = replace(image, values=picture.std, label="Uncertainty, 1 σ", levels=spread, palette="spread")
+        spread = value_range(picture.std)
+        layers[UNCERTAINTY] = replace(
+            image, values=picture.std, label="Uncertainty, 1 σ", levels=spread, palette="spread"
+        )
     if picture.probability is not None:
         label = "Probability of the brighter level"
-        layers[PROBABILITY] = replace(image, values=picture.probability, label=label, unit="", levels=(0, 1), palette="spread")
+        layers[PROBABILITY] = replace(
+            image, values=picture.probability, label=label, unit="", levels=(0, 1), palette="spread"
+        )
     scan = picture.dataset.scan
     if scan and (truth := scan.arrays.get("truth")) is not None and truth.shape == picture.image.shape:
         shown = replace(picture, image=picture.as_shown(truth))
         layers[TRUTH] = Layer.of(shown)
-    return layers | (_compared(image, Layer.of(other)) if other else {})
+    return layers | (_compared(image, Layer.of(other), levels) if other else {})
 
 
-def _compared(image: Layer, other: Layer) -> dict[str, Layer]:
+def _compared(image: Layer, other: Layer, levels: tuple[float, float] | None) -> dict[str, Layer]:
     """Like with like shares its levels and has a difference."""
     if (other.label, other.unit) != (image.label, image.unit):
         return {OTHER: other}
-    levels = value_range(image.values, other.values)
+    levels = levels or value_range(image.values, other.values)
     layers = {IMAGE: replace(image, levels=levels), OTHER: replace(other, levels=levels)}
-    if (other.values.shape, other.corner, other.pixel) == (image.values.shape, image.corner, image.pixel):
+    if other.grid == image.grid:
         difference = image.values - other.values
         # A detector's offset differs from day to day, so the colours centre on the typical difference.
         middle = float(np.nanmedian(difference))
@@ -110,3 +136,12 @@ def _compared(image: Layer, other: Layer) -> dict[str, Layer]:
         levels = (middle - reach, middle + reach)
         layers[DIFFERENCE] = replace(image, values=difference, label="Difference", levels=levels, palette="signed")
     return layers
+
+
+def read_out(layers: dict[str, Layer], under: Layer, pixel: tuple[int, int]) -> str:
+    """Where a pixel lies, and its value in each layer on the same grid."""
+    if not (pixel[0] < under.values.shape[0] and pixel[1] < under.values.shape[1]):
+        return ""
+    x, y = (start + (index + 0.5) * under.pixel for start, index in zip(under.corner, pixel[::-1], strict=True))
+    values = (f"{name} {layer.text(layer.values[pixel])}" for name, layer in layers.items() if layer.grid == under.grid)
+    return "  ·  ".join([f"x {x:.4g}, y {y:.4g} {under.length_unit}", *values])

@@ -2,19 +2,26 @@
 
 import hashlib
 import io
+import json
 import os
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
+from maskraster.app.desk.layers import is_noise
 from maskraster.app.desk.notices import explain
 from maskraster.app.files.home import home_folder
 from maskraster.app.files.scanfile import read_scan
 
 Stamp = tuple[int, int]
+_BATCH_S = 0.25
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,42 @@ class Summary:
     stamp: Stamp
     sample: str
     caption: str
-    """When, how much and how it ended."""
-    details: str
+    """When, how much and how it ended, a line each."""
+    facts: Sequence[tuple[str, str]] = ()
+    unfinished: bool = False
     thumbnail: np.ndarray | None = None
+
+    @cached_property
+    def words(self) -> str:
+        return " ".join([self.sample, self.caption, dict(self.facts).get("Notes", "")]).casefold()
+
+
+class Library:
+    def __init__(self) -> None:
+        self.paths: list[Path] = []
+        self.summaries: dict[Path, Summary] = {}
+        self.behind = False
+        """Whether `catch_up` has more to do."""
+
+    def catch_up(self, folder: Path, running: Path | None) -> None:
+        """List the folder, and sum up what is new for a moment, the newest first."""
+        self.behind, files = False, scan_files(folder)
+        known = {path: summary for path in files if (summary := self.summaries.get(path))}
+        if running in files:
+            known[running] = Summary(files[running], running.stem, "Running")
+        new = [path for path, stamp in files.items() if path not in known or known[path].stamp != stamp]
+        deadline = time.monotonic() + _BATCH_S
+        while new and time.monotonic() < deadline:
+            path = new.pop(0)
+            known[path] = summary_of(path, files[path])
+        self.paths, self.summaries, self.behind = list(files), known, bool(new)
+
+    def matching(self, search: str) -> list[Path]:
+        if not (words := search.casefold().split()):
+            return self.paths
+        texts = ((path, f"{path.name.casefold()} {summary.words}") for path, summary in self.summaries.items())
+        found = {path for path, text in texts if all(word in text for word in words)}
+        return [path for path in self.paths if path in found]
 
 
 def scan_files(folder: Path) -> dict[Path, Stamp]:
@@ -44,31 +84,34 @@ def summary_of(path: Path, stamp: Stamp) -> Summary:
     cache = home_folder() / "thumbnails" / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:24]}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
         kept = np.load(io.BytesIO(cache.read_bytes()), allow_pickle=False)
-        if tuple(kept["stamp"]) == stamp:
-            return Summary(stamp, *kept["texts"].tolist(), kept["thumbnail"] if kept["thumbnail"].size else None)
+        kept_stamp, sample, caption, facts, unfinished = json.loads(kept["texts"].tobytes())
+        if tuple(kept_stamp) == stamp:
+            return Summary(stamp, sample, caption, facts, unfinished, kept.get("thumbnail"))
     try:
         summary = _summarise(path, stamp)
     except Exception as error:
-        return Summary(stamp, path.stem, "Cannot be read", explain(error))
+        return Summary(stamp, path.stem, "Cannot be read", [("Why", explain(error))])
     with suppress(OSError):
         cache.parent.mkdir(exist_ok=True)
-        thumbnail = np.zeros(0) if summary.thumbnail is None else summary.thumbnail
-        np.savez(cache, stamp=stamp, texts=[summary.sample, summary.caption, summary.details], thumbnail=thumbnail)
+        texts = json.dumps([stamp, summary.sample, summary.caption, summary.facts, summary.unfinished])
+        arrays: dict[str, Any] = {} if summary.thumbnail is None else {"thumbnail": summary.thumbnail}
+        np.savez(cache, texts=np.frombuffer(texts.encode(), np.uint8), **arrays)
     return summary
 
 
 def _summarise(path: Path, stamp: Stamp) -> Summary:
     from maskraster.app.dataset import Dataset
-    from maskraster.app.files.provenance import as_text, scan_facts
+    from maskraster.app.files.provenance import scan_facts
     from maskraster.app.imaging import picture_of
     from maskraster.app.mistakes import MISTAKES
 
     scan = read_scan(path)
-    marks = [f"{len(scan.usable_readings())} readings", *([scan.outcome] if scan.outcome != "finished" else [])]
-    when = scan.started[:16].replace("T", " ")
-    caption = f"{when}\n{', '.join(marks)}" + ("\nSimulated" if scan.rig.simulated else "")
+    unfinished = scan.outcome != "finished"
+    marks = [*(["simulated"] if scan.rig.simulated else []), *([scan.outcome] if unfinished else [])]
+    lines = (scan.started[:16].replace("T", " "), f"{len(scan.usable_readings())} readings", ", ".join(marks))
     thumbnail = None
     with suppress(*MISTAKES):
         picture = picture_of(Dataset.of_scan(scan), scan.recipe.method, live=True)
-        thumbnail = None if picture.reconstruction.findings else picture.image
-    return Summary(stamp, scan.recipe.sample or path.stem, caption, as_text(scan_facts(scan)), thumbnail)
+        thumbnail = None if is_noise(picture) else picture.image
+    facts = [(fact.label, fact.text) for fact in scan_facts(scan)]
+    return Summary(stamp, scan.recipe.sample or "Unnamed sample", "\n".join(lines), facts, unfinished, thumbnail)

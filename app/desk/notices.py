@@ -1,11 +1,14 @@
 """What the console tells or asks the operator, above whichever page is open."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-_MOST_NOTICES = 2
+_MOST_NOTICES = 3
+_MENTION_S = 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -25,7 +28,11 @@ class Board:
     """Notices that stay until they are answered, or until the next scan starts. Any thread may post one."""
 
     def __init__(self) -> None:
-        self.notices: tuple[Notice, ...] = ()
+        self._posted: tuple[tuple[Notice, float], ...] = ()
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [notice for notice, until in self._posted if time.monotonic() < until]
 
     def complain(self, text: str) -> None:
         self._post(Notice("error", text, {"Dismiss": lambda: self.remove(text)}))
@@ -33,15 +40,19 @@ class Board:
     def tell(self, text: str, **offers: Callable[[], object]) -> None:
         self._post(Notice("info", text, {**offers, "Dismiss": lambda: self.remove(text)}))
 
+    def mention(self, text: str) -> None:
+        """Good news, which goes by itself."""
+        self._post(Notice("info", text), time.monotonic() + _MENTION_S)
+
     def remove(self, text: str) -> None:
-        self.notices = tuple(notice for notice in self.notices if notice.text != text)
+        self._posted = tuple(posted for posted in self._posted if posted[0].text != text)
 
     def clear(self) -> None:
-        self.notices = ()
+        self._posted = ()
 
-    def _post(self, notice: Notice) -> None:
-        self.remove(notice.text)
-        self.notices = (*self.notices, notice)[-_MOST_NOTICES:]
+    def _post(self, notice: Notice, until: float = math.inf) -> None:
+        others = (posted for posted in self._posted if posted[0] != notice and time.monotonic() < posted[1])
+        self._posted = (*others, (notice, until))[-_MOST_NOTICES:]
 
 
 def explain(error: BaseException) -> str:

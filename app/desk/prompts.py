@@ -42,8 +42,10 @@ class Prompts:
         desk = self._desk
         if desk.queue.left:
             begun = any(entry.done or entry.begun for entry in desk.queue.entries if entry.left)
-            text = f"The queue {'was interrupted, and has' if begun else 'has'} {counted(desk.queue.left, 'scan')} left."
-            desk.board.tell(text, **{"Run the queue": desk.run_queue})
+            text = (
+                f"The queue {'was interrupted, and has' if begun else 'has'} {counted(desk.queue.left, 'scan')} left."
+            )
+            desk.board.tell(text, **{"Run queue": desk.run_queue})
         queued, own = {entry.begun for entry in desk.queue.entries}, desk.settings.unfinished
         for path in [*([Path(own)] if own else []), *list(scan_files(desk.settings.scan_folder))[:1]]:
             with suppress(UserError):
@@ -60,7 +62,9 @@ class Prompts:
             scan = read_scan(path, traces=False)
         if self._desk.busy or scan.outcome == "finished" or (scan.outcome != "interrupted" and not own):
             return False
-        text = f"{path.name} was interrupted after {len(scan.usable_readings())} of {len(scan.arrays['plan'])} readings."
+        text = (
+            f"{path.name} was interrupted after {len(scan.usable_readings())} of {len(scan.arrays['plan'])} readings."
+        )
         self._desk.board.tell(text, Resume=lambda: self._desk.resume(path))
         return True
 

@@ -29,7 +29,12 @@ class QueueRun:
     def sample_is_in_place(self) -> None:
         self._sample_changed.set()
 
-    def work(self, new_job: Callable[[Entry], "ScanJob"], resumed_job: Callable[[Path], "ScanJob"], scan: Callable[["ScanJob", Callable[[], None]], None]) -> None:
+    def work(
+        self,
+        new_job: Callable[[Entry], "ScanJob"],
+        resumed_job: Callable[[Path], "ScanJob"],
+        scan: Callable[["ScanJob", Callable[[], None]], None],
+    ) -> None:
         while (entry := self._queue.next()) and not self.last_one and not self._runner.cancelled.is_set():
             begun = Path(entry.begun) if entry.begun and Path(entry.begun).exists() else None
             prompt = entry.ask_first and not entry.done and not begun

@@ -11,6 +11,7 @@ from maskraster.app.desk.notices import explain
 from maskraster.app.files.rigs import plate_of
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
+from maskraster.config.recipe import MAX_READINGS, count_of
 from maskraster.config.rig import Rig
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Review:
         self.corrected = False
         self._finals: dict[tuple[str, bool], Picture] = {}
         self._curves: dict[tuple[str, bool], dict[int, Progress | None]] = {}
+        self._previewed: set[tuple[str, bool]] = set()
         self._latest: tuple[object, Frame] | None = None
 
     @classmethod
@@ -64,27 +66,49 @@ class Review:
     @property
     def stamp(self) -> tuple[object, ...]:
         """It changes whenever `frame` would."""
-        return self.method, self.corrected, self.count, len(self._curve)
+        return self.method, self.corrected, self.count, len(self._curve), len(self._previewed)
 
     @property
     def unfinished(self) -> bool:
         return self.scan is not None and self.scan.outcome != "finished"
 
+    def extensions(self) -> dict[str | None, str]:
+        """Totals that the scan can be extended to, each with its caption. None is the rest of its own plan."""
+        if not self.scan:
+            return {}
+        planned, (rows, cols) = len(self.scan.arrays["plan"]), self.scan.shape
+        passes = planned // (rows * cols)
+        amounts = {f"{share}%": f"To {share} %" for share in (10, 20, 30, 40, 50, 70, 100)}
+        amounts |= {
+            f"{count}x": f"To {count} full passes" for count in (passes + 1, passes + 2, 2 * passes + 2) if count > 1
+        }
+        rest: dict[str | None, str] = {None: f"To the {planned} planned"} if self.total < planned else {}
+        longer = [amount for amount in amounts if planned < count_of(amount, rows * cols) <= MAX_READINGS]
+        return rest | {amount: amounts[amount] for amount in longer}
+
     def frame(self) -> Frame:
-        wanted = method, corrected, count = self.method, self.corrected, self.count
+        """A quick image comes first, where the final one has yet to be made."""
+        wanted = method, corrected, count, final = self._wanted()
         if not self._latest or self._latest[0] != wanted:
             picture, failure = None, "The scan holds no usable readings."
             try:
                 if count:
-                    picture, failure = self._picture(method, corrected, count), None
+                    picture, failure = self._picture(method, corrected, count, final), None
             except Exception as error:
                 failure = explain(error)
             self._latest = wanted, Frame.of(self._scan_up_to(count), picture, failure, ())
+        if count == self.total and not final:
+            self._previewed.add((method, corrected))
         curve = dict(self._curves.get((method, corrected), {}))
         return replace(self._latest[1], history=[point for _, point in sorted(curve.items()) if point])
 
+    @property
+    def working(self) -> bool:
+        """Whether an image has been asked for and not made yet."""
+        return not self._latest or self._latest[0] != self._wanted()
+
     def final_picture(self) -> "Picture":
-        return self._picture(self.method, self.corrected, self.total)
+        return self._picture(self.method, self.corrected, self.total, final=True)
 
     @property
     def untraced(self) -> list[int]:
@@ -97,7 +121,7 @@ class Review:
         method, corrected = self.method, self.corrected
         for count in self.untraced[:1]:
             try:
-                self._picture(method, corrected, count)
+                self._picture(method, corrected, count, final=False)
             except Exception as error:
                 explain(error)
                 self._curves.setdefault((method, corrected), {})[count] = None
@@ -106,21 +130,24 @@ class Review:
     def _curve(self) -> "dict[int, Progress | None]":
         return self._curves.get((self.method, self.corrected), {})
 
-    def _picture(self, method: str, corrected: bool, count: int) -> "Picture":
+    def _wanted(self) -> tuple[str, bool, int, bool]:
+        key, count = (self.method, self.corrected), self.count
+        return *key, count, count == self.total and (key in self._previewed or key in self._finals)
+
+    def _picture(self, method: str, corrected: bool, count: int, final: bool) -> "Picture":
         from maskraster.app.acquisition.live import Progress
         from maskraster.app.dataset import Dataset
         from maskraster.app.imaging import picture_of, read_dataset
 
-        whole = count == self.total
-        if whole and (known := self._finals.get((method, corrected))):
+        if final and (known := self._finals.get((method, corrected))):
             return known
         if (scan := self._scan_up_to(count)) is not None:
             dataset = Dataset.of_scan(scan, self.path.stem)
         else:
             assert self._dataset
             dataset = replace(self._dataset, measurements=self._dataset.measurements.take(np.arange(count)))
-        picture = picture_of(read_dataset(dataset, correct=corrected), method, live=not whole)
-        if whole:
+        picture = picture_of(read_dataset(dataset, correct=corrected), method, live=not final)
+        if final:
             self._finals[method, corrected] = picture
         result, time_s = picture.reconstruction, scan.readings[-1].time_s if scan else 0.0
         self._curves.setdefault((method, corrected), {})[count] = Progress(count, time_s, result.psnr_db, result.method)

@@ -32,6 +32,13 @@ class Setup(Model):
         return with_simulation(dry_run_of(rig), scene=self.scene, speed=self.speed)
 
 
+def reality(rig: Rig, saved: Rig) -> str:
+    """Of a rig at work, given the one that is saved."""
+    if not rig.simulated:
+        return "Real rig"
+    return "Dry run" if rig.name == saved.name and not saved.simulated else "Simulated"
+
+
 class Settings(Model):
     setup: Setup = Setup()
     recipe: Recipe = Recipe()

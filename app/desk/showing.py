@@ -65,6 +65,19 @@ class Showing:
         """Whether it is time for `settled`."""
         return isinstance(self.subject, Live) and self.subject.job.wait(0)
 
+    def title(self, frame: Frame) -> str:
+        if frame.scan:
+            return frame.scan.recipe.sample or "Unnamed sample"
+        return self.subject.path.stem if self.subject else "No scan yet"
+
+    def subtitle(self, frame: Frame) -> str:
+        subject, simulated = self.subject, frame.picture.dataset.simulated if frame.picture else False
+        parts = ["Simulated data"] if simulated else []
+        named = f"beside {self.other.dataset.name}" if self.other else subject.path.name if subject else ""
+        parts += ["working…" if isinstance(subject, Review) and subject.working else named]
+        parts += ["corrected"] if isinstance(subject, Review) and subject.corrected else []
+        return " · ".join(parts)
+
     def keep_up(self) -> None:
         """A new scan takes the view, unless a queue started it while the operator studies a file."""
         if (job := self._desk.job) is not self._job:
@@ -74,7 +87,7 @@ class Showing:
 
     def follow(self) -> None:
         if self._job:
-            self.subject, self._chosen = Live(self._job), False
+            self.subject, self.other, self._chosen = Live(self._job), None, False
 
     def choose(self, review: Review, other: "Picture | None" = None) -> None:
         self.subject, self.other, self._chosen = review, other, True

@@ -17,8 +17,9 @@ from maskraster.app.gui.theme import theme
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture
 
-_LEFT, _BOTTOM, _TOP = 46, 42, 8
-_BAR_GAP, _BAR_WIDTH, _BAR_AXIS = 10, 12, 62
+_LEFT, _BOTTOM, _TOP = 42, 36, 8
+_BAR_GAP, _BAR_WIDTH, _BAR_AXIS = 8, 12, 54
+_SHORTEST_BAR = 200
 
 
 class ImageView(pg.GraphicsView):
@@ -38,13 +39,15 @@ class ImageView(pg.GraphicsView):
         self.box = pg.ViewBox(invertY=True, enableMenu=False, defaultPadding=0)
         self.image = pg.ImageItem(axisOrder="row-major")
         self.box.addItem(self.image)
-        self._bar = pg.ImageItem(np.arange(255, -1, -1, dtype=np.uint8)[:, None], axisOrder="row-major", levels=(0, 255))
         self._y, self._x = pg.AxisItem("left", linkView=self.box), pg.AxisItem("bottom", linkView=self.box)
-        self._scale = pg.AxisItem("right")
         self._y.setWidth(_LEFT)
         self._x.setHeight(_BOTTOM)
-        self._scale.setWidth(_BAR_AXIS)
-        self._parts = (self.box, self._x, self._y, self._bar, self._scale)
+        ramp = np.arange(256, dtype=np.uint8)
+        self._beside = pg.ImageItem(ramp[::-1, None], axisOrder="row-major", levels=(0, 255)), pg.AxisItem("right")
+        self._below = pg.ImageItem(ramp[None], axisOrder="row-major", levels=(0, 255)), pg.AxisItem("bottom")
+        self._beside[1].setWidth(_BAR_AXIS)
+        self._below[1].setHeight(_BOTTOM)
+        self._parts = (self.box, self._x, self._y, *self._beside, *self._below)
         for part in self._parts:
             self.addItem(part)
             part.hide()
@@ -61,9 +64,10 @@ class ImageView(pg.GraphicsView):
             scale, table = ColourScale.of(layer.levels, layer.label, layer.unit), table_for(layer, colour_map)
             levels = scale.drawn(scale.low), scale.drawn(scale.high)
             self.image.setImage(scale.drawn(layer.values), levels=levels, lut=table, rect=(*layer.corner, *layer.size))
-            self._bar.setLookupTable(table)
-            self._scale.setRange(*levels)
-            set_caption(self._scale, scale.caption)
+            for bar, axis in (self._beside, self._below):
+                bar.setLookupTable(table)
+                axis.setRange(*levels)
+                set_caption(axis, scale.caption)
             set_caption(self._x, f"x at the {layer.plane} (mm)" if layer.plane else "Column (pixels)")
             set_caption(self._y, f"y at the {layer.plane} (mm)" if layer.plane else "Row (pixels)")
         if not (layer and before and (before.corner, before.size) == (layer.corner, layer.size)):
@@ -105,22 +109,33 @@ class ImageView(pg.GraphicsView):
             self.box.setRange(QRectF(x, y, width, height), padding=0)
 
     def _lay_out(self) -> None:
-        """By hand, so that the axes hug the image whatever the shape of the window."""
+        """By hand, so that the axes hug the image, with the colour bar on the side that leaves it larger."""
         if not self.layer:
             return
-        beside = _LEFT + _BAR_GAP + _BAR_WIDTH + _BAR_AXIS
-        room = np.maximum((self.width() - beside, self.height() - _TOP - _BOTTOM), 10)
-        width, height = np.maximum(np.round(np.multiply(self.layer.size, min(room / self.layer.size))), 4)
+        size, whole = np.array(self.layer.size), np.array([self.width() - _LEFT, self.height() - _TOP - _BOTTOM])
+        bar_room = _BAR_GAP + _BAR_WIDTH
+        rooms = np.maximum(whole - (bar_room + _BAR_AXIS, 0), 10), np.maximum(whole - (_TOP, bar_room + _BOTTOM), 10)
+        below = bool(min(rooms[1] / size) > min(rooms[0] / size))
+        room = rooms[below]
+        width, height = np.maximum(np.round(size * min(room / size)), 4)
         left, top = _LEFT + (room[0] - width) // 2, _TOP + (room[1] - height) // 2
         self.box.setGeometry(left, top, width, height)
         self._y.setGeometry(left - _LEFT, top, _LEFT, height)
         self._x.setGeometry(left, top + height, width, _BOTTOM)
-        bar_height = max(height, min(room[1], 200))
-        bar = QRectF(left + width + _BAR_GAP, top + (height - bar_height) // 2, _BAR_WIDTH, bar_height)
-        self._bar.setRect(bar)
-        self._scale.setGeometry(bar.right(), bar.top(), _BAR_AXIS, bar_height)
+        bar, axis = self._below if below else self._beside
+        for part in (*self._beside, *self._below):
+            part.setVisible(part is bar or part is axis)
+        if below:
+            length = max(width, min(room[0], _SHORTEST_BAR))
+            area = QRectF(left + (width - length) // 2, top + height + _BOTTOM + _BAR_GAP, length, _BAR_WIDTH)
+            axis.setGeometry(area.left(), area.bottom(), length, _BOTTOM)
+        else:
+            length = max(height, min(room[1], _SHORTEST_BAR))
+            area = QRectF(left + width + _BAR_GAP, top + (height - length) // 2, _BAR_WIDTH, length)
+            axis.setGeometry(area.right(), area.top(), _BAR_AXIS, length)
+        bar.setRect(area)
 
     def _restyle(self) -> None:
         self.setBackground(theme.colour("panel"))
-        for axis in (self._x, self._y, self._scale):
+        for axis in (self._x, self._y, self._beside[1], self._below[1]):
             style_axis(axis)

@@ -3,7 +3,7 @@
 import html
 
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
@@ -36,18 +36,29 @@ class Plot(pg.PlotWidget):
         self._series: list[tuple[pg.PlotCurveItem | pg.ScatterPlotItem, str, Qt.PenStyle]] = []
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(120, 70)
         self.plotItem.hideButtons()
         self.plotItem.setMouseEnabled(False, False)
-        self.plotItem.getAxis("left").setWidth(52 if y_label else 38)
         self._restyle()
         self.set_labels(x_label, y_label)
         theme.changed.connect(self._restyle)
 
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
+
     def set_labels(self, x_label: str, y_label: str) -> None:
         set_caption(self.plotItem.getAxis("bottom"), x_label)
         set_caption(self.plotItem.getAxis("left"), y_label)
+        self.plotItem.getAxis("left").setWidth(54 if y_label else 40)
+        self.plotItem.getAxis("bottom").setHeight(33 if x_label else 20)
+
+    def show_scales(self, shown: bool) -> None:
+        """Numbers on an empty graph would mean nothing."""
+        for side in ("bottom", "left"):
+            if (axis := self.plotItem.getAxis(side)).style["showValues"] != shown:
+                axis.setStyle(showValues=shown)
+                axis.setTicks(None if shown else [])
 
     def line(self, role: str = "accent", dashed: bool = False) -> pg.PlotCurveItem:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine

@@ -23,6 +23,8 @@ _COLOURS = {
     "good": ("#17703f", "#55c58a"),
     "warning": ("#a85b00", "#f2b04a"),
     "danger": ("#c01f1f", "#ff7b72"),
+    "open": ("#f4f5f7", "#aab3c0"),
+    "closed": ("#4a5361", "#14171c"),
     "accent_wash": ("#e1ecfc", "#1c3150"),
     "warning_wash": ("#fdf1d3", "#42341a"),
     "danger_wash": ("#fce4e2", "#482223"),

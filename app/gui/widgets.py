@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QListView,
     QPushButton,
     QScrollArea,
@@ -126,7 +127,8 @@ def choose_file(
     if save:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(start.suffix[1:])
-        dialog.selectFile(start.name)
+        dialog.selectFile(start.stem)
+        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.rpartition("*")[2].rstrip(")")))
     dialog.fileSelected.connect(lambda name: chosen(Path(name)))
     dialog.show()
     return dialog
@@ -218,6 +220,23 @@ class Choice(QComboBox):
     def showPopup(self) -> None:
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 2 * MARGIN)
         super().showPopup()
+
+
+class Entry(QLineEdit):
+    """A typed setting. Its model checks it."""
+
+    def __init__(self, placeholder: str = "", tip: str = "") -> None:
+        super().__init__(placeholderText=placeholder)
+        self.setMinimumWidth(40)
+        with_tip(self, tip)
+
+    @property
+    def number(self) -> str | None:
+        """With a decimal point, whichever mark was typed. None if empty."""
+        return self.text().strip().replace(",", ".").replace("−", "-") or None
+
+    def show_value(self, value: object) -> None:
+        self.setText("" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value))
 
 
 class OneLine(QLabel):

@@ -1,0 +1,65 @@
+"""What the rig is doing, as the console's header and footer put it."""
+
+from dataclasses import dataclass
+
+from maskraster.app.acquisition.control import State
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.prompts import counted
+from maskraster.app.desk.settings import reality
+from maskraster.app.files.wording import duration
+
+_WORDS = {State.WAITING: "Waiting for you", State.CHECKING: "Checking"}
+
+
+@dataclass(frozen=True)
+class Activity:
+    state: str
+    detail: str = ""
+    share: float = 0.0
+    """Of the plan that is done."""
+    can_pause: bool = False
+    paused: bool = False
+    can_stop: bool = False
+
+    @classmethod
+    def at(cls, desk: Desk) -> "Activity":
+        job, run, hand = desk.job, desk.queue_run, desk.runner.hand
+        if run and run.awaits_sample:
+            return cls(_WORDS[State.WAITING], f"{counted(desk.queue.left, 'scan')} in the queue", can_stop=True)
+        if desk.busy and not desk.runner.scanning:
+            return cls("Getting ready", can_stop=True)
+        if hand and hand.active:
+            return cls("Moving" if hand.moving else "Hand control")
+        if not job:
+            return cls("Ready")
+        status, control = job.status, job.control
+        going = not status.state.ended and not control.stop_asked
+        state = _WORDS.get(status.state, status.state.title())
+        if not status.state.ended and (control.stop_asked or (control.pause_asked and status.state == State.SCANNING)):
+            state = "Stopping" if control.stop_asked else "Pausing"
+        parts = [f"{status.done} of {status.total} readings"] if status.total else []
+        if status.total and not status.state.ended:
+            parts.append(_time_left(status.remaining_s, desk))
+        elif status.done:
+            parts += [f"{duration(round(status.elapsed_s))} on the bench", f"saved as {job.path.name}"]
+        parts += [control.goal] if control.goal else []
+        parts += [f"{counted(desk.queue.left - 1, 'more scan')} in the queue"] if run and desk.queue.left > 1 else []
+        return cls(state, "  ·  ".join(parts), status.done / max(status.total, 1), going, control.pause_asked, going)
+
+
+def rig_badge(desk: Desk) -> tuple[bool, str, str]:
+    """Whether the rig at work is simulated, the word for that, and its name. A queue or a resumed scan has its own."""
+    job, hand, rig = desk.job, desk.runner.hand, desk.rig
+    if job and desk.runner.scanning and job.devices:
+        rig = job.devices.rig
+    elif hand and hand.active:
+        rig = hand.rig
+    return rig.simulated, reality(rig, desk.saved_rig).upper(), rig.name
+
+
+def _time_left(bench_s: float, desk: Desk) -> str:
+    simulation = desk.job.devices.rig.simulation if desk.job and desk.job.devices else None
+    if not simulation or simulation.speed == 1:
+        return f"{duration(round(bench_s))} left"
+    sped_up = "full speed" if simulation.speed == "max" else f"{simulation.speed:g}×"
+    return f"{duration(round(bench_s))} of bench time left, simulated at {sped_up}"

@@ -1,0 +1,80 @@
+"""The settings of any model as the fields of a form, so that a new driver needs no dialog of its own."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from maskraster.app.files.wording import quantity
+
+_UNITS = {
+    "mm_s2": "mm/s²",
+    "mm_s": "mm/s",
+    "mm": "mm",
+    "s": "s",
+    "v": "V",
+    "hz": "Hz",
+    "db": "dB",
+    "deg": "°",
+    "ps": "ps",
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    caption: str
+    tip: str
+    kind: Literal["choice", "number", "pair", "text", "json"]
+    options: dict[Any, str]
+    default: Any
+    required: bool
+
+    def text(self, value: Any) -> str:
+        if value is None:
+            return ""
+        if self.kind == "json":
+            return json.dumps(value)
+        return f"{value:.10g}" if isinstance(value, float) else self.options.get(value, str(value))
+
+    def parsed(self, text: str) -> Any:
+        """Text that is not what the field takes is passed on as it is, for the model to refuse."""
+        if self.kind == "text" or not text.strip():
+            return text.strip() or None
+        try:
+            if self.kind == "json":
+                return json.loads(text)
+            number = text.replace(",", ".").replace("−", "-").strip()
+            return int(number) if number.lstrip("-").isdigit() else float(number)
+        except ValueError:
+            return text
+
+
+@cache
+def fields_of(model: type[BaseModel]) -> list[Field]:
+    schema, fields = model.model_json_schema(), []
+    steps = getattr(model, "CHOICES", {})
+    for name, part in schema["properties"].items():
+        kinds = [kind for kind in part.get("anyOf", [part]) if kind.get("type") != "null"]
+        form = schema["$defs"][kinds[0]["$ref"].split("/")[-1]] if "$ref" in kinds[0] else kinds[0]
+        options = (
+            {True: "Yes", False: "No"} if form.get("type") == "boolean" else {x: str(x) for x in form.get("enum", ())}
+        )
+        if name in steps and not options:
+            options = {step: quantity(step, _UNITS.get(name.rpartition("_")[2], "")) for step in steps[name][1]}
+        kind: Any = {"number": "number", "integer": "number", "string": "text"}.get(form.get("type", ""), "json")
+        pair = len(form.get("prefixItems", ())) == 2
+        kind = "choice" if options else "pair" if pair else kind
+        required = name in schema.get("required", ())
+        fields.append(
+            Field(name, _caption(name), part.get("description", ""), kind, options, part.get("default"), required)
+        )
+    return fields
+
+
+def _caption(name: str) -> str:
+    ending = next((ending for ending in _UNITS if name.endswith(f"_{ending}")), None)
+    words = name.removesuffix(f"_{ending}").replace("_", " ").capitalize()
+    return f"{words} ({_UNITS[ending]})" if ending else words

@@ -1,0 +1,31 @@
+"""A recipe in a few words."""
+
+from maskraster.app.files.wording import duration
+from maskraster.config.recipe import Recipe
+
+
+def stop_rules(recipe: Recipe) -> list[str]:
+    rules = (
+        recipe.duration_s and duration(recipe.duration_s),
+        recipe.stop_at_psnr_db and f"{recipe.stop_at_psnr_db:g} dB",
+        recipe.stop_when_steady and "steady",
+        recipe.stop_when_decoded and "QR read",
+    )
+    return [rule for rule in rules if rule]
+
+
+def unusual(recipe: Recipe) -> list[str]:
+    names = {"order": "{}", "motion": "{}", "settling": "{} settling", "method": "{}"}
+    return [
+        words.format(value)
+        for name, words in names.items()
+        if (value := getattr(recipe, name)) != Recipe.model_fields[name].default
+    ]
+
+
+def in_short(recipe: Recipe) -> str:
+    region = recipe.region
+    parts = [f"Raster of {region.width_mm:g} × {region.height_mm:g} mm" if region else "Coded mask"]
+    parts += [recipe.readings.replace("%", " %")] if recipe.readings else []
+    parts += [f"until {' or '.join(rules)}"] if (rules := stop_rules(recipe)) else []
+    return ", ".join([*parts, *unusual(recipe)])

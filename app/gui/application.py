@@ -1,0 +1,54 @@
+"""The console as a process: its event loop, and its end."""
+
+import gc
+import signal
+import sys
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QLocale
+from PySide6.QtWidgets import QApplication
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.notices import explain
+from maskraster.app.gui.window import Console
+
+
+def open_console(path: Path | None) -> Console:
+    """Once in a process, since it sets the process up for a responsive window."""
+    # The event loop waits this long for each turn beside a thread that computes.
+    sys.setswitchinterval(0.0005)
+    # Messages, files and graphs all write 1.5, so fields do too. They read 1,5 as well.
+    QLocale.setDefault(QLocale.c())
+    console = Console(Desk())
+    # A full collection over the libraries' own objects would hold every thread up for a tenth of a second.
+    gc.freeze()
+    console.loaded.connect(gc.freeze)
+    console.show()
+    if path:
+        console.scan_page.open(path)
+    return console
+
+
+def show_console(path: Path | None) -> int:
+    app = QApplication.instance() or QApplication(["maskraster"])
+    console = open_console(path)
+    desk = console.desk
+
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        desk.board.complain(explain(error))
+
+    def end_at_once(*_: object) -> None:
+        desk.halt()
+        console.close_anyway()
+
+    sys.excepthook = report
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, end_at_once)
+    try:
+        return app.exec()
+    finally:
+        desk.wind_up()
+        desk.halt()
+        desk.close()

@@ -1,0 +1,60 @@
+"""Opens the console. Qt aborts the process where it cannot start, so that is found out before any of it loads."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from maskraster.config.errors import UserError
+
+_INSTEAD = "Without the console, `maskraster scan -o run.scan` scans and `maskraster reconstruct` makes the image."
+_PACKAGES = (
+    "On Debian or Ubuntu: sudo apt install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 "
+    "libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0\n"
+    "On Fedora: sudo dnf install mesa-libEGL mesa-libGL glib2 dbus-libs fontconfig libxkbcommon-x11 xcb-util-cursor "
+    "xcb-util-wm xcb-util-keysyms"
+)
+_TRIAL = "from PySide6.QtGui import QGuiApplication; QGuiApplication([]); import os; os._exit(0)"
+_TRIAL_TIMEOUT_S = 30
+
+
+def run(path: Path | None) -> int:
+    if path and not path.is_file():
+        raise UserError(f"There is no file {path}. To start a new scan, run maskraster with no file.")
+    if sys.platform == "linux":
+        require_screen()
+    from maskraster.app.gui.application import show_console
+
+    return show_console(path)
+
+
+def require_screen() -> None:
+    if not any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")):
+        raise UserError(f"The console needs a display, and there is none. Use a desktop, or ssh -X.\n{_INSTEAD}")
+    try:
+        trial = subprocess.run(
+            [sys.executable, "-P", "-c", _TRIAL],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_TRIAL_TIMEOUT_S,
+            env=os.environ | {"QT_LOGGING_RULES": "qt.core.library.debug=true", "LC_ALL": "C.UTF-8"},
+        )
+    except subprocess.TimeoutExpired:
+        raise UserError(f"The display {_display()} does not answer.\n{_INSTEAD}") from None
+    if trial.returncode:
+        raise UserError(f"{_cause(trial.stderr)}\n{_INSTEAD}")
+
+
+def _cause(complaint: str) -> str:
+    before, found, _ = complaint.partition(": cannot open shared object file")
+    if found:
+        return (
+            f"The console needs system libraries that are missing, {before.split()[-1].lstrip('(')} first.\n{_PACKAGES}"
+        )
+    return f"The console cannot open the display {_display()}. Use a desktop or ssh -X, or correct that variable."
+
+
+def _display() -> str:
+    names = ("QT_QPA_PLATFORM", "WAYLAND_DISPLAY", "DISPLAY")
+    return f"({', '.join(f'{name}={os.environ[name]}' for name in names if os.environ.get(name))})"

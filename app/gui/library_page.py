@@ -1,0 +1,170 @@
+"""Past scans, as thumbnails."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt, Signal
+from PySide6.QtGui import QFont, QFontMetrics, QPainter
+from PySide6.QtWidgets import QListView, QStackedWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.library import Library
+from maskraster.app.desk.prompts import counted
+from maskraster.app.files.colour_scale import value_range
+from maskraster.app.files.wording import one_line
+from maskraster.app.gui.background import Background
+from maskraster.app.gui.colour_maps import colour_table, coloured
+from maskraster.app.gui.records import Records
+from maskraster.app.gui.theme import theme
+from maskraster.app.gui.widgets import GAP, MARGIN, Card, Entry, OneLine, button, choose_file, label, row
+
+_CELL, _THUMBNAIL_PX, _LINE_PX = QSize(162, 222), 138, 15
+_LOOK_EVERY_S = 2.0
+_TOP = QModelIndex()
+Index = QModelIndex | QPersistentModelIndex
+
+
+class _Paths(QAbstractListModel):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.paths: list[Path] = []
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return len(self.paths)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        return self.paths[index.row()].stem if role == Qt.ItemDataRole.DisplayRole else None
+
+
+class _Thumbnails(QStyledItemDelegate):
+    def __init__(self, page: "LibraryPage", desk: Desk) -> None:
+        super().__init__(page)
+        self._library, self._model, self._desk = page.library, page.model, desk
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return _CELL
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        path, cell = self._model.paths[index.row()], option.rect
+        summary = self._library.summaries.get(path)
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(cell.adjusted(2, 2, -2, -2), theme.colour("accent_wash"))
+        frame = QRect(cell.left() + MARGIN, cell.top() + MARGIN, _THUMBNAIL_PX, _THUMBNAIL_PX)
+        if summary and summary.thumbnail is not None:
+            image = coloured(
+                summary.thumbnail, value_range(summary.thumbnail), colour_table(self._desk.settings.colour_map)
+            )
+            fitted = QRect(frame.topLeft(), image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio))
+            fitted.moveCenter(frame.center())
+            painter.drawImage(fitted, image)
+        else:
+            painter.fillRect(frame, theme.colour("hover"))
+        font = QFont(option.font)
+        lines = [one_line(summary.sample, 80), *summary.caption.splitlines()] if summary else [path.stem]
+        for number, line in enumerate(lines):
+            font.setPixelSize(11 if number else 12)
+            font.setBold(not number)
+            painter.setFont(font)
+            painter.setPen(theme.colour("muted" if number else "text"))
+            shown = QFontMetrics(font).elidedText(line, Qt.TextElideMode.ElideRight, _THUMBNAIL_PX + GAP)
+            painter.drawText(frame.left(), frame.bottom() + (number + 1) * _LINE_PX - (not number), shown)
+
+
+class LibraryPage(QWidget):
+    opening = Signal(list)
+    """A path to show, or two to compare."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self.library, self.model = desk, Library(), _Paths(self)
+        self.view = QListView(uniformItemSizes=True, isWrapping=True, flow=QListView.Flow.LeftToRight)
+        self.view.setResizeMode(QListView.ResizeMode.Adjust)
+        self.view.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.view.setModel(self.model)
+        self.view.setItemDelegate(_Thumbnails(self, desk))
+        self._empty = label(role="muted")
+        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self._empty)
+        self._stack.addWidget(self.view)
+        self.where, self.search = OneLine(role="muted"), Entry("Search samples and notes")
+        self.search.setFixedWidth(220)
+        self.name, self.details = (
+            OneLine(role="heading"),
+            Records("Pick a scan. Ctrl-click a second one to compare the two."),
+        )
+        self.open, self.compare = button("Open", self._open, "primary"), button("Compare two", self._open)
+        self.resume = button("Resume", self._resume)
+        top = row(label("Library", "title"), gap=MARGIN)
+        top.addWidget(self.where, 1)
+        top.addLayout(
+            row(
+                self.search,
+                button("Open a file…", self._browse, tip="A scan from elsewhere, or another program's readings"),
+            )
+        )
+        side = Card("", self.name, self.details, row(self.open, self.compare, self.resume))
+        side.setFixedWidth(316)
+        self.setLayout(row(Card("", top, self._stack), side, gap=MARGIN))
+        self._looking, self._next_look = Background(self), 0.0
+        self.search.textChanged.connect(self._show)
+        self.view.selectionModel().selectionChanged.connect(self._show_choice)
+        self.view.activated.connect(self._open)
+        self._show_choice()
+
+    @property
+    def chosen(self) -> list[Path]:
+        return [self.model.paths[index.row()] for index in self.view.selectionModel().selectedIndexes()[:3]]
+
+    def refresh(self) -> None:
+        desk = self._desk
+        self.resume.setEnabled(not desk.busy)
+        if not self._looking.busy and (self.library.behind or time.monotonic() >= self._next_look):
+            self._next_look = time.monotonic() + _LOOK_EVERY_S
+            folder, running = desk.settings.scan_folder, desk.job.path if desk.job and desk.runner.scanning else None
+            self._looking.run(lambda: self.library.catch_up(folder, running), lambda _: self._show(), self._fail)
+
+    def _show(self) -> None:
+        paths, chosen = self.library.matching(self.search.text()), self.chosen
+        if paths != self.model.paths:
+            self.model.beginResetModel()
+            self.model.paths = paths
+            self.model.endResetModel()
+            for path in set(chosen) & set(paths):
+                self.view.selectionModel().select(
+                    self.model.index(paths.index(path)), self.view.selectionModel().SelectionFlag.Select
+                )
+        self.where.setText(f"{counted(len(paths), 'scan')} in {self._desk.settings.scan_folder}")
+        self._empty.setText("No scan matches." if self.search.text() else "Scans appear here once they are taken.")
+        self._stack.setCurrentIndex(bool(paths))
+        self._show_choice()
+        self.view.viewport().update()
+
+    def _fail(self, reason: str) -> None:
+        self._empty.setText(one_line(reason, 120))
+        self._stack.setCurrentWidget(self._empty)
+
+    def _show_choice(self) -> None:
+        chosen = self.chosen
+        summary = self.library.summaries.get(chosen[-1]) if chosen else None
+        self.name.setText(chosen[-1].name if chosen else "")
+        self.details.show_pairs(summary.facts if summary else [])
+        self.open.setEnabled(len(chosen) == 1)
+        self.compare.setEnabled(len(chosen) == 2)
+        self.resume.setVisible(len(chosen) == 1 and summary is not None and summary.unfinished)
+
+    def _open(self) -> None:
+        if chosen := self.chosen:
+            self.opening.emit(chosen[:2])
+
+    def _resume(self) -> None:
+        self._desk.resume(self.chosen[0])
+        self.opening.emit([])
+
+    def _browse(self) -> None:
+        from maskraster.app.files.readings import DATASET_SUFFIXES
+
+        kinds = {"Scans and readings": DATASET_SUFFIXES}
+        choose_file(self, "Open", self._desk.settings.scan_folder, kinds, lambda path: self.opening.emit([path]))

@@ -1,0 +1,166 @@
+"""The queue of scans."""
+
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QSpinBox, QStackedWidget, QTreeView, QWidget
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.prompts import counted
+from maskraster.app.desk.queue import MAX_REPEATS, Entry
+from maskraster.app.desk.queue_outlook import Outlook, outlook
+from maskraster.app.desk.recipes import in_short
+from maskraster.app.files.wording import duration, one_line
+from maskraster.app.gui.background import Background
+from maskraster.app.gui.widgets import MARGIN, STRETCH, Card, button, column, form, holder, label, row, with_role
+
+_COLUMNS = {"Sample": 190, "Recipe": 0, "Rig": 300, "Done": 80, "Time left": 110, "State": 130}
+_TOP = QModelIndex()
+Index = QModelIndex | QPersistentModelIndex
+
+
+class _Table(QAbstractTableModel):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.entries: tuple[Entry, ...] = ()
+        self.outlook = Outlook()
+        self.running: str | None = None
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return 0 if parent.isValid() else len(self.entries)
+
+    def columnCount(self, parent: Index = _TOP) -> int:
+        return len(_COLUMNS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        return list(_COLUMNS)[section] if role == Qt.ItemDataRole.DisplayRole else None
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        return self._cells(self.entries[index.row()])[index.column()] if role == Qt.ItemDataRole.DisplayRole else None
+
+    def _cells(self, entry: Entry) -> tuple[str, ...]:
+        seconds = self.outlook.seconds.get(entry.key)
+        waiting = (
+            "Interrupted" if entry.begun else "Asks for sample" if entry.ask_first and not entry.done else "Waiting"
+        )
+        state = "Cannot run" if entry.key in self.outlook.problems else waiting
+        return (
+            one_line(entry.recipe.sample, 200) or "Unnamed sample",
+            in_short(entry.recipe),
+            self.outlook.rigs.get(entry.setup, ""),
+            f"{min(entry.done, entry.repeats)} of {entry.repeats}",
+            duration(round(seconds)) if seconds else "",
+            "Running" if entry.key == self.running else state if entry.left else "Done",
+        )
+
+
+class QueuePage(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, queue = desk, desk.queue
+        self.table, self.view = (
+            _Table(self),
+            with_role(QTreeView(rootIsDecorated=False, uniformRowHeights=True), "table"),
+        )
+        self.view.setModel(self.table)
+        self.view.header().setStretchLastSection(False)
+        for index, width in enumerate(_COLUMNS.values()):
+            self.view.header().resizeSection(index, width)
+        self.view.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
+        empty = label("The queue is empty.\nSet a scan up on the Scan page and press “Add to the queue”.", "muted")
+        empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(empty)
+        self._stack.addWidget(self.view)
+        self.total, self.problem = label(role="muted"), label(role="danger", wrap=True)
+        self.last_one = QCheckBox("Hold after this scan")
+        self.clear = button("Clear finished", queue.clear_finished)
+        self.repeats, self.ask_first = (
+            QSpinBox(minimum=1, maximum=MAX_REPEATS, keyboardTracking=False),
+            QCheckBox("Ask for the sample first"),
+        )
+        self.repeats.setFixedWidth(64)
+        self.up, self.down = (
+            button("Up", lambda: queue.move(self._key, -1)),
+            button("Down", lambda: queue.move(self._key, 1)),
+        )
+        self.skip = button("Skip one", lambda: queue.count_one(self._key), tip="Count the next repeat as done")
+        self.remove = button("Remove", lambda: queue.remove(self._key), tip="Its scan files stay")
+        self._editing = holder(
+            row(
+                form({"Repeats": self.repeats}),
+                self.ask_first,
+                STRETCH,
+                self.up,
+                self.down,
+                self.skip,
+                self.remove,
+                gap=MARGIN,
+            )
+        )
+        card = Card(
+            "", row(label("Queue", "title"), self.total, STRETCH, self.last_one, self.clear, gap=MARGIN), self.problem
+        )
+        card.body.addWidget(self._stack, 1)
+        card.body.addWidget(self._editing)
+        self.setLayout(column(card))
+        self._key, self._planning = "", Background(self)
+        self.view.selectionModel().currentRowChanged.connect(self._pick)
+        self.repeats.valueChanged.connect(lambda repeats: queue.edit(self._key, repeats=repeats))
+        self.ask_first.clicked.connect(lambda wanted: queue.edit(self._key, ask_first=wanted))
+        self.last_one.clicked.connect(self._hold_after)
+
+    def refresh(self) -> None:
+        entries, run, table = self._desk.queue.entries, self._desk.queue_run, self.table
+        running = run.entry.key if run and run.entry else None
+        if entries is not table.entries or running != table.running:
+            table.running = running
+            self._show_entries(entries)
+        self._stack.setCurrentIndex(bool(entries))
+        self.last_one.setVisible(run is not None)
+        self.last_one.setChecked(bool(run and run.last_one))
+        self.clear.setEnabled(any(not entry.left for entry in entries))
+
+    def _show_entries(self, entries: tuple[Entry, ...]) -> None:
+        table, keys, seen = self.table, [entry.key for entry in entries], self._desk.settings.seen
+        chosen = (
+            keys.index(self._key) if self._key in keys else min(max(self.view.currentIndex().row(), 0), len(keys) - 1)
+        )
+        if keys == [entry.key for entry in table.entries]:
+            table.entries = entries
+        else:
+            table.beginResetModel()
+            table.entries = entries
+            table.endResetModel()
+            self.view.setCurrentIndex(table.index(chosen, 0))
+        self._pick(self.view.currentIndex())
+        self._planning.run(lambda: outlook(entries, seen), self._show_outlook, self._desk.board.complain)
+        self.view.viewport().update()
+
+    def _show_outlook(self, found: Outlook) -> None:
+        self.table.outlook, left = found, self._desk.queue.left
+        self.total.setText(
+            f"{counted(left, 'scan')} left, about {duration(round(sum(found.seconds.values())))} on the bench"
+            if left
+            else ""
+        )
+        self.problem.setText(one_line(next(iter(found.problems.values()), ""), 400))
+        self.problem.setVisible(bool(self.problem.text()))
+        self.view.viewport().update()
+
+    def _pick(self, index: QModelIndex) -> None:
+        entry = self.table.entries[index.row()] if index.isValid() else None
+        self._key = entry.key if entry else ""
+        self._editing.setEnabled(entry is not None)
+        if entry:
+            with QSignalBlocker(self.repeats):
+                self.repeats.setValue(entry.repeats)
+            self.ask_first.setChecked(entry.ask_first)
+            self.up.setEnabled(index.row() > 0)
+            self.down.setEnabled(index.row() < len(self.table.entries) - 1)
+            self.skip.setEnabled(entry.left > 0 and entry.key != self.table.running)
+            self.remove.setEnabled(entry.key != self.table.running)
+
+    def _hold_after(self, wanted: bool) -> None:
+        if run := self._desk.queue_run:
+            run.last_one = wanted

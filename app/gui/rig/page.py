@@ -1,0 +1,157 @@
+"""Choose a rig, edit it, test it, move it by hand and save it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from maskraster.app.desk.checking import check_report
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.draft import Draft, driver_choices
+from maskraster.app.desk.shelf import rig_choices
+from maskraster.app.gui.background import Background
+from maskraster.app.gui.records import Records
+from maskraster.app.gui.rig.editor import RigEditor
+from maskraster.app.gui.rig.hand_panel import HandPanel
+from maskraster.app.gui.widgets import (
+    MARGIN,
+    STRETCH,
+    Card,
+    Choice,
+    OneLine,
+    button,
+    choose_file,
+    label,
+    row,
+    scrolling,
+    with_role,
+)
+from maskraster.config.geometry import Point
+from maskraster.config.rig import Rig
+from maskraster.drivers.ports import list_ports
+
+_UNSAVED = "Unsaved changes: scans still use the saved rig."
+
+
+class RigPage(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._working, self._listing = Background(self), Background(self)
+        self._shown: tuple[str, Rig] | None = None
+        self.editor = RigEditor(desk, self)
+        self.rigs = Choice()
+        self.rigs.setFixedWidth(260)
+        self.state = OneLine(role="muted")
+        self.revert = button("Revert", self._revert)
+        self.save_copy, self.save = (
+            button("Save as a new rig", lambda: self._save(True)),
+            button("Save", lambda: self._save(False), "primary"),
+        )
+        self.test = button("Test", self._test, tip="Identify both instruments and take a reading. Nothing moves.")
+        self.connection = button(
+            "Connect", self._connect, tip="For homing, jogging and the meter. Connecting moves nothing."
+        )
+        self.hand, self.report = HandPanel(desk, self.editor.set_origin, self._go_to_origin), Records("Testing…")
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.hand)
+        self._stack.addWidget(self.report)
+        columns = row(gap=3 * MARGIN)
+        columns.addLayout(self.editor.bench, 1)
+        columns.addLayout(self.editor.instruments, 1)
+        columns.setContentsMargins(0, MARGIN // 2, MARGIN // 2, 0)
+        bottom = row()
+        bottom.addWidget(self.state, 1)
+        bottom.addLayout(row(self.revert, self.save_copy, self.save))
+        self._setup = Card("", row(label("Rig", "title"), self.rigs, STRETCH, gap=MARGIN), scrolling(columns), bottom)
+        bench = Card("", row(label("On the bench", "title"), STRETCH, self.test, self.connection), self._stack)
+        bench.setFixedWidth(440)
+        self.setLayout(row(self._setup, bench, gap=MARGIN))
+        self.rigs.activated.connect(self._pick_rig)
+
+    def refresh(self) -> None:
+        desk, hand = self._desk, self._desk.runner.hand
+        if (current := (desk.settings.setup.rig, desk.saved_rig)) != self._shown:
+            self._shown = current
+            self._revert()
+            self._listing.run(lambda: (rig_choices(), driver_choices(), list_ports()), self._offer, desk.board.complain)
+        edited, connected, free = self.editor.draft.edited, bool(hand and hand.active), not self._working.busy
+        chosen = desk.settings.setup.rig
+        where = chosen if Path(chosen).is_absolute() else "A preset. Changes are saved as a rig of your own."
+        with_role(self.state, "warning" if edited else "muted").setText(_UNSAVED if edited else where)
+        self.revert.setEnabled(edited and free)
+        self.save.setEnabled(edited and free)
+        self.save_copy.setEnabled(free)
+        self.rigs.setEnabled(not edited and free)
+        self.connection.setText("Disconnect" if connected else "Connect")
+        for control in (self.test, self.connection):
+            control.setEnabled(not desk.busy and free)
+        self.hand.refresh()
+
+    def _offer(self, found: tuple[dict[str, str], dict[str, list[str]], dict[str, str]]) -> None:
+        choices, chosen = found[0], self._desk.settings.setup.rig
+        self.rigs.offer({chosen: Path(chosen).name, **choices, None: "Open a rig file…"})
+        self.rigs.select(chosen)
+        self.editor.offer(*found[1:])
+
+    def _revert(self) -> None:
+        self.editor.edit(Draft(self._desk.saved_rig))
+
+    def _pick_rig(self) -> None:
+        picked = self.rigs.value
+        self.rigs.select(self._desk.settings.setup.rig)
+        if picked:
+            self._use(picked)
+        else:
+            choose_file(self, "Open a rig", Path.cwd(), {"Rigs": (".toml",)}, lambda path: self._use(str(path)))
+
+    def _use(self, name_or_path: str) -> None:
+        self._disconnect()
+        self._working.run(lambda: self._desk.choose_rig(name_or_path), lambda _: None, self._desk.board.complain)
+
+    def _save(self, as_copy: bool) -> None:
+        desk, draft = self._desk, self.editor.draft
+
+        def saved(path: Path) -> None:
+            self._shown = None
+            desk.board.clear()
+            desk.board.mention(f"The rig is saved as {path}.")
+
+        self._working.run(lambda: desk.adopt_rig(draft.rig(), as_copy), saved, desk.board.complain)
+
+    def _with_rig(self, action: Callable[[Rig], None]) -> None:
+        """The rig as it stands in the form, as a dry run if one is chosen."""
+        draft, setup = self.editor.draft, self._desk.settings.setup
+        self._desk.board.clear()
+        self._working.run(lambda: setup.applied_to(draft.rig()), action, self._desk.board.complain)
+
+    def _connect(self) -> None:
+        self._stack.setCurrentWidget(self.hand)
+        if not self._disconnect():
+            self._with_rig(self._desk.connect_by_hand)
+
+    def _disconnect(self) -> bool:
+        if connected := bool((hand := self._desk.runner.hand) and hand.active):
+            hand.close()
+        return connected
+
+    def _test(self) -> None:
+        def test(rig: Rig) -> None:
+            self.report.show_pairs([])
+            self._stack.setCurrentWidget(self.report)
+            self._working.run(
+                lambda: check_report(self._desk, rig),
+                self.report.show_pairs,
+                lambda why: self.report.show_pairs([("Not tested", why)]),
+            )
+
+        self._with_rig(test)
+
+    def _go_to_origin(self) -> None:
+        def go(rig: Rig) -> None:
+            if rig.geometry.origin_mm is None:
+                self._desk.board.complain("The rig has no origin yet. Jog to row 0, column 0 and set it there.")
+            elif hand := self._desk.runner.hand:
+                hand.go_to(Point(*rig.geometry.origin_mm))
+
+        self._with_rig(go)

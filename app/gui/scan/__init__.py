@@ -1,0 +1,1 @@
+"""The Scan page: the recipe, the image, and what the readings say about it."""

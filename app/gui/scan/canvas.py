@@ -1,0 +1,81 @@
+"""The image, with the other layers in small beside it. A click on one of those shows it at full size."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QWidget
+
+from maskraster.app.desk import layers as names
+from maskraster.app.desk.layers import IMAGE, Layer, read_out
+from maskraster.app.gui.colour_maps import coloured, table_for
+from maskraster.app.gui.image_view import ImageView
+from maskraster.app.gui.tiles import Tile
+from maskraster.app.gui.widgets import OneLine, button, column, holder, row
+
+_SMALL = (names.TRUTH, names.OTHER, names.DIFFERENCE, names.UNCERTAINTY, names.PROBABILITY)
+_TILE_PX, _CAPTION_PX = 112, 30
+
+
+class Canvas(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers: dict[str, Layer] = {}
+        self.beside: str | None = None
+        self.main, self.second = ImageView(), ImageView()
+        self.read_out = OneLine(role="muted")
+        self.read_out.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._colour_map = ""
+        self._pointer: tuple[ImageView, tuple[int, int] | None] = (self.main, None)
+        self.tiles = {name: Tile() for name in _SMALL}
+        self.toggles = {
+            name: button(name, partial(self._toggle, name), "tile", "Show it beside the image") for name in _SMALL
+        }
+        self._cells = {name: holder(column(self.tiles[name], self.toggles[name], gap=2)) for name in _SMALL}
+        for name in _SMALL:
+            self.toggles[name].setCheckable(True)
+            self.tiles[name].clicked.connect(self.toggles[name].click)
+            self.tiles[name].setCursor(Qt.CursorShape.PointingHandCursor)
+            self._cells[name].hide()
+        for view, twin in ((self.main, self.second), (self.second, self.main)):
+            view.hovered.connect(partial(self._point_at, view))
+            view.box.sigRangeChangedManually.connect(partial(self._zoom_alike, view, twin))
+        self._list = column(*self._cells.values(), gap=6)
+        self._list.insertStretch(0)
+        self._list.addStretch()
+        self._arrangement = row(holder(row(self.main, self.second)), self._list, gap=4)
+        self._arrangement.setStretch(0, 1)
+        self.second.hide()
+        self.setLayout(column(self._arrangement, self.read_out, gap=0))
+
+    def show_layers(self, layers: dict[str, Layer], colour_map: str) -> None:
+        self.layers, self._colour_map = layers, colour_map
+        second = layers.get(self.beside or "")
+        self.main.show_layer(layers.get(IMAGE), colour_map)
+        self.second.show_layer(second, colour_map)
+        self.second.setVisible(second is not None)
+        # Two images need the whole width, so the small ones shrink to a row of buttons.
+        directions = QBoxLayout.Direction
+        self._arrangement.setDirection(directions.BottomToTop if second else directions.LeftToRight)
+        self._list.setDirection(directions.LeftToRight if second else directions.TopToBottom)
+        side = max(min(_TILE_PX, (self.height() - _CAPTION_PX) // max(len(layers) - 1, 1) - _CAPTION_PX), 24)
+        for name, tile in self.tiles.items():
+            self._cells[name].setVisible(name in layers)
+            self.toggles[name].setChecked(name == self.beside)
+            tile.setVisible(second is None)
+            if (layer := layers.get(name)) and not second:
+                tile.setMinimumSize(side, 24)
+                tile.setMaximumHeight(side)
+                tile.show_image(coloured(layer.values, layer.levels, table_for(layer, colour_map)))
+        self._point_at(*self._pointer)
+
+    def _toggle(self, name: str) -> None:
+        self.beside = None if self.beside == name else name
+        self.show_layers(self.layers, self._colour_map)
+
+    def _zoom_alike(self, view: ImageView, twin: ImageView, _: object) -> None:
+        if view.layer and twin.layer and view.layer.grid == twin.layer.grid:
+            twin.box.setRange(view.box.viewRect(), padding=0)
+
+    def _point_at(self, view: ImageView, pixel: tuple[int, int] | None) -> None:
+        self._pointer = view, pixel
+        self.read_out.setText(read_out(self.layers, view.layer, pixel) if view.layer and pixel else "")

@@ -1,0 +1,90 @@
+"""The panel in which the next scan is set up, with its path and the time it will take."""
+
+from PySide6.QtCore import QTimer, Signal
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.estimate import Estimate, estimate
+from maskraster.app.desk.frames import Route
+from maskraster.app.desk.prompts import counted
+from maskraster.app.files.wording import duration
+from maskraster.app.gui.background import Background
+from maskraster.app.gui.scan.recipe_form import RecipeForm
+from maskraster.app.gui.scan.simulation_form import SimulationForm
+from maskraster.app.gui.tiles import RouteMap
+from maskraster.app.gui.widgets import MARGIN, STRETCH, Card, button, column, holder, label, row, scrolling, with_role
+from maskraster.config.errors import UserError
+from maskraster.config.recipe import Recipe
+
+_TYPING_PAUSE_MS = 200
+
+
+class NextScan(Card):
+    planned = Signal(object)
+    """The `Route` of the recipe as it stands."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("Next scan")
+        self._desk = desk
+        self.form, self.simulation = RecipeForm(desk.settings.recipe), SimulationForm(desk)
+        self.estimate: Estimate | None = None
+        self.map, self.time, self.amount = RouteMap(), label(role="figure"), label(role="caption", wrap=True)
+        self.map.setFixedSize(68, 68)
+        self.remark = label(wrap=True)
+        self.remark.hide()
+        self.enqueue = button("Add to the queue", self._enqueue)
+        self._summary = holder(row(self.map, column(STRETCH, self.time, self.amount, STRETCH, gap=2), gap=MARGIN))
+        self._summary.setFixedHeight(self.map.height())
+        self.body.addWidget(scrolling(column(self.form, self.simulation, STRETCH, gap=MARGIN)), 1)
+        self.body.addLayout(column(self.remark, self._summary, self.enqueue))
+        self._planning, self._planned_for = Background(self), (desk.rig, desk.settings.seen)
+        self._after_typing = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS, timeout=self._plan)
+        self.form.changed.connect(self._after_typing.start)
+        self._after_typing.start()
+        QTimer.singleShot(_TYPING_PAUSE_MS, self, self.simulation.list_scenes)
+
+    def recipe(self) -> Recipe | None:
+        """None, with the reason on show, if a field is wrong."""
+        try:
+            recipe = self.form.recipe()
+        except UserError as error:
+            self._planning.cancel()
+            self._refuse(str(error))
+            return None
+        self._desk.remember(recipe=recipe)
+        self.form.summarise(recipe)
+        return recipe
+
+    def refresh(self) -> None:
+        desk = self._desk
+        self.simulation.refresh()
+        self.enqueue.setText("Add to the queue" + (f" ({desk.queue.left} waiting)" if desk.queue.left else ""))
+        if self._planned_for != (desk.rig, desk.settings.seen):
+            self._plan()
+
+    def _plan(self) -> None:
+        rig, seen = self._planned_for = self._desk.rig, self._desk.settings.seen
+        if recipe := self.recipe():
+            self._planning.run(lambda: estimate(rig, recipe, seen), self._show, self._refuse)
+
+    def _show(self, found: Estimate) -> None:
+        self.estimate, route = found, Route.ahead(found.shape, found.positions)
+        rows, cols = found.shape
+        self.map.show_route(route)
+        self.time.setText("Time unknown" if found.duration_s is None else duration(round(found.duration_s)))
+        share = f"{100 * found.count / (rows * cols):.0f} % of {rows} × {cols} pixels"
+        self.amount.setText(f"{counted(found.count, 'reading')}\n{share}")
+        self._remark(found.remark, "caption")
+        self.planned.emit(route)
+
+    def _refuse(self, reason: str) -> None:
+        self.estimate = None
+        self._remark(reason, "danger")
+
+    def _remark(self, text: str, role: str) -> None:
+        with_role(self.remark, role).setText(text[:400])
+        self.remark.setVisible(bool(text))
+        self._summary.setVisible(self.estimate is not None)
+
+    def _enqueue(self) -> None:
+        if recipe := self.recipe():
+            self._desk.queue.add(recipe, self._desk.settings.setup)

@@ -1,0 +1,133 @@
+"""Joins the three panels of the Scan page, and keeps them supplied with frames."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QTimer
+from PySide6.QtWidgets import QSplitter
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.frames import Frame
+from maskraster.app.desk.layers import OTHER
+from maskraster.app.desk.review import Review
+from maskraster.app.desk.showing import Live, Showing
+from maskraster.app.gui.background import Background
+from maskraster.app.gui.scan.next_scan import NextScan
+from maskraster.app.gui.scan.side_panel import SidePanel
+from maskraster.app.gui.scan.viewer import Viewer
+from maskraster.app.gui.widgets import MARGIN, choose_file
+
+_WIDTHS = (296, 706, 316)
+_GRAPHS_LATER_MS = 25
+
+
+class ScanPage(QSplitter):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(handleWidth=MARGIN, childrenCollapsible=False)
+        self._desk, self.showing = desk, Showing(desk)
+        self.next_scan, self.viewer = NextScan(desk), Viewer(desk, self.showing)
+        self.side = SidePanel(desk, self.viewer.canvas.main)
+        self._framing, self._tracing, self._reading, self._settling = (Background(self) for _ in range(4))
+        self._subject: Live | Review | None = None
+        self._stamp: object = None
+        self._quantity: object = None
+        for panel in (self.next_scan, self.viewer, self.side):
+            self.addWidget(panel)
+        self.next_scan.setMinimumWidth(_WIDTHS[0] - 2 * MARGIN)
+        self.setStretchFactor(1, 1)
+        self.setSizes(list(_WIDTHS))
+        self._restore(desk.settings.layout)
+        self.next_scan.planned.connect(self.viewer.message.route.show_route)
+        self.viewer.drawn.connect(self._inspect)
+        self.viewer.compare.clicked.connect(self._compare)
+        self.side.inspector.restyled.connect(self._restyle)
+
+    @property
+    def up_to_date(self) -> bool:
+        subject = self.showing.subject
+        asked = subject is self._subject and (subject is None or subject.stamp == self._stamp)
+        return asked and not self._framing.busy and not self._reading.busy
+
+    def start(self) -> None:
+        if recipe := self.next_scan.recipe():
+            self._desk.start(recipe)
+
+    def open(self, path: Path, other: Path | None = None) -> None:
+        read = self.showing.read
+        self._reading.run(
+            lambda: (read(path), read(other).final_picture() if other else None),
+            lambda both: self.showing.choose(*both),
+            self._desk.board.complain,
+        )
+
+    def keep_up(self) -> None:
+        """Also while another page shows."""
+        self.showing.keep_up()
+        if self.showing.has_ended and not self._settling.busy:
+            self._settling.run(self.showing.settle, lambda _: None, self._desk.board.complain)
+
+    def refresh(self) -> None:
+        self.next_scan.refresh()
+        subject, complain = self.showing.subject, self._desk.board.complain
+        if subject is not self._subject:
+            self._turn_to(subject)
+        self.viewer.refresh(self.up_to_date)
+        if subject and not self._framing.busy and (stamp := subject.stamp) != self._stamp:
+            self._stamp = stamp
+            self._framing.run(subject.frame, self._show, complain)
+        elif isinstance(subject, Review) and self.up_to_date and not self._tracing.busy and subject.untraced:
+            self._tracing.run(subject.trace_further, lambda _: None, complain)
+
+    def layout_state(self) -> dict[str, str]:
+        form = self.next_scan.form
+        return {
+            "panels": self.saveState().toBase64().toStdString(),
+            "tab": self.side.tabs.tabText(self.side.tabs.currentIndex()),
+            "unfolded": ",".join(fold.title for fold in (form.stopping, form.advanced) if fold.toggle.isChecked()),
+        }
+
+    def _restore(self, layout: dict[str, str]) -> None:
+        form, tabs = self.next_scan.form, self.side.tabs
+        self.restoreState(QByteArray.fromBase64(layout.get("panels", "").encode()))
+        tabs.setCurrentIndex(next((i for i in range(tabs.count()) if tabs.tabText(i) == layout.get("tab")), 0))
+        for fold in (form.stopping, form.advanced):
+            fold.toggle.setChecked(fold.title in layout.get("unfolded", ""))
+
+    def _turn_to(self, subject: Live | Review | None) -> None:
+        before, self._subject, self._stamp = self._subject, subject, None
+        self._framing.cancel()
+        if not (isinstance(before, Live) and subject and before.path == subject.path and not self.showing.other):
+            self.viewer.levels = self.side.inspector.levels = None
+            self.viewer.show_frame(Frame(), another_scan=True)
+            self.side.show_frame(Frame())
+
+    def _show(self, frame: Frame) -> None:
+        self.viewer.show_frame(frame)
+        # The graphs are drawn in the next turn of the event loop, so that neither turn is long.
+        QTimer.singleShot(_GRAPHS_LATER_MS, self, lambda: self.side.show_frame(self.viewer.frame))
+
+    def _inspect(self) -> None:
+        layer = self.viewer.canvas.main.layer
+        before, self._quantity = self._quantity, layer and (layer.label, layer.unit)
+        if self.viewer.levels and before != self._quantity:
+            self.side.inspector.levels = None
+            self._restyle()
+        else:
+            self.side.inspector.show_layer(layer)
+
+    def _restyle(self) -> None:
+        self.viewer.levels = self.side.inspector.levels
+        self.viewer.redraw()
+
+    def _compare(self) -> None:
+        def show(other: object) -> None:
+            self.showing.other = other  # type: ignore[assignment]
+            self.viewer.canvas.beside = OTHER
+            self.viewer.redraw()
+
+        def load(path: Path) -> None:
+            self._reading.run(lambda: self.showing.read(path).final_picture(), show, self._desk.board.complain)
+
+        if self.showing.other:
+            show(None)
+        else:
+            choose_file(self, "Compare with", self._desk.settings.scan_folder, {"Scans": (".scan",)}, load)

@@ -1,0 +1,114 @@
+"""The fields of a recipe."""
+
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
+
+from maskraster.app.desk.recipes import stop_rules, unusual
+from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, column, form, holder, label, row, with_tip
+from maskraster.config.model import validated
+from maskraster.config.recipe import Recipe, Region
+from maskraster.recon.methods import METHODS
+
+_AMOUNTS = {"": "Automatic", "10%": "10 %", "20%": "20 %", "50%": "50 %", "100%": "100 %", "3x": "3 full passes"}
+_ORDERS = {
+    "progressive": "Progressive",
+    "raster": "Row by row",
+    "random": "Random",
+    "equal": "Equal spacing",
+    "adaptive": "Adaptive, one step",
+    "adaptive-sequential": "Adaptive, one by one",
+}
+_FIRST_REGION = Region(width_mm=40, height_mm=40, step_mm=1)
+
+
+class RecipeForm(QWidget):
+    changed = Signal()
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.sample, self.notes = Entry("Name"), QPlainTextEdit(tabChangesFocus=True)
+        self.notes.setFixedHeight(46)
+        self.mode = Choice({False: "Coded mask", True: "Raster, focused spot"})
+        self.readings = with_tip(
+            Choice(_AMOUNTS, editable=True),
+            "A count (353), a share of the pixels (20%) or full passes (3x). "
+            "Automatic is 20 % with a mask, every pixel of a raster, or as many as fit a time limit.",
+        )
+        self.region = {name: Entry() for name in Region.model_fields}
+        self.duration = Entry("such as 20min", "Scan for this long at most: 90s, 20min or 2h")
+        self.quality = Entry("PSNR in dB", "Stop when the image is estimated to be this good")
+        self.steady, self.decoded = QCheckBox("When it no longer improves"), QCheckBox("When a QR code is read")
+        self.order, self.method = Choice(_ORDERS), Choice(METHODS)
+        self.motion = Choice({"step": "Stop at each position", "continuous": "Continuous"})
+        self.settling = Choice({"modelled": "Short, modelled", "full": "Wait it out"})
+        self.seed = Entry("0", "Of the random order")
+        self.reconnect = Entry("ask at a fault", "After a fault, keep reconnecting for this long, and go on unattended")
+
+        x, y, width, height, step = self.region.values()
+        sizes = {"Size (mm)": row(width, label("×", "muted"), height, gap=4), "From x, y": row(x, y), "Step (mm)": step}
+        self._raster = holder(form(sizes))
+        self.stopping = Fold(
+            "Stop early", form({"After": self.duration, "At quality": self.quality}), self.steady, self.decoded
+        )
+        rare = {"Order": self.order, "Motion": self.motion, "Settling": self.settling, "Method": self.method}
+        self.advanced = Fold("Advanced", form(rare | {"Seed": self.seed, "Retry for": self.reconnect}))
+        common = form({"Sample": self.sample, "Notes": self.notes, "Mode": self.mode})
+        amount = form({"Readings": self.readings})
+        self.setLayout(column(common, self._raster, amount, column(self.stopping, self.advanced, gap=0), gap=GAP - 2))
+
+        self.show_recipe(recipe)
+        for field in (*self.findChildren(QLineEdit), self.notes):
+            field.textChanged.connect(self._edited)
+        for choice in self.findChildren(QComboBox):
+            choice.currentIndexChanged.connect(self._edited)
+        for box in (self.steady, self.decoded):
+            box.toggled.connect(self._edited)
+
+    def recipe(self) -> Recipe:
+        """Raises `UserError` for a field that is wrong."""
+        region = {name: field.number for name, field in self.region.items() if field.number}
+        settings: dict[str, Any] = {
+            "sample": self.sample.text().strip(),
+            "notes": self.notes.toPlainText().strip(),
+            "readings": self.readings.value.strip() or None,
+            "duration_s": self.duration.number,
+            "order": self.order.value,
+            "motion": self.motion.value,
+            "settling": self.settling.value,
+            "region": region if self.mode.value else None,
+            "method": self.method.value,
+            "seed": self.seed.number or 0,
+            "stop_at_psnr_db": self.quality.number,
+            "stop_when_steady": self.steady.isChecked(),
+            "stop_when_decoded": self.decoded.isChecked(),
+            "reconnect_s": self.reconnect.number,
+        }
+        return validated(Recipe, settings, "The recipe")
+
+    def show_recipe(self, recipe: Recipe) -> None:
+        self.sample.setText(recipe.sample)
+        self.notes.setPlainText(recipe.notes)
+        self.mode.select(recipe.region is not None)
+        self.readings.select(recipe.readings or "")
+        for name, size in recipe.region or _FIRST_REGION:
+            self.region[name].show_value(size)
+        for field, seconds in ((self.duration, recipe.duration_s), (self.reconnect, recipe.reconnect_s)):
+            field.show_value(seconds and (f"{seconds:.10g}s" if seconds % 60 else f"{seconds / 60:.10g}min"))
+        self.quality.show_value(recipe.stop_at_psnr_db)
+        self.steady.setChecked(recipe.stop_when_steady)
+        self.decoded.setChecked(recipe.stop_when_decoded)
+        for name in ("order", "motion", "settling", "method"):
+            getattr(self, name).select(getattr(recipe, name))
+        self.seed.show_value(recipe.seed or None)
+        self._edited()
+
+    def summarise(self, recipe: Recipe) -> None:
+        """A folded setting that is in force shows in its title."""
+        self.stopping.summarise(", ".join(stop_rules(recipe)))
+        self.advanced.summarise(", ".join(unusual(recipe)))
+
+    def _edited(self) -> None:
+        self._raster.setVisible(self.mode.value)
+        self.changed.emit()

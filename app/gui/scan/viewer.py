@@ -1,0 +1,172 @@
+"""The middle of the Scan page: the image, or the reason why there is none."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QStackedWidget
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.frames import Frame
+from maskraster.app.desk.layers import OTHER, is_noise, layers_of
+from maskraster.app.desk.review import Review
+from maskraster.app.desk.showing import Showing
+from maskraster.app.gui.background import Background
+from maskraster.app.gui.scan.canvas import Canvas
+from maskraster.app.gui.scan.export_button import ExportButton, Shown
+from maskraster.app.gui.scan.message import Message
+from maskraster.app.gui.scan.replay_bar import ReplayBar
+from maskraster.app.gui.widgets import GAP, MARGIN, Card, Choice, OneLine, button, column, label, row, with_tip
+from maskraster.recon.methods import METHODS
+
+if TYPE_CHECKING:
+    from maskraster.app.picture import Picture
+
+_TRACES_HEIGHT = 160
+
+
+class Viewer(Card):
+    drawn = Signal()
+    """The image or its style has changed."""
+
+    def __init__(self, desk: Desk, showing: Showing) -> None:
+        super().__init__()
+        self._desk, self._showing = desk, showing
+        self.frame = Frame()
+        self.picture: Picture | None = None
+        """The frame's, or for traces the view of it that was chosen."""
+        self.levels: tuple[float, float] | None = None
+        self.traces: Any = None
+        self._despite_findings = False
+        self.title, self.subtitle = OneLine(role="title"), OneLine(role="caption")
+        self.back = button("Back to the running scan", showing.follow, "primary")
+        self.compare = button("Compare…", tip="Show another scan beside this one")
+        self.method = with_tip(Choice({name: f"Method: {name}" for name in METHODS}), "Reconstruct by another method")
+        self.method.setFixedWidth(158)
+        self.export = ExportButton(desk, self._shown)
+        self.canvas, self.message = Canvas(), Message(self._correct, self._show_anyway)
+        self.note, self.code = label(role="warning", wrap=True), OneLine(role="code")
+        self.code.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.correct = button("Apply the correction", self._correct, "primary")
+        self._remarks = row(self.note, self.correct)
+        self._remarks.setStretchFactor(self.note, 1)
+        self.replay = ReplayBar(desk)
+        self._stack, self._importing = QStackedWidget(), Background(self)
+        self._stack.addWidget(self.message)
+        self._stack.addWidget(self.canvas)
+        top = row()
+        top.addLayout(column(self.title, self.subtitle, gap=0), 1)
+        top.addLayout(row(self.back, self.method, self.compare, self.export))
+        self.body.addLayout(column(top, self._remarks, self.code, gap=4))
+        self.body.addWidget(self._stack, 1)
+        self.body.addWidget(self.replay)
+        self.body.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
+        self.body.setSpacing(4)
+        self.replay.hide()
+        self.method.activated.connect(self._pick_method)
+        self.show_frame(self.frame)
+
+    def refresh(self, drawn: bool) -> None:
+        subject = self._showing.subject
+        self.back.setVisible(self._showing.away_from_live)
+        self.replay.refresh(subject if isinstance(subject, Review) else None, drawn)
+        self.subtitle.setText(self._showing.subtitle(self.frame))
+
+    def show_frame(self, frame: Frame, another_scan: bool = False) -> None:
+        before, self.frame = self.frame, frame
+        if another_scan:
+            self.picture, self._despite_findings = None, False
+            self.canvas.beside = OTHER if self._showing.other else self.canvas.beside
+        subject = self._showing.subject
+        self.title.setText(self._showing.title(frame))
+        if subject and not self.method.view().isVisible():
+            self.method.select(subject.method)
+        has_traces = frame.picture is not None and frame.picture.dataset.has_traces
+        if self.traces and (frame.picture or not frame.scan):
+            self.traces.setVisible(has_traces)
+        if has_traces and (frame.picture is not before.picture or another_scan):
+            self._show_traces()
+        if not has_traces and (frame.picture is not self.picture or not frame.picture):
+            self._show_picture(frame.picture)
+
+    def redraw(self) -> None:
+        self._show_picture(self.picture)
+
+    def _show_picture(self, picture: "Picture | None") -> None:
+        self.picture, subject = picture, self._showing.subject
+        findings = picture.reconstruction.findings if picture else ()
+        causes = "\n\n".join(finding.message for finding in findings)
+        hidden = picture is not None and is_noise(picture) and not self._despite_findings
+        correction = isinstance(subject, Review) and not subject.corrected and any(f.correctable for f in findings)
+        layers = layers_of(picture, self._showing.other, self.levels) if picture and not hidden else {}
+        self._stack.setCurrentWidget(self.canvas if layers else self.message)
+        self.canvas.show_layers(layers, self._desk.settings.colour_map)
+        if hidden:
+            flat = picture is not None and picture.reconstruction.method == "flat"
+            self.message.say("The readings do not make an image", causes, image=not flat, correction=correction)
+        elif not picture:
+            self._explain_absence()
+        notes = (" ".join(causes.split()), self.frame.failure, picture.withheld) if picture and not hidden else ()
+        text = picture.reconstruction.text if picture else None
+        for line, words in ((self.note, " ".join(filter(None, notes))[:600]), (self.code, text and f"QR code: {text}")):
+            line.setText(words or "")
+            line.setVisible(bool(words))
+        self.correct.setVisible(correction and not hidden)
+        for control in (self.compare, self.export):
+            control.setEnabled(picture is not None)
+        self.method.setEnabled(subject is not None)
+        self.compare.setText("End comparison" if self._showing.other else "Compare…")
+        self.drawn.emit()
+
+    def _explain_absence(self) -> None:
+        subject = self._showing.subject
+        if self.frame.failure:
+            self.message.say("There is no image", self.frame.failure)
+        elif isinstance(subject, Review):
+            self.message.say("Reconstructing…")
+        elif subject:
+            self.message.say("Waiting for the first readings", route=True)
+        else:
+            self.message.say(
+                "Press Start to scan", "The stage will take this path. The image appears here.", route=True
+            )
+
+    def _show_traces(self) -> None:
+        if self.traces:
+            self.traces.show_picture(self.frame.picture)
+        elif not self._importing.busy:
+            self._importing.run(
+                lambda: resolve_name("maskraster.app.gui.tds.panel:TdsPanel"),
+                self._add_traces,
+                self._desk.board.complain,
+            )
+
+    def _add_traces(self, make: Any) -> None:
+        self.traces = make()
+        self.traces.folder = self._desk.settings.scan_folder
+        self.traces.setFixedHeight(_TRACES_HEIGHT)
+        self.traces.picture_ready.connect(self._show_view)
+        self.canvas.main.clicked.connect(self.traces.select_pixel)
+        self.body.insertWidget(self.body.indexOf(self.replay), self.traces)
+        frame, self.frame = self.frame, Frame()
+        self.show_frame(frame)
+
+    def _show_view(self, picture: "Picture") -> None:
+        if self.frame.picture and self.frame.picture.dataset.has_traces:
+            self._show_picture(picture)
+
+    def _pick_method(self) -> None:
+        if subject := self._showing.subject:
+            subject.method = self.method.value
+
+    def _correct(self) -> None:
+        if isinstance(review := self._showing.subject, Review):
+            review.corrected = True
+
+    def _show_anyway(self) -> None:
+        self._despite_findings = True
+        self.redraw()
+
+    def _shown(self) -> Shown:
+        assert self.picture and self._showing.subject
+        return self.picture, self._showing.subject.path, self.levels

@@ -1,0 +1,117 @@
+import json
+
+import pytest
+import scans
+
+from maskraster.app import read_scan, save_rig
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.prompts import Prompts
+from maskraster.app.files.home import home_folder
+from maskraster.config.recipe import Recipe
+
+
+@pytest.fixture
+def desk(tmp_path):
+    save_rig(scans.rig(), tmp_path / "rig.toml")
+    desk = Desk()
+    desk.choose_rig(str(tmp_path / "rig.toml"))
+    yield desk
+    desk.halt()
+    scans.wait_until(lambda: desk.runner.at_rest)
+    desk.close()
+
+
+def add(desk, sample, repeats=1, readings=8):
+    return desk.queue.add(Recipe(sample=sample, readings=readings, method="wiener"), desk.settings.setup, repeats)
+
+
+def run(desk):
+    desk.run_queue()
+    scans.wait_until(lambda: not desk.busy)
+
+
+def files(desk):
+    return sorted(desk.settings.scan_folder.glob("*.scan"))
+
+
+def notice(desk, words):
+    return scans.wait_until(lambda: next((n for n in Prompts(desk).current() if words in n.text), None))
+
+
+def test_repeats_run_on_and_another_sample_is_asked_for(desk):
+    add(desk, "first", repeats=2)
+    add(desk, "second")
+    desk.run_queue()
+    prompt = notice(desk, "Put “second” in place")
+    assert [path.stem[11:] for path in files(desk)] == ["001_first", "002_first"]
+    prompt.answers["Scan it"]()
+    scans.wait_until(lambda: not desk.busy)
+    assert [read_scan(path).outcome for path in files(desk)] == ["finished"] * 3
+    assert desk.queue.left == 0
+
+
+def test_halt_at_the_prompt_holds_the_queue(desk):
+    desk.queue.edit(add(desk, "only").key, ask_first=True)
+    desk.run_queue()
+    notice(desk, "Put “only”")
+    desk.halt()
+    scans.wait_until(lambda: not desk.busy)
+    assert (files(desk), desk.queue.left) == ([], 1)
+
+
+def test_a_restart_goes_on_with_the_scan_that_was_cut_short(desk):
+    desk.set_up(speed=20.0)
+    add(desk, "long", repeats=2, readings=14)
+    desk.run_queue()
+    scans.wait_until(lambda: desk.job and desk.job.status.done >= 2)
+    desk.wind_up()
+    scans.wait_until(lambda: not desk.busy)
+    desk.close()
+    (begun,) = files(desk)
+    assert read_scan(begun).outcome == "stopped"
+
+    again = Desk()
+    Prompts(again).offer_interrupted()
+    (offer,) = again.board.notices
+    assert offer.text == "The queue was interrupted, and has 2 scans left."
+    offer.answers["Run queue"]()
+    scans.wait_until(lambda: not again.busy)
+    assert files(again)[0] == begun
+    assert [len(read_scan(path).usable_readings()) for path in files(again)] == [14, 14]
+    again.close()
+
+
+def test_an_entry_that_cannot_run_is_found_before_the_first_scan(desk):
+    add(desk, "fine")
+    add(desk, "greedy", readings="9999x")
+    run(desk)
+    assert "greedy cannot run" in desk.board.notices[0].text
+    assert files(desk) == []
+
+
+def test_the_whole_queue_must_fit_the_disk(desk, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 10_000_000}))
+    add(desk, "many", repeats=9000)
+    run(desk)
+    assert "10 MB free" in desk.board.notices[0].text
+    assert files(desk) == []
+
+
+def test_entries_are_moved_skipped_and_cleared(desk):
+    first, second, third = (add(desk, name) for name in "abc")
+    desk.queue.move(third.key, -1)
+    desk.queue.count_one(first.key)
+    assert desk.queue.next().key == third.key
+    desk.queue.clear_finished()
+    desk.queue.remove(third.key)
+    assert [entry.key for entry in desk.queue.entries] == [second.key]
+
+
+@pytest.mark.parametrize("content", [b"{", b"\xff\xfe", json.dumps({"entries": [], "from_the_future": 1}).encode()])
+def test_an_unreadable_queue_is_kept_and_told_of(content):
+    (home_folder() / "queue.json").write_bytes(content)
+    desk = Desk()
+    assert desk.queue.entries == ()
+    assert "queue.unreadable" in desk.board.notices[0].text
+    assert (home_folder() / "queue.unreadable").read_bytes() == content
+    desk.close()

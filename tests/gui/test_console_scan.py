@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import scans
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMessageBox
+
+from maskraster.app import read_scan
+
+
+def likeness(layers):
+    return np.corrcoef(layers["Image"].values.ravel(), layers["Truth"].values.ravel())[0, 1]
+
+
+def stepwise(operator, job, readings):
+    """Lets a scan at full speed run to about so many readings, and waits for the console to show them."""
+    operator.wait(lambda: job.status.done >= readings)
+    job.control.pause()
+    operator.see("Paused")
+    operator.wait(
+        lambda: operator.viewer.picture and len(operator.viewer.picture.dataset.measurements) == job.status.done
+    )
+
+
+def test_pressing_start_shows_an_image_that_improves(open_console):
+    operator = open_console()
+    operator.see("353 readings")
+    job = operator.start(speed=50.0)
+    stepwise(operator, job, 15)
+    early = likeness(operator.viewer.canvas.layers)
+    assert operator.viewer.canvas.main.layer.size == pytest.approx((43 * 1.24, 41 * 1.24))
+    assert operator.side.monitor.positions.route.visited.sum() >= 15
+    operator.see("of bench time left")
+
+    operator.press("Stop")
+    operator.wait_for_the_end()
+    operator.see("Stopped")
+    assert operator.viewer.canvas.layers
+
+    job = operator.scan()
+    operator.see("353 of 353 readings")
+    assert likeness(operator.viewer.canvas.layers) > max(0.9, early + 0.1)
+    assert read_scan(job.path).outcome == "finished"
+
+
+def press_halt(operator):
+    operator.press("HALT")
+
+
+def press_the_key_behind_a_modal_dialog(operator):
+    dialog = QMessageBox(operator.console)
+    dialog.open()
+    dialog.activateWindow()
+    operator.wait(dialog.isActiveWindow)
+    QTest.keyClick(dialog.windowHandle(), Qt.Key.Key_F12)
+    dialog.close()
+
+
+@pytest.mark.parametrize("halt", [press_halt, press_the_key_behind_a_modal_dialog])
+def test_halt_stops_the_stage_in_mid_move(open_console, halt):
+    slow = {"mechanics": {"speed_mm_s": 0.01}}
+    operator = open_console(scans.rig(stage={"home_switches": False, "speed_mm_s": 0.01}, simulation=slow))
+    job = operator.start(speed=1.0)
+    operator.wait(lambda: job.devices and job.devices.simulator.bench.axes[0].moving)
+    axis = job.devices.simulator.bench.axes[0]
+    goal_mm = axis.goal_mm
+
+    halt(operator)
+    operator.see("Halted")
+    assert not axis.moving
+    assert abs(axis.count_mm - goal_mm) > 1
