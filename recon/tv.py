@@ -11,6 +11,8 @@ _WEIGHTS = np.geomspace(6, 0.006, 10)
 """For orthonormal patterns and an image of unit variance."""
 _STEP = 0.12
 _NUDGE = 0.02
+_MOST_MISFIT = 3.0
+"""Against the noise variance."""
 
 
 def solve(problem: Problem, *, live: bool = False) -> Estimate:
@@ -32,7 +34,10 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
     for weight in spread * channel.gain * (_WEIGHTS[::2] if live else _WEIGHTS):
         images, duals, pulls = _primal_dual(channel, weight, spread, images, duals, nudges, 25 if live else 80)
         response = (pulls[1] - pulls[0]) @ nudge
-        path.append((pulls[0] @ pulls[0] / response**2 if response > 0 else np.inf, weight, images[:1], duals[:, :1]))
+        # Fine texture predicts no held-out reading, yet a flat image is no answer to readings far above their noise.
+        too_smooth = np.mean((weight * pulls[0]) ** 2) > _MOST_MISFIT * channel.stated_noise
+        score = pulls[0] @ pulls[0] / response**2 if response > 0 and not too_smooth else np.inf
+        path.insert(0, (score, weight, images[:1], duals[:, :1]))
     _, weight, images, duals = min(path, key=lambda point: point[0])
     image = _primal_dual(channel, weight, spread, images, duals, nudges[:1], 25 if live else 200)[0][0]
     return Estimate(image + channel.offset(image, _STEP * spread, weight))

@@ -62,6 +62,10 @@ def test_tv_chooses_nearly_the_best_weight(snr_db, monkeypatch):
     assert chosen < 1.25 * min(fixed) < max(fixed) / 1.5
 
 
+def test_tv_keeps_fine_texture_that_stands_above_the_noise():
+    assert error(tv.solve(problem_of(bits(), on_plate(0.8)), live=True), bits()) < 0.5
+
+
 def test_tv_fills_in_between_the_spots_of_a_raster_scan():
     assert error(tv.solve(problem_of(blobs(), SpotSensing.settled(SHAPE, positions(0.3)))), blobs()) < 0.2
 
