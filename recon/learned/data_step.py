@@ -1,0 +1,126 @@
+"""The Gaussian-process step that takes an image back onto the readings.
+
+correction = C Aᵀ G⁻¹ (y - A x), with G = A C Aᵀ + Σ. C is a fixed, stationary guess at the covariance of the image's
+error, and Σ holds the noise and the drift that may remain. All products take a stack of images or of readings.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from maskraster.recon.arrays import Floats
+from maskraster.recon.linalg import conjugate_gradients, inverse_cholesky
+from maskraster.recon.problem import Problem
+from maskraster.recon.sensing import Sensing, StageSensing
+from maskraster.recon.spectrum import from_cosines, to_cosines
+
+ERROR_VARIANCE = 0.2
+CORNER, SLOPE = 0.35, 0.6
+"""C's spectrum falls as (CORNER² + ω²)^-SLOPE, with ω in radians per pixel. The weights are trained for these."""
+NOISE_FLOOR = 1e-3
+"""No reading is trusted beyond 60 dB."""
+FACTORISED_WORK = 1.0e9
+"""Readings² × pixels up to which factorising G is quicker than iterating."""
+
+
+class DataStep(ABC):
+    def __init__(self, problem: Problem) -> None:
+        sensing = problem.sensing
+        self.shape = sensing.shape
+        down, across = (2 * np.sin(np.pi * np.arange(side) / (2 * side)) for side in self.shape)
+        spectrum = (CORNER**2 + down[:, None] ** 2 + across**2) ** -SLOPE
+        self._spectrum = ERROR_VARIANCE * spectrum / spectrum.mean()
+        self._gains = contrast_gains(sensing)
+        self._noise_variance = np.maximum(problem.noise_variance, NOISE_FLOOR**2 * self._gains)
+        precision = np.sum(self._gains / self._noise_variance) / min(sensing.count, sensing.pixels)
+        self.noise = float(np.clip(precision, 1e-2, NOISE_FLOOR**-2) ** -0.5)
+        """The noise that a full scan of such readings would leave in each pixel."""
+        self.coverage = np.clip(_coverage(sensing), 1e-3, 1)
+        """How much of each pixel is read: M/N for a plate, 0 or 1 for a focused spot."""
+
+    @abstractmethod
+    def forward(self, images: Floats) -> Floats:
+        """A x"""
+
+    @abstractmethod
+    def back_project(self, values: Floats) -> Floats:
+        """Aᵀ G⁻¹ y"""
+
+    def smooth(self, images: Floats) -> Floats:
+        """C x"""
+        return from_cosines(self._spectrum * to_cosines(images))
+
+    def correction(self, values: Floats, images: Floats) -> Floats:
+        return self.smooth(self.back_project(values - self.forward(images)))
+
+
+class _Factorised(DataStep):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        matrix = problem.sensing.matrix()
+        self._matrix = matrix.astype(np.float32)
+        rows = to_cosines(matrix.reshape(-1, *self.shape)).reshape(matrix.shape)
+        rows *= np.sqrt(self._spectrum).ravel()
+        covariance = rows @ rows.T + problem.nuisance @ problem.nuisance.T
+        covariance[np.diag_indices_from(covariance)] += self._noise_variance + 1e-9 * np.diagonal(covariance)
+        root = inverse_cholesky(covariance)
+        self._inverse = root.T @ root
+
+    def forward(self, images: Floats) -> Floats:
+        return images.reshape(len(images), -1).astype(np.float32) @ self._matrix.T
+
+    def back_project(self, values: Floats) -> Floats:
+        return ((values @ self._inverse).astype(np.float32) @ self._matrix).reshape(-1, *self.shape)
+
+
+class _Iterated(DataStep):
+    """A few conjugate-gradient steps. They need not be exact, since the next correction mends what is left."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._sensing, self._nuisance = problem.sensing, problem.nuisance
+        # A common factor on the noise shortens the step a little, keeps the readings' weights and bounds G's condition.
+        self._damped = self._noise_variance * max(1, 0.03 * ERROR_VARIANCE / self.noise**2)
+        self._weights = 1 / (ERROR_VARIANCE * self._gains + self._damped)
+        uniform = self._sensing.forward(np.full(self.shape, np.sqrt(self._spectrum[0, 0] / self._sensing.pixels)))
+        strong = np.column_stack([uniform, self._nuisance])
+        weighted = strong.T * self._weights
+        self._strong = inverse_cholesky(weighted @ strong + np.eye(len(weighted))) @ weighted
+
+    def forward(self, images: Floats) -> Floats:
+        return self._sensing.forward(images)
+
+    def back_project(self, values: Floats) -> Floats:
+        right = values[:, None]
+        solution = conjugate_gradients(self._covariance, right, self._rough_inverse, 0 * right, 20, 0.1)
+        return self._sensing.adjoint(solution[:, 0])
+
+    def _covariance(self, values: Floats) -> Floats:
+        seen = self.forward(self.smooth(self._sensing.adjoint(values)))
+        return seen + self._damped * values + values @ self._nuisance @ self._nuisance.T
+
+    def _rough_inverse(self, values: Floats) -> Floats:
+        """Of G's diagonal with its few strong directions: the image's mean and the drift."""
+        return self._weights * values - values @ self._strong.T @ self._strong
+
+
+def data_step(problem: Problem) -> DataStep:
+    count, pixels = problem.sensing.count, problem.sensing.pixels
+    return _Factorised(problem) if count**2 * max(count, pixels) <= FACTORISED_WORK else _Iterated(problem)
+
+
+def contrast_gains(sensing: Sensing) -> Floats:
+    """Each reading's variance for an image of independent pixels with unit variance, its mean aside."""
+    if isinstance(sensing, StageSensing):
+        probes = np.random.default_rng(0).standard_normal((4, *sensing.shape))
+        return np.full(sensing.count, np.mean(sensing.forward(probes - probes.mean(axis=(1, 2), keepdims=True)) ** 2))
+    return sensing.pixels * sensing.matrix().var(axis=1)
+
+
+def _coverage(sensing: Sensing) -> Floats:
+    if isinstance(sensing, StageSensing):
+        totals = sensing.forward(np.ones(sensing.shape))
+        return sensing.adjoint(1 / np.where(totals > 1e-6, totals, np.inf))
+    matrix = sensing.matrix()
+    totals = np.einsum("mn,mn->m", matrix, matrix)
+    return np.einsum("m,mn,mn->n", 1 / np.where(totals > 0, totals, np.inf), matrix, matrix).reshape(sensing.shape)

@@ -1,0 +1,1 @@
+"""How the shipped weights are made. Only `scenes`, `shapes` and `scans` work without PyTorch."""

@@ -1,0 +1,85 @@
+"""One step of the recurrent network. Training unrolls it; the solver runs its ONNX export in a loop."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_PLANES = 8
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.second.weight.data *= 0.3
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.second(F.relu(self.first(features), inplace=True))
+
+
+class Network(nn.Module):
+    """A U-Net at a half and a quarter of the image's size, steered by the noise, the coverage and its own state."""
+
+    def __init__(self, width: int = 48, coarse: int = 96, depth: int = 1) -> None:
+        super().__init__()
+        self.width = width
+        self.context = nn.Sequential(nn.Linear(4 + width, 64), nn.SiLU(), nn.Linear(64, 3 * width + 2))
+        self.enter = nn.Conv2d(_PLANES, width, 4, stride=2, padding=1, bias=False)
+        self.before = Block(width)
+        self.down = nn.Conv2d(width, coarse, 2, stride=2, bias=False)
+        self.middle = nn.Sequential(*(Block(coarse) for _ in range(depth)))
+        self.up = nn.ConvTranspose2d(coarse, width, 2, stride=2, bias=False)
+        self.after = Block(width)
+        self.leave = nn.Conv2d(width, 2 * 4, 3, padding=1)
+        self.leave.weight.data *= 0.1
+
+    def forward(
+        self,
+        image: Tensor,
+        correction: Tensor,
+        memory: Tensor,
+        state: Tensor,
+        coverage: Tensor,
+        inside: Tensor,
+        noise: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The next image, memory and state, and the log of each pixel's standard deviation.
+
+        `correction` would take the image back onto the readings, and `memory` is the fading sum of earlier ones.
+        Their size is the unit of what the network sees and of what it changes, so it works alike at any SNR.
+        """
+        share, neighbours = inside.mean((2, 3), keepdim=True), _box_sum(inside).clamp(min=1)
+
+        def mean(planes: Tensor) -> Tensor:
+            return planes.mean((2, 3), keepdim=True) / share
+
+        def detail(planes: Tensor) -> Tensor:
+            return (planes - _box_sum(planes) / neighbours) * inside
+
+        total = correction + memory
+        size = (mean(total.detach() ** 2) + (0.1 * noise) ** 2).sqrt()
+        fresh = (mean(correction.detach() ** 2) + (0.01 * noise) ** 2).sqrt()
+        levels = [size.log() + 2, (fresh / size).log(), noise.log() + 3, 2 * mean(coverage).log() + 3]
+        summary = torch.cat([torch.cat(levels, 1).flatten(1) / 2, state.detach().mean((2, 3)).float()], 1)
+        gain, bias, keep, rates = self.context(summary)[..., None, None].split([self.width] * 3 + [2], 1)
+        length, fading = rates.sigmoid().split(1, 1)
+
+        held = image + 2 * length * correction
+        edges, pull = detail(held) / size, total / size
+        edges = edges / (1 + edges.abs() / 2).sqrt()
+        planes = [held, (3 * held).tanh(), edges, pull, 2 * detail(pull), correction / size, coverage, inside]
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
+            features = self.enter(torch.stack([plane[:, 0] for plane in planes], 3).permute(0, 3, 1, 2))
+            kind = features.dtype
+            features = torch.addcmul(bias.to(kind), features, (1 + gain).to(kind))
+            features = self.before(torch.addcmul(features, state.to(kind), keep.sigmoid().to(kind)))
+            features = self.after(features + self.up(self.middle(self.down(features))))
+            change, spread = F.pixel_shuffle(self.leave(features).float().contiguous(), 2).split(1, 1)
+        return (held + size * change) * inside, fading * total, F.hardtanh(features, -6, 6), size.log() + spread
+
+
+def _box_sum(planes: Tensor) -> Tensor:
+    padded = F.pad(planes, (1, 1, 1, 1))
+    rows = padded[:, :, :-2] + padded[:, :, 1:-1] + padded[:, :, 2:]
+    return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
