@@ -67,8 +67,6 @@ class Levels(Model):
     def _spans_a_range(self) -> Self:
         if self.high <= self.low or not (self.beam.lowest or self.beam.highest):
             raise ValueError("its references do not differ; delete the [calibration.levels] tables and calibrate")
-        if self.background.shape != self.beam.shape:
-            raise ValueError("its two maps differ in shape; delete the [calibration.levels] tables and calibrate")
         return self
 
 

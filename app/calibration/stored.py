@@ -16,7 +16,10 @@ _HARMLESS = ("time_constant", "slope", "settl", "sensitivity", "range", "reserve
 """Settings that start so change a reading's noise and pace, and leave its value. Any other is taken to matter."""
 
 
-def packed(image: Floats) -> Map:
+def packed(image: Floats, error: float) -> Map:
+    """An image that is flat to well within its error becomes a single number."""
+    if np.ptp(image) < error / 100:
+        image = image.mean(keepdims=True)
     lowest, highest = float(image.min()), float(image.max())
     steps = np.round((image - lowest) / (highest - lowest or 1) * _STEPS).astype("<u2")
     return Map(shape=image.shape, lowest=lowest, highest=highest, steps=b64encode(steps.tobytes()).decode())
@@ -66,4 +69,5 @@ def misfit(levels: Levels, dataset: Dataset) -> str | None:
         return "readings from another program's file do not say how the detector was set"
     if reason := difference(levels.conditions, conditions_of(dataset.scan)):
         return reason
-    return None if levels.beam.shape in (dataset.scan.shape, (1, 1)) else "its maps have another size than the image"
+    fitting = {levels.background.shape, levels.beam.shape} <= {dataset.scan.shape, (1, 1)}
+    return None if fitting else "its maps have another size than the image"

@@ -1,0 +1,60 @@
+"""The two settings of a detector that calibration turns: its range, and how long it averages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from maskraster.app.acquisition.devices import OWN_OBJECT
+from maskraster.app.files.scan import Scan
+from maskraster.config.errors import UserError
+from maskraster.config.model import changed
+from maskraster.drivers.catalogue import checked_settings, detector_driver
+from maskraster.drivers.lockin import ladder
+
+_RANGES = {"sensitivity_v": ladder((1, 2, 5), 1e-9, 1), "range_v": ladder((1,), 0.1, 1000)}
+_AVERAGING = {"time_constant_s": ladder((1, 3), 1e-6, 3e4), "samples": [int(n) for n in ladder((1, 2, 5), 1, 1000)]}
+_WIDENING = 5
+
+
+@dataclass(frozen=True)
+class Knob:
+    name: str
+    value: float
+    """During the scan."""
+    steps: Sequence[float]
+    """Those that the driver accepts, rising."""
+
+
+def range_knob(scan: Scan) -> Knob | None:
+    return _knob(scan, _RANGES)
+
+
+def averaging_knob(scan: Scan) -> Knob | None:
+    return _knob(scan, _AVERAGING)
+
+
+def wider_range(scan: Scan) -> dict[str, float] | None:
+    knob = range_knob(scan)
+    if not knob or knob.value >= knob.steps[-1]:
+        return None
+    return {knob.name: next((step for step in knob.steps if step >= _WIDENING * knob.value), knob.steps[-1])}
+
+
+def _knob(scan: Scan, known: dict[str, Sequence[float]]) -> Knob | None:
+    detector = scan.rig.detector
+    if detector.driver == OWN_OBJECT:
+        return None
+    settings = dict(checked_settings("detector", detector)) | scan.instruments["detector"]["settings"]
+    for name, steps in known.items():
+        if name in detector_driver(detector.driver).Settings.model_fields and isinstance(settings[name], int | float):
+            return Knob(
+                name, settings[name], [step for step in steps if _accepts(scan, name, step)] or [settings[name]]
+            )
+    return None
+
+
+def _accepts(scan: Scan, name: str, value: float) -> bool:
+    try:
+        checked_settings("detector", changed(scan.rig.detector, **{name: value}))
+    except UserError:
+        return False
+    return True

@@ -1,0 +1,183 @@
+"""A short measurement with the sample in place: the SNR to expect, and the range and averaging to use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import ceil, log10
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, TypeAdapter
+
+from maskraster.app.acquisition.planning import Planner
+from maskraster.app.calibration import stored
+from maskraster.app.calibration.knobs import Knob, averaging_knob, range_knob
+from maskraster.app.calibration.procedure import Proposal, Series, Step, require_single_values, require_taken_on
+from maskraster.app.files.scan import Scan
+from maskraster.app.files.wording import duration, quantity, readable_unit
+from maskraster.config.model import Model, changed
+from maskraster.config.recipe import Recipe, Region
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.stage import StageInfo
+from maskraster.recon.arrays import Floats
+from maskraster.recon.calibration.noise import FEWEST_PAIRS, NoiseEstimate, estimate_noise
+
+_HALF_A_STEP_DB = 2.5
+"""Time constants go in steps of 5 dB, and the nearest one will do."""
+_LONGEST_WAIT_S = 30.0
+"""Beyond it, several passes do better than longer averaging, since they also average the drift."""
+_WORTH_SAVING = 0.1
+"""Shorter averaging must save this share of a scan's time to be worth its noise."""
+_FURTHEST_DOWN = 10
+"""Ripple at the chopper's frequency may appear under a shorter filter, so the measurement says no more than that."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseProposal(Proposal):
+    estimate: NoiseEstimate
+    snr_db: float | None
+    recommended_snr_db: float | None
+    """With the settings measured, and with those proposed. None where the signal is lost in the noise."""
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """A usual scan with some amount of averaging."""
+
+    setting: float
+    factor: float
+    """Its averaging over that of the measurement."""
+    dwell_s: float
+    scan_s: float
+
+
+class NoiseCheck(Model):
+    positions: Annotated[int, Field(ge=FEWEST_PAIRS + 4, le=5000)] = 45
+    """Each is read twice."""
+    wanted_snr_db: Annotated[float, Field(ge=-20, le=80)] = 25.0
+    """At 25 dB an image from 20 % of the positions is about 1 dB short of a noiseless one."""
+    region: Region | None = None
+
+    def steps(self, rig: Rig) -> list[Step]:
+        require_single_values(rig, "The noise measurement")
+        recipe = Recipe(sample="Noise measurement", readings=self.positions, settling="full", region=self.region)
+        instruction = "Put the sample in place, or one like it, against the background that it will be scanned on."
+        return [Step(instruction, recipe, replan=lambda positions: positions.repeat(2, axis=0))]
+
+    def propose(self, rig: Rig, scans: Sequence[Scan]) -> NoiseProposal:
+        (scan,) = scans
+        require_taken_on(rig, scan)
+        pairs, times_s = _pairs(scan)
+        estimate = estimate_noise(pairs, times_s)
+        ranging, averaging = range_knob(scan), averaging_knob(scan)
+        now = _pace(scan, averaging.value if averaging else 1, 1)
+        chosen = self._best_pace(scan, estimate, averaging) if averaging else now
+        facts = {"Noise": _noise_text(rig, scan, estimate), "SNR now": _snr_text(estimate, 1)}
+        settings = {}
+        if ranging:
+            settings[ranging.name] = best = _best_range(ranging, estimate.peak)
+            facts["Range"] = (
+                f"{_change(ranging, best, scan.unit)}, for readings up to {quantity(estimate.peak, scan.unit)}"
+            )
+        if averaging:
+            settings[averaging.name] = chosen.setting
+            name, unit = ("Time constant", "s") if averaging.name == "time_constant_s" else ("Samples averaged", "")
+            facts[name] = _change(averaging, chosen.setting, unit)
+        facts["Dwell"] = (
+            f"{quantity(chosen.dwell_s, 's')} at each position; a usual scan takes {duration(chosen.scan_s)}"
+        )
+        if chosen.factor != 1:
+            facts["SNR then"] = _snr_text(estimate, chosen.factor)
+        snr_db = _decibels(estimate.snr) if estimate.signal else None
+        return NoiseProposal(
+            changed(rig, detector=changed(rig.detector, **settings)),
+            facts,
+            self._advice(estimate, chosen),
+            series=_series(pairs, scan.unit),
+            estimate=estimate,
+            snr_db=snr_db,
+            recommended_snr_db=None if snr_db is None else snr_db + _decibels(chosen.factor),
+        )
+
+    def _best_pace(self, scan: Scan, estimate: NoiseEstimate, knob: Knob) -> _Pace:
+        """The least averaging that gives the wanted SNR, unless what is set does too and is next to as quick."""
+        near = [step for step in knob.steps if knob.value / _FURTHEST_DOWN <= step * 1.01 and step <= 1000 * knob.value]
+        paces = [_pace(scan, step, step / knob.value) for step in near or [knob.value]]
+        paces = [pace for pace in paces if pace.dwell_s <= _LONGEST_WAIT_S] or paces[:1]
+        enough = next((pace for pace in paces if self._suffices(estimate, pace)), paces[-1])
+        as_quick = [pace for pace in paces[paces.index(enough) :] if pace.scan_s * (1 - _WORTH_SAVING) <= enough.scan_s]
+        return min(as_quick, key=lambda pace: abs(log10(pace.factor)))
+
+    def _suffices(self, estimate: NoiseEstimate, pace: _Pace) -> bool:
+        return estimate.snr * pace.factor >= 10 ** ((self.wanted_snr_db - _HALF_A_STEP_DB) / 10)
+
+    def _advice(self, estimate: NoiseEstimate, pace: _Pace) -> tuple[str, ...]:
+        if not estimate.signal:
+            return ("No signal stands out from the noise. Check the sample, or back it with a cold load or a source.",)
+        if self._suffices(estimate, pace):
+            return ()
+        times = ceil(10 ** (self.wanted_snr_db / 10) / (estimate.snr * pace.factor))
+        return (
+            f"The SNR stays below {self.wanted_snr_db:g} dB, and {times} times as many readings would make up for "
+            "that. A cold load or a source behind the sample is the quicker remedy.",
+        )
+
+
+def _best_range(knob: Knob, peak: float) -> float:
+    """A narrower range gains little, and the next sample may be brighter: so a change leaves ample room."""
+    if 0.1 <= peak / knob.value <= 0.7:
+        return knob.value
+    return next((step for step in knob.steps if step >= 3 * peak), knob.steps[-1])
+
+
+def _pairs(scan: Scan) -> tuple[Floats, Floats]:
+    twice = [
+        (first.value, second.value, first.time_s)
+        for first, second in pairwise(scan.usable_readings())
+        if (first.row, first.col, first.segment) == (second.row, second.col, second.segment)
+    ]
+    table = np.reshape(twice, (-1, 3))
+    return table[:, :2], table[:, 2]
+
+
+def _pace(scan: Scan, setting: float, factor: float) -> _Pace:
+    stage = TypeAdapter(StageInfo).validate_python(scan.instruments["stage"])
+    detector = TypeAdapter(DetectorInfo).validate_python(scan.instruments["detector"])
+    longer = ("time_constant_s", "settling_s") if detector.poles else ("reading_s",)
+    detector = replace(detector, **{name: getattr(detector, name) * factor for name in longer})
+    planner = Planner(scan.rig, Recipe(region=scan.recipe.region), scan.shape, stage, detector)
+    return _Pace(setting, factor, planner.pace.rest_s + detector.reading_s, planner.plan().duration_s)
+
+
+def _noise_text(rig: Rig, scan: Scan, estimate: NoiseEstimate) -> str:
+    text, levels = f"{quantity(estimate.noise, scan.unit)} rms a reading", rig.calibration.levels
+    if not levels or stored.difference(levels.conditions, stored.conditions_of(scan)):
+        return text
+    beam = stored.unpacked(levels.beam) / (levels.high - levels.low)
+    spread = float(np.sqrt(np.mean(beam**2) * (scan.plate.pixels * scan.plate.cells.var() if scan.plate else 1)))
+    return f"{text}, as much as a contrast of {estimate.noise / spread:.2g}{' K' * (levels.quantity == 'kelvin')} rms"
+
+
+def _snr_text(estimate: NoiseEstimate, factor: float) -> str:
+    low, high = (bound * factor for bound in estimate.snr_range)
+    if not estimate.signal:
+        return f"below {_decibels(high):.0f} dB"
+    return f"{_decibels(estimate.snr * factor):.0f} dB, between {_decibels(low):.0f} and {_decibels(high):.0f}"
+
+
+def _change(knob: Knob, value: float, unit: str) -> str:
+    before = "as now" if value == knob.value else f"now {quantity(knob.value, unit)}"
+    return f"{quantity(value, unit)} ({before})"
+
+
+def _decibels(power_ratio: float) -> float:
+    return 10 * log10(power_ratio)
+
+
+def _series(pairs: Floats, unit: str) -> Series:
+    centred = pairs - np.median(pairs)
+    size, name = readable_unit(float(np.std(centred)), unit)
+    numbers = np.arange(1.0, len(pairs) + 1)
+    points, line = (numbers.repeat(2), centred.ravel() / size), (numbers, centred.mean(axis=1) / size)
+    return Series("Position, read twice", f"Reading less the median ({name})", points, line)

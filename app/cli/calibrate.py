@@ -1,0 +1,179 @@
+"""The `calibrate` commands. Each shows what it found, and saves only when told to."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from maskraster.app.cli.scanning import Home, Speed, _region
+from maskraster.config.errors import UserError
+
+if TYPE_CHECKING:
+    from maskraster.app.calibration.procedure import Procedure, Proposal
+    from maskraster.config.rig import Rig
+
+calibrate = typer.Typer(
+    help="Align a rig, calibrate its values and measure its noise.", no_args_is_help=True, rich_markup_mode=None
+)
+
+RigName = Annotated[str, typer.Option(metavar="FILE|PRESET", help="The rig.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="NEW.toml", help="Save the rig as this file.")]
+Save = Annotated[bool, typer.Option("--save", help="Save into the rig's own file, without asking.")]
+Scans = Annotated[
+    list[Path] | None, typer.Option("--from", metavar="RUN.scan", help="Use scans taken before, in order.")
+]
+InPlace = Annotated[bool, typer.Option("--in-place", help="All is in place: start the scan without asking.")]
+Readings = Annotated[str | None, typer.Option(metavar="353|20%", help="For each scan.")]
+RegionText = Annotated[str | None, typer.Option(metavar="WxH[+X+Y]", help="For raster mode, in mm. Needs --step.")]
+StepText = Annotated[str | None, typer.Option(metavar="MM", help="Raster mode: the pixel size.")]
+
+
+@calibrate.command()
+def target(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="TARGET.svg|.dxf")], rig: RigName = "simulated"
+) -> None:
+    """Draw the alignment target for a rig, at true scale."""
+    from maskraster.app.calibration.target_drawing import save_target, target_drawing
+    from maskraster.app.files.rigs import load_rig
+
+    loaded = load_rig(rig)
+    save_target(loaded, output)
+    typer.echo(f"Wrote {output}. {target_drawing(loaded).title}", err=True)
+
+
+@calibrate.command()
+def align(
+    rig: RigName = "simulated",
+    bright_openings: Annotated[
+        bool, typer.Option("--bright-openings", help="A source shines through the target, instead of a cold load.")
+    ] = False,
+    readings: Readings = None,
+    output: Output = None,
+    save: Save = False,
+    scans: Scans = None,
+    in_place: InPlace = False,
+    home: Home = False,
+    speed: Speed = None,
+) -> None:
+    """Find origin, axes, pitch, backlash, polarity and resolution from a scan of the target."""
+    _Run(rig, output, save, scans, home, speed, in_place).of(
+        "align", readings=readings, bright_openings=bright_openings
+    )
+
+
+@calibrate.command()
+def loads(
+    rig: RigName = "simulated",
+    cold: Annotated[float, typer.Option(metavar="KELVIN", help="The load that is scanned first.")] = 77.0,
+    hot: Annotated[float, typer.Option(metavar="KELVIN")] = 295.0,
+    readings: Readings = None,
+    region: RegionText = None,
+    step: StepText = None,
+    output: Output = None,
+    save: Save = False,
+    scans: Scans = None,
+    home: Home = False,
+    speed: Speed = None,
+) -> None:
+    """Calibrate in kelvin, from scans of a cold and a hot load."""
+    run = _Run(rig, output, save, scans, home, speed)
+    run.of("loads", cold_k=cold, hot_k=hot, readings=readings, region=_region(region, step))
+
+
+@calibrate.command()
+def mirror(
+    rig: RigName = "simulated",
+    reflectance: Annotated[float, typer.Option(metavar="0..1", help="Of the mirror.")] = 1.0,
+    readings: Readings = None,
+    region: RegionText = None,
+    step: StepText = None,
+    output: Output = None,
+    save: Save = False,
+    scans: Scans = None,
+    home: Home = False,
+    speed: Speed = None,
+) -> None:
+    """Calibrate background, beam profile and reflectance, from scans of a blank and a mirror."""
+    run = _Run(rig, output, save, scans, home, speed)
+    run.of("mirror", mirror_reflectance=reflectance, readings=readings, region=_region(region, step))
+
+
+@calibrate.command()
+def noise(
+    rig: RigName = "simulated",
+    snr: Annotated[float | None, typer.Option(metavar="DB", help="The SNR to aim for. Default: 25.")] = None,
+    positions: Annotated[int | None, typer.Option(metavar="N", help="Each is read twice. Default: 45.")] = None,
+    region: RegionText = None,
+    step: StepText = None,
+    output: Output = None,
+    save: Save = False,
+    scans: Scans = None,
+    in_place: InPlace = False,
+    home: Home = False,
+    speed: Speed = None,
+) -> None:
+    """Predict a sample's SNR, and recommend range, time constant and dwell."""
+    run = _Run(rig, output, save, scans, home, speed, in_place)
+    run.of("noise", wanted_snr_db=snr, positions=positions, region=_region(region, step))
+
+
+@dataclass(frozen=True)
+class _Run:
+    rig: str
+    output: Path | None
+    save: bool
+    scans: list[Path] | None
+    home: bool
+    speed: str | None
+    in_place: bool = False
+
+    def of(self, name: str, **settings: Any) -> None:
+        from maskraster.app.calibration.procedure import is_preset, require_savable
+        from maskraster.app.calibration.scripting import from_scans, procedure_named
+        from maskraster.app.files.rigs import load_rig, rig_path
+
+        procedure, rig, source = procedure_named(name, **settings), load_rig(self.rig), rig_path(self.rig)
+        destination = self.output or source
+        if self.output or self.save:  # before the scans, which take minutes
+            require_savable(rig, destination)
+            if destination.exists() and not destination.samefile(source):
+                raise UserError(
+                    f"{destination} exists already, and is not the rig being calibrated. Choose another name."
+                )
+        proposal, taken = (
+            (from_scans(procedure, rig, self.scans), self.scans) if self.scans else self._scan(procedure, rig)
+        )
+        typer.echo(str(proposal))
+        if self.output or self.save or (not is_preset(source) and _agrees(f"Save this in {source}?")):
+            proposal.save(destination, like=source)
+            typer.echo(f"Saved in {destination}.", err=True)
+        else:
+            again = " ".join(f'--from "{path}"' for path in taken)
+            how = "-o NEW.toml" if is_preset(source) else "--save"
+            typer.echo(f"Nothing is saved. To save it without scanning again, add: {again} {how}", err=True)
+
+    def _scan(self, procedure: "Procedure", rig: "Rig") -> tuple["Proposal", list[Path]]:
+        from maskraster.app.acquisition.job import Options
+        from maskraster.app.calibration.scripting import see_through
+        from maskraster.app.calibration.session import Session
+        from maskraster.app.cli.progress import run_in_terminal
+
+        def ready(instruction: str) -> bool:
+            return self.in_place or _agrees(f"{instruction} The stage will move. Start?")
+
+        session, options = Session(procedure, rig, self.speed), Options(live=False, home=self.home)
+        can_consent = self.in_place or _can_ask()
+        proposal = see_through(
+            session, None, options, ready if can_consent else None, lambda job: run_in_terminal(job, None)
+        )
+        return proposal, session.paths
+
+
+def _can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def _agrees(question: str) -> bool:
+    return _can_ask() and typer.confirm(question, err=True)
