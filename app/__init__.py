@@ -10,6 +10,8 @@ _HOMES = {
     "positions_for": "positions",
     "reconstruct": "imaging",
     "cube": "imaging",
+    "calibrate": "calibration.scripting",
+    "save_target": "calibration.target_drawing",
     "ScanJob": "acquisition.job",
     "Options": "acquisition.job",
     "load_rig": "files.rigs",

@@ -74,12 +74,16 @@ def picture_of(
 
 
 def uncertainty_of(picture: Picture) -> Picture:
-    if picture.std is None:
+    if picture.std is None or picture.reconstruction.std is None:
         raise UserError(f"The method {picture.reconstruction.method} gives no uncertainty here. Use auto or bayes.")
-    return replace(picture, image=picture.std, std=None, label="Uncertainty (1 σ)")
+    raw = replace(picture.reconstruction, image=picture.reconstruction.std)
+    return replace(picture, image=picture.std, std=None, label="Uncertainty (1 σ)", reconstruction=raw)
 
 
 def probability_of(picture: Picture) -> Picture:
-    if picture.probability is None:
+    if picture.probability is None or picture.reconstruction.probability is None:
         raise UserError(f"The method {picture.reconstruction.method} gives no probabilities. Use binary.")
-    return replace(picture, image=picture.probability, std=None, label="Probability of the high level", unit="")
+    raw = replace(picture.reconstruction, image=picture.reconstruction.probability)
+    return replace(
+        picture, image=picture.probability, std=None, label="Probability of the high level", unit="", reconstruction=raw
+    )

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 OWN_OBJECT = "python"
 """The driver name of an instrument that a script passes in as an object."""
-_ADDRESS_SETTINGS = ("address", "y_address")
+_ADDRESS_SETTINGS = ("address", "y_address", "resource")
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maskraster.app.acquisition.devices import Devices
+from maskraster.app.acquisition.devices import OWN_OBJECT, Devices
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.model import changed
@@ -24,7 +24,11 @@ class Positioner:
 
     @property
     def origin_is_manual(self) -> bool:
-        return self._devices.rig.geometry.origin_mm is None
+        """A controller without switches counts from wherever it was switched on. A lab's own object may know better."""
+        rig = self._devices.rig
+        return rig.geometry.origin_mm is None or not (
+            self._devices.stage_info.can_home or rig.stage.driver == OWN_OBJECT
+        )
 
     def take_origin_here(self) -> None:
         self.geometry = changed(self.geometry, origin_mm=self._devices.stage.status().position)

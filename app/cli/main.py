@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from maskraster.app.cli import images, plates, scanning
+from maskraster.app.cli import calibrate, check, images, plates, scanning, simulate
 
 app = typer.Typer(
     help="Single-pixel millimetre-wave and terahertz imaging. With no command, or with a scan file, the console opens.",
@@ -50,8 +50,11 @@ for command in (
     images.info,
     plates.mask,
     plates.plan,
+    check.check,
+    simulate.simulate,
 ):
     app.command()(command)
+app.add_typer(calibrate.calibrate, name="calibrate")
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ _LINE_EVERY_S = 1.0
 """Where standard error is a file or a pipe."""
 
 
-def run_in_terminal(job: ScanJob, traffic: Path | None) -> None:
+def run_in_terminal(job: ScanJob, traffic: Path | None, hint: bool = True) -> None:
     # Being told to end must stop the stage, as Ctrl-C does.
     for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
@@ -32,7 +32,7 @@ def run_in_terminal(job: ScanJob, traffic: Path | None) -> None:
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     finally:
-        display.sum_up()
+        display.sum_up(hint)
 
 
 class _Display:
@@ -70,7 +70,7 @@ class _Display:
         finally:
             self.bar.start()
 
-    def sum_up(self) -> None:
+    def sum_up(self, hint: bool) -> None:
         job, status, scan = self._job, self._job.status, self._job.snapshot()
         if status.message and not job.error:
             self._console.print(status.message)
@@ -86,7 +86,8 @@ class _Display:
                 self._console.print(finding.message)
         name = f'"{job.path}"' if " " in str(job.path) else job.path
         next_step = f"reconstruct {name} -o image.png" if status.state == State.FINISHED else f"resume {name}"
-        self._console.print(f"Next: maskraster {next_step}")
+        if hint:
+            self._console.print(f"Next: maskraster {next_step}")
 
     def _quality(self) -> str:
         if not self._job.live or not (picture := self._job.live.picture):

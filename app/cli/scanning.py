@@ -68,7 +68,7 @@ def scan(
         "order": order,
         "motion": "continuous" if continuous else None,
         "settling": "full" if settle else None,
-        "region": _region(region, step),
+        "region": parse_region(region, step),
         "method": method,
         "stop_at_psnr_db": stop_at,
         "stop_when_steady": stop_when_steady,
@@ -101,7 +101,7 @@ def resume(
     run_in_terminal(ScanJob.resuming(file, Options(speed != "max", home, notify), readings, speed), traffic)
 
 
-def _region(region: str | None, step: str | None) -> dict[str, str] | None:
+def parse_region(region: str | None, step: str | None) -> dict[str, str] | None:
     import re
 
     if region is None and step is None:

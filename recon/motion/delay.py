@@ -21,26 +21,26 @@ def estimate_delay_s(path: Path, values: Floats, usable: Bools, memory: Memory) 
     pairs = _opposite_sweeps(path, usable)
     delay_s, filter_s = 0.0, float(memory.ages_s().mean())
     for _ in range(6 if pairs else 0):
-        fits = [_compare(path, values, pair, filter_s + delay_s) for pair in pairs]
-        misfit, gain = (np.concatenate(parts) for parts in zip(*fits, strict=True))
-        if len(misfit) < _SHORTEST_OVERLAP or not (spread := 1.48 * np.median(np.abs(misfit))):
-            break
-        weights = 1 / (spread**2 + (misfit / 3) ** 2)
-        information = weights @ gain**2 + _LIKELY_DELAY_S**-2
-        delay_s -= float((weights @ (gain * misfit) + delay_s * _LIKELY_DELAY_S**-2) / information)
+        slope, curvature = delay_s * _LIKELY_DELAY_S**-2, _LIKELY_DELAY_S**-2
+        for pair in pairs:
+            misfit, gain = _compare(path, values, pair, filter_s + delay_s)
+            weights = 1 / (np.mean(misfit**2) + misfit**2 / 4) if misfit.any() else 0 * misfit
+            slope, curvature = slope + weights @ (gain * misfit), curvature + weights @ gain**2
+        delay_s -= float(slope / curvature)
     return delay_s
 
 
 def _opposite_sweeps(path: Path, usable: Bools) -> list[tuple[Ints, Ints]]:
-    """Pairs of a rising and a falling sweep along one row."""
+    """Pairs of a rising and a falling sweep along one row or along neighbouring rows."""
     latest: dict[tuple[int, bool], Ints] = {}
     pairs = []
     for start, end in pairwise([*np.flatnonzero(path.rests_s > 0), len(usable)]):
         if len(sweep := start + np.flatnonzero(usable[start:end])) >= _SHORTEST_OVERLAP:
             row, rising = round(path.positions[start, 0]), path.positions[end - 1, 1] > path.positions[start, 1]
             latest[row, bool(rising)] = sweep if rising else sweep[::-1]
-            if (row, not rising) in latest:
-                pairs.append((latest[row, True], latest[row, False]))
+            for other in (row - 1, row, row + 1):
+                if (other, not rising) in latest:
+                    pairs.append((latest[row if rising else other, True], latest[other if rising else row, False]))
     return pairs[:_MOST_PAIRS]
 
 
@@ -55,5 +55,9 @@ def _compare(path: Path, values: Floats, pair: tuple[Ints, Ints], lag_s: float) 
         np.interp(shared, c, np.abs(np.gradient(c, path.times_s[sweep])))
         for c, sweep in zip(columns, pair, strict=True)
     )
-    misfit, gain = rising - falling, np.gradient((rising + falling) / 2) * closing_speed
+    misfit, slope = rising - falling, np.gradient((rising + falling) / 2)
+    # Along a featureless row the slope is only noise, and a spike is no feature.
+    if np.percentile(np.abs(slope), 80) < 1.5 * np.median(np.abs(misfit - np.median(misfit))):
+        return np.zeros(0), np.zeros(0)
+    gain = slope * closing_speed
     return misfit - np.median(misfit), gain - gain.mean()
