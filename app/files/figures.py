@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from maskraster.app.files.colour_scale import ColourScale, value_range
-from maskraster.app.files.provenance import SIMULATED, as_text, picture_facts, software
+from maskraster.app.files.provenance import SIMULATED, as_text, picture_facts, software, why_no_image
 from maskraster.app.files.typesetting import wrapped
 from maskraster.app.files.wording import one_line
 from maskraster.app.picture import Picture
@@ -55,6 +55,9 @@ def write_figure(
         figure = Figure((_COLUMN_INCHES, height), layout="constrained")
         axes = figure.add_subplot()
         add_colour_bar(draw_image(axes, picture, picture.image, scale, colour_map), scale)
+        if reason := why_no_image(picture):
+            lines = "\n".join(wrapped(reason, 130, 8, max_lines=12))
+            axes.text(0.5, 0.5, lines, transform=axes.transAxes, ha="center", va="center", backgroundcolor="white")
         simulated = picture.dataset.simulated
         axes.set_title(
             "\n".join(wrapped(picture.dataset.name, 200, 8, max_lines=2)), loc="left", pad=15 if simulated else 5

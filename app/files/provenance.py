@@ -57,6 +57,14 @@ def as_text(facts: Iterable[Fact]) -> str:
     return printable("\n".join(f"{fact.label}: {fact.text}" for fact in facts))
 
 
+def why_no_image(picture: Picture) -> str | None:
+    """Where the readings do not fit, `auto` gives a flat image. This is what to show in its place."""
+    result = picture.reconstruction
+    return (
+        " ".join(["No image.", *(finding.message for finding in result.findings)]) if result.method == "flat" else None
+    )
+
+
 def software() -> str:
     return f"maskraster {version('maskraster')}"
 
@@ -199,6 +207,8 @@ def _corrections(picture: Picture) -> Iterator[str]:
         yield f"Drift of {quantity(drift, dataset.unit)} peak to peak taken off"
     if dataset.scan and any(reading.rest_s < inf for reading in dataset.scan.readings):
         yield "Detector's memory of earlier positions modelled"
+    if dataset.scan and dataset.has_traces:
+        yield "Each trace's gain and delay taken out" if dataset.scan.plate else "Traces aligned on the surface's echo"
     if dataset.delay_s is not None:
         yield f"Detector delay of {quantity(dataset.delay_s, 's')} allowed for"
     yield from picture.corrections

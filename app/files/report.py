@@ -14,7 +14,7 @@ from maskraster.app.files.access import checked_suffix, write_file
 from maskraster.app.files.colour_scale import ColourScale, value_range
 from maskraster.app.files.figures import WARNING_COLOUR, add_colour_bar, draw_image, paper_style, save_figure
 from maskraster.app.files.images import COLOUR_MAP
-from maskraster.app.files.provenance import SIMULATED, picture_facts
+from maskraster.app.files.provenance import SIMULATED, picture_facts, why_no_image
 from maskraster.app.files.typesetting import Box, draw_facts, wrapped
 from maskraster.app.files.wording import one_line
 from maskraster.app.imaging import picture_of
@@ -28,7 +28,7 @@ _PAGE = Box(0, 0, 595, 842)
 """A4. Boxes are in points from the top left."""
 _MARGIN = 40
 _WIDTH = _PAGE.width - 2 * _MARGIN
-_TOP_ROW = [Box(_MARGIN + 28 + 174.5 * column, 96, 138, 132) for column in range(3)]
+_TOP_ROW = [Box(_MARGIN + 28 + 174.5 * column, 102, 138, 130) for column in range(3)]
 _UNCERTAINTY = Box(_MARGIN + 28, 330, 105, 100)
 _READINGS = Box(_MARGIN + 225, 330, _WIDTH - 225, 100)
 _FACTS = Box(_MARGIN, 470, _WIDTH, 340)
@@ -49,20 +49,22 @@ def save_report(picture: Picture, path: Path | str) -> None:
     compared = {method: _solved_by(method, picture) for method in ("learned", "bayes")}
     content = BytesIO()
     with paper_style(font_size=6.5):
-        page = Figure((_PAGE.width / 72, _PAGE.height / 72))
+        page = Figure((_PAGE.width / 72, _PAGE.height / 72), dpi=200)
         _draw_heading(page, picture)
         for box, panel in zip(_TOP_ROW, _images(picture, compared), strict=True):
             _draw_panel(page, box, picture, panel, Box(box.left, box.top + box.height + 32, box.width, 6))
         _draw_panel(page, _UNCERTAINTY, picture, _uncertainty(picture))
         _draw_readings(_axes(page, _READINGS), picture)
         draw_facts(page, _FACTS, picture_facts(picture))
-        save_figure(page, picture, content, suffix, dpi=200)
+        save_figure(page, picture, content, suffix)
     write_file(path, content.getvalue())
 
 
 def _solved_by(method: str, picture: Picture) -> Picture | str:
     """That method's picture of the same readings, or why there is none."""
     result = picture.reconstruction
+    if why_no_image(picture):
+        return ""
     if result.method == method or (method == "learned" and result.weights_version):
         return picture
     try:
@@ -80,15 +82,21 @@ def _images(picture: Picture, compared: dict[str, Picture | str]) -> Iterator[_P
         alike = [p.image for p in (picture, *compared.values()) if isinstance(p, Picture) and p.label == shown.label]
         return ColourScale.of(value_range(*alike), shown.label, shown.unit)
 
-    yield _Panel(f"Result: {picture.reconstruction.method}", picture.image, scale_of(picture))
+    yield why_no_image(picture) or _Panel(f"Result: {picture.reconstruction.method}", picture.image, scale_of(picture))
     others = {method: other for method, other in compared.items() if other is not picture}
     for method, other in others.items():
-        yield _Panel(f"For comparison: {method}", other.image, scale_of(other)) if isinstance(other, Picture) else other
+        if isinstance(other, str):
+            yield other
+        else:
+            weights = f"\nweights {version}" if (version := other.reconstruction.weights_version) else ""
+            yield _Panel(f"For comparison: {method}{weights}", other.image, scale_of(other))
     if len(others) == 1:
         yield _difference(picture, *others.popitem())
 
 
 def _uncertainty(picture: Picture) -> _Panel | str:
+    if why_no_image(picture):
+        return ""
     if picture.std is None:
         return "This method gives no uncertainty."
     levels = (0.0, value_range(picture.std)[1] or 1.0)
