@@ -1,15 +1,16 @@
 """The final image: by one method, or by the blend of methods that best predicts held-out readings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from maskraster.recon import methods
+from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.trials import Blend, CrossValidation, Scores
 
-GREY_METHODS = ("bayes", "wiener")
+GREY_METHODS = ("learned", "bayes", "wiener")
 """The first is the favourite, until held-out readings say otherwise."""
 FAVOUR = 4.0
 """The nats of evidence it takes to give up the favourite entirely."""
@@ -27,6 +28,20 @@ class Outcome:
 def by_method(problem: Problem, method: str) -> Outcome:
     estimate = methods.solve(method, problem)
     return Outcome(estimate, {method: 1.0}, CrossValidation(problem).scores(method) if needs_trial(method) else None)
+
+
+def noise_factor(problem: Problem, method: str) -> float:
+    """For readings without repeats: the factor on their estimated noise variance that predicts them best.
+
+    To a stationary prior, fine detail and noise look alike. A prior that knows edges can partly tell them apart.
+    """
+    errors = {}
+    for factor in (1, 0.1, 10):
+        scores = CrossValidation(replace(problem, noise_variance=factor * problem.noise_variance)).scores(method)
+        if scores is None:
+            return 1
+        errors[factor] = np.mean(scores.misses[method] ** 2) * scores.unit * (1 if factor == 1 else 1.03)
+    return min(errors, key=lambda factor: errors[factor])
 
 
 def needs_trial(method: str) -> bool:
@@ -52,8 +67,24 @@ def by_best_blend(problem: Problem) -> Outcome:
     blend = best_blend(scores)
     if two_level and _two_levels_win(two_level.held_out_variance, validation, scores, blend):
         return Outcome(two_level.estimate, {"binary": 1.0}, None)
-    image = np.sum([share * methods.solve(method, problem).image for method, share in blend.items()], axis=0)
-    return Outcome(Estimate(image), blend, scores)
+    return Outcome(_blended(problem, blend), blend, scores)
+
+
+def _blended(problem: Problem, blend: Blend) -> Estimate:
+    """Its std says only where the error lies; held-out readings set its size."""
+    image, variance = np.zeros((2, *problem.sensing.shape))
+    for method, share in blend.items():
+        estimate = methods.solve(method, problem)
+        image += share * estimate.image
+        variance += share * relative_variance(estimate)
+    return Estimate(image, np.sqrt(variance))
+
+
+def relative_variance(estimate: Estimate) -> Floats:
+    """With a mean of one."""
+    if estimate.std is None or not estimate.std.any():
+        return np.ones_like(estimate.image)
+    return estimate.std**2 / np.mean(estimate.std**2)
 
 
 def best_blend(scores: Scores) -> Blend:

@@ -25,12 +25,13 @@ FILTERS = (
 """Each filter's taps and its weight wₖ."""
 POOLING = 0.5
 """The share of E[(Dₖ x)ᵢ²] that comes from neighbouring outputs, since edges are longer than a pixel."""
-FLOOR = 4e-4
-"""The rate of α's Gamma prior, which keeps α finite where the image is flat."""
+FLOOR, NOISE_FLOOR = 4e-4, 1.2e-2
+"""The rate of α's Gamma prior, which keeps α finite where the image is flat. It rises with the noise, under which
+weak edges would otherwise be flattened away."""
 DOUBT = 0.3
 """How much of the posterior variance counts in E[(Dₖ x)ᵢ²]. With all of it, flat areas take far longer to settle."""
 _FIRST_SQUARE = 0.1
-ROUNDS, LIVE_ROUNDS = 8, 4
+ROUNDS, LIVE_ROUNDS = 6, 4
 SAMPLES = 16
 
 
@@ -54,20 +55,23 @@ class HighPassPrior:
         """Alternate between the image and α. Returns the last mean and samples of its error."""
         samples = int(np.clip(45_000 // problem.sensing.pixels, 4, SAMPLES))
         posterior = Posterior(problem, samples, steps=25)
+        pixel_noise = problem.sensing.pixels / np.sum(problem.sensing.gains / problem.noise_variance)
+        floor = FLOOR + NOISE_FLOOR * min(pixel_noise, 20)
         mean, errors = posterior.under(self.gaussian())
         for _ in range(rounds - 1):
             outputs = self.filters @ np.vstack([mean[None], errors]).reshape(samples + 1, -1).T
-            self.update(outputs[:, 0] ** 2 + DOUBT * np.mean(outputs[:, 1:] ** 2, axis=1))
+            self.update(outputs[:, 0] ** 2 + DOUBT * np.mean(outputs[:, 1:] ** 2, axis=1) + floor)
             mean, errors = posterior.under(self.gaussian())
         return mean, errors
 
     def update(self, squares: Floats) -> None:
-        """α from E[(Dₖ x)ᵢ²]."""
+        """α from E[(Dₖ x)ᵢ²]. Going twice as far in log α halves the number of rounds."""
         start, pooled = 0, squares.copy()
         for rows, cols in self._outputs:
             part = pooled[start : (start := start + rows * cols)].reshape(rows, cols)
             part += POOLING * (neighbourhood_mean(part) - part)
-        self.alpha = self._weights / (pooled + FLOOR)
+        wanted = self._weights / pooled
+        self.alpha = wanted * np.clip(wanted / self.alpha, 0.1, 10)
 
     def precision(self) -> sparse.csr_array:
         """Q, with a weak pull to zero that makes the prior proper."""

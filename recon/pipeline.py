@@ -6,12 +6,12 @@ from maskraster.recon import auto
 from maskraster.recon.diagnosis import NO_IMAGE, diagnose
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.methods import METHODS, check_method
-from maskraster.recon.preparation import prepare
+from maskraster.recon.preparation import Prepared, prepare
 from maskraster.recon.preview import Memory
 from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.trials import Trial
-from maskraster.recon.uncertainty import error_map, unseen_contrast
+from maskraster.recon.uncertainty import WIDENING, error_map, unseen_contrast
 
 __all__ = ["METHODS", "Memory", "reconstruct"]
 
@@ -25,10 +25,14 @@ def reconstruct(
     check_method(method)
     memory = (memory or Memory()) if live else None
     prepared = memory.prepare(measurements, method) if memory else prepare(measurements)
-    problem = prepared.problem
-    now = Trial(problem)
+    now = Trial(prepared.problem)
     findings = memory.diagnose(measurements, prepared, now) if memory else diagnose(measurements, prepared, now)
     is_noise = any(finding.kind in NO_IMAGE for finding in findings)
+    if not (live or is_noise) and method in ("auto", "learned", "bayes") and _noise_is_a_guess(prepared):
+        factor = auto.noise_factor(prepared.problem, auto.GREY_METHODS[0] if method == "auto" else method)
+        prepared = prepared.noisier(factor)
+        now = Trial(prepared.problem)
+    problem = prepared.problem
     if method == "auto" and is_noise:
         outcome = auto.Outcome(Estimate(np.zeros(problem.sensing.shape)), {"flat": 1.0}, None)
     elif memory:
@@ -44,7 +48,7 @@ def reconstruct(
     return Reconstruction(
         image=problem.level + contrast,
         method=auto.name_of(outcome.blend),
-        std=std,
+        std=WIDENING * std,
         noise_std=prepared.noise_std,
         snr_db=prepared.snr_db,
         error_rms=error_rms,
@@ -55,4 +59,16 @@ def reconstruct(
         probability=estimate.probability,
         text=estimate.text,
         findings=findings,
+        weights_version=_weights_version() if "learned" in outcome.blend else None,
     )
+
+
+def _noise_is_a_guess(prepared: Prepared) -> bool:
+    sensing = prepared.problem.sensing
+    return prepared.repeats < 2 and 60 <= sensing.count < sensing.pixels
+
+
+def _weights_version() -> str:
+    from maskraster.recon.learned.solver import weights_version  # loads the network's runtime
+
+    return weights_version()

@@ -1,6 +1,6 @@
 """From raw readings to the problem that every solver is given: level, scale, drift, spikes and repeats taken out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,15 @@ class Prepared:
     @property
     def has_signal(self) -> bool:
         return self.chance_of_signal >= _NO_SIGNAL
+
+    def noisier(self, factor: float) -> "Prepared":
+        """With the noise variance multiplied."""
+        return replace(
+            self,
+            problem=replace(self.problem, noise_variance=factor * self.problem.noise_variance),
+            noise_std=self.noise_std * factor**0.5,
+            snr_db=self.snr_db - 10 * np.log10(factor),
+        )
 
 
 def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:

@@ -53,7 +53,12 @@ class Scores:
         trust = 1 / (1 + ((scatter * (linear + noise)) ** 2 + (0.3 * noise) ** 2) / (0.5 * expected) ** 2)
         linear_error = trust * max(linear, 0) + (1 - trust) * expected
         unsure = scatter * noise + 1e-4
-        return float(linear_error / expected * (max(own, 0) + unsure) / (max(linear, 0) + unsure))
+        return float(linear_error / expected * (max(own, 0) + unsure * usual_ratio(blend)) / (max(linear, 0) + unsure))
+
+
+def usual_ratio(blend: Blend) -> float:
+    """What `Scores.error_ratio` comes to on ordinary scenes, for when the readings cannot tell."""
+    return sum(share * {"learned": 0.5, "bayes": 0.7}.get(method, 1) for method, share in blend.items())
 
 
 class Trial:

@@ -3,9 +3,14 @@
 import numpy as np
 
 from maskraster.recon.arrays import Floats
-from maskraster.recon.auto import Outcome
+from maskraster.recon.auto import Outcome, relative_variance
+from maskraster.recon.bayes import neighbourhood_mean
 from maskraster.recon.preparation import Prepared
-from maskraster.recon.trials import Trial
+from maskraster.recon.problem import Estimate
+from maskraster.recon.trials import Trial, usual_ratio
+
+WIDENING = 1.08
+"""On a pixel's standard deviation, since the size of the error is itself known only to a decibel or so."""
 
 
 def error_map(outcome: Outcome, now: Trial) -> Floats:
@@ -17,10 +22,23 @@ def error_map(outcome: Outcome, now: Trial) -> Floats:
     variance = float(np.mean(errors**2))
     if "direct" in outcome.blend:
         variance += float(np.mean((estimate.image - linear) ** 2))
-    elif outcome.scores:
-        variance *= _against_linear(now, outcome.scores.error_ratio(outcome.blend))
-    shape = np.ones_like(linear) if estimate.std is None else estimate.std
-    return shape * np.sqrt(variance / np.mean(shape**2))
+        return np.full_like(linear, np.sqrt(variance))
+    ratio = outcome.scores.error_ratio(outcome.blend) if outcome.scores else usual_ratio(outcome.blend)
+    return np.sqrt(variance * _against_linear(now, ratio) * _whereabouts(estimate, ratio))
+
+
+def _whereabouts(estimate: Estimate, ratio: float) -> Floats:
+    """How the squared error is shared among the pixels, with a mean of one.
+
+    Solvers are too sure of where their edges lie; and one that barely beats a stationary prior has found no real
+    structure, so its error lies everywhere.
+    """
+    padded = np.pad(estimate.image, 1, mode="edge")
+    edges = neighbourhood_mean(
+        (padded[2:, 1:-1] - padded[:-2, 1:-1]) ** 2 + (padded[1:-1, 2:] - padded[1:-1, :-2]) ** 2
+    )
+    shares = relative_variance(estimate) + 0.4 * edges / (edges.mean() or 1) + min(ratio, 1.5) ** 2
+    return shares / shares.mean()
 
 
 def unseen_contrast(prepared: Prepared) -> Floats:
