@@ -1,18 +1,23 @@
 """What every detector that speaks lines of text does alike: its link, strict parsing, and getting back in step."""
 
+import math
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from maskraster.config.clock import Clock
 from maskraster.drivers.detector import DetectorInfo, Sample
 from maskraster.drivers.errors import DeviceError, ReplyError
-from maskraster.drivers.link import Address, Link, LinkSettings
+from maskraster.drivers.link import NUMBER, Address, Link, LinkSettings
 
 ENDINGS = {"LF": b"\n", "CR": b"\r", "CRLF": b"\r\n"}
 Ending = Literal["LF", "CR", "CRLF"]
-_NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})? *", re.ASCII)
+OVERLOAD = 9e37
+"""SCPI instruments report an overload, or no value at all, as a number at least this large."""
+POWERED_ON, KEY_PRESSED = 0x80, 0x40
+_NUMBER = re.compile(f" *{NUMBER} *", re.ASCII)
 
 
 class DetectorSettings(LinkSettings):
@@ -33,37 +38,53 @@ class BaseDetector(ABC):
     NAME: ClassVar[str]
     Settings: ClassVar[type[DetectorSettings]]
     IDENTITY: ClassVar[str]
-    """A pattern found in its answer to *IDN?."""
+    """The form of its answer to *IDN?."""
     _info: DetectorInfo
 
     def __init__(self, settings: Any, clock: Clock) -> None:
         self._settings, self._clock = settings, clock
         self._link = _link_to(self.NAME, settings, self._reply_ending())
         self._command_ending = b"\n"
+        self._settled_at = -math.inf
+        """When the output will have got over a change of settings. Connecting does not wait for it."""
 
     def connect(self) -> DetectorInfo:
         self._link.open()
         try:
-            self.resynchronise()
+            self._restore()
             began = self._clock.now()  # a trial reading shows what this link really takes
-            self.arm()
+            self._clear_latches()
             self.read()
-            self._info = replace(self._info, reading_s=self._clock.now() - began)
         except BaseException:
             self._link.close()
             raise
+        self._info = replace(self._info, reading_s=self._clock.now() - began)
         return self._info
 
     def close(self) -> None:
+        with suppress(DeviceError):
+            self._release()
         self._link.close()
 
-    def arm(self) -> None:  # noqa: B027 - only some instruments latch anything
-        pass
+    def arm(self) -> None:
+        self._await_filter()
+        self._clear_latches()
 
     @abstractmethod
     def read(self) -> Sample: ...
 
     def resynchronise(self) -> None:
+        self._restore()
+        self._await_filter()
+
+    def _clear_latches(self) -> None:  # noqa: B027 - only some instruments latch anything
+        pass
+
+    def _await_filter(self) -> None:
+        if (wait_s := self._settled_at - self._clock.now()) > 0:
+            self._clock.sleep(wait_s)
+
+    def _restore(self) -> None:
         self._link.discard()
         self._wake()
         self._info = self._configure(self._identify())
@@ -80,27 +101,20 @@ class BaseDetector(ABC):
     def _configure(self, identity: str) -> DetectorInfo:
         """Apply the settings and read them back."""
 
-    def _identify(self) -> str:
-        """Replies come in order, so all before the identity is stale. A stale identity is caught by the second query."""
-        self._send("*IDN?")
-        identity = self._skip_to(self.IDENTITY, "*IDN?")
-        self._send("*ESE?")
-        self._skip_to(r"^ *\+?\d+ *$", "*ESE?")
-        return identity.strip()
+    def _release(self) -> None:  # noqa: B027 - most instruments never lock their panel
+        """Hand the front panel back."""
 
-    def _skip_to(self, pattern: str, question: str) -> str:
-        deadline, line = self._link.deadline(), ""
-        try:
-            while not (re.search(pattern, line) and line.isascii()):
-                line = self._link.read_line(deadline)
-        except ReplyError:
-            if line.count(",") >= 3 and line.isascii() and line[0].isalpha() and question == "*IDN?":
-                raise DeviceError(
-                    f"The instrument taken for the {self._link.name} says it is {line!r}. "
-                    "Correct the address or the driver."
-                ) from None
-            raise
-        return line
+    def _identify(self) -> str:
+        self._send("*IDN?")
+        identity = self._link.skip_to(self.IDENTITY, "*IDN?")
+        self._send("*ESE?")  # in case that identity was itself a late reply
+        self._link.skip_to(r"^ *\+?\d+ *$", "*ESE?")
+        return identity
+
+    def _require_undisturbed(self) -> None:
+        """It also proves that the reading before it was no stray line: its reply is a whole number."""
+        if self._integer(self._ask("*ESR?"), "*ESR?", 256) & (POWERED_ON | KEY_PRESSED):
+            raise self._changed()
 
     def _send(self, command: str) -> None:
         self._link.write(command.encode() + self._command_ending)
@@ -109,8 +123,8 @@ class BaseDetector(ABC):
         self._send(question)
         return self._link.read_line()
 
-    def _numbers(self, reply: str, count: int, question: str, separator: str = ",") -> list[float]:
-        fields = reply.split(separator)
+    def _numbers(self, reply: str, count: int, question: str) -> list[float]:
+        fields = reply.split(",")
         if len(fields) != count or not all(map(_NUMBER.fullmatch, fields)):
             raise self._link.garbled(reply, question)
         return [float(field) for field in fields]

@@ -5,14 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import PositiveFloat, field_validator
+from pydantic import AfterValidator, PositiveFloat
 
 from maskraster.config.clock import Clock
 from maskraster.config.geometry import Point
-from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError
-from maskraster.drivers.link import Link, LinkSettings
+from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError, ReplyError
+from maskraster.drivers.link import Address, Link, LinkSettings
 from maskraster.drivers.motion import describe
 from maskraster.drivers.serial_link import serial_link
 from maskraster.drivers.stage import StageInfo, StageStatus
@@ -21,7 +21,18 @@ _POLL_S = 0.2
 _BRAKING_TIMEOUT_S = 20.0
 
 
+def _not_visa(address: str) -> str:
+    if "::" in address and not address.startswith("socket://"):
+        raise ValueError("a stage needs a serial port (COM3, /dev/ttyUSB0) or socket://host:port, not a VISA name")
+    return address
+
+
+StageAddress = Annotated[Address, AfterValidator(_not_visa)]
+
+
 class StageSettings(LinkSettings):
+    address: StageAddress
+    """A serial port (COM3, /dev/ttyUSB0) or a network port (socket://host:port)."""
     speed_mm_s: PositiveFloat | None = None
     """The top speed of each axis. Left out, the controller's own."""
     home_switches: bool = True
@@ -36,13 +47,6 @@ class StageSettings(LinkSettings):
     """How often the position may be asked during a sweep."""
     homing_timeout_s: PositiveFloat = 180.0
     """How long homing may take."""
-
-    @field_validator("address")
-    @classmethod
-    def _is_not_visa(cls, address: str) -> str:
-        if "::" in address and not address.startswith("socket://"):
-            raise ValueError("a stage needs a serial port (COM3, /dev/ttyUSB0) or socket://host:port, not a VISA name")
-        return address
 
 
 class BaseStage(ABC):
@@ -61,9 +65,13 @@ class BaseStage(ABC):
         self._homing = False
         self._referenced: bool | None = None
         """None until the first connection has shown whether the controller is homed."""
+        self._position: Point | None = None
+        self._target: Point | None = None
+        self._unconfirmed_since: dict[str, float] = {}
 
     def connect(self) -> StageInfo:
         self._halted.clear()
+        self._target = None
         try:
             for link in self._links:
                 link.open()
@@ -82,7 +90,7 @@ class BaseStage(ABC):
     def home(self) -> None:
         """Without home switches nothing moves, and the present position is accepted."""
         self._refuse_if_halted()
-        self._referenced = False
+        self._referenced, self._unconfirmed_since = False, {}
         if self._info.can_home:
             self._homing = True
             try:
@@ -92,7 +100,9 @@ class BaseStage(ABC):
                 raise
             finally:
                 self._homing = False
-        self._referenced = True
+        else:
+            self._accept_position()
+        self._referenced, self._position = True, None
 
     def start_move(self, target: Point, speed_mm_s: float | None = None) -> None:
         self._refuse_if_halted()
@@ -104,12 +114,21 @@ class BaseStage(ABC):
                     f"The move to {describe(target)} is refused: {axis} travels from {lowest:g} to {highest:g} mm. "
                     "Check the rig's origin and the sense of its axes."
                 )
+        self._target, self._unconfirmed_since = target, {}
         self._start_move(target, min(speed_mm_s or self._info.speed_mm_s, self._info.speed_mm_s))
 
     def status(self) -> StageStatus:
         self._refuse_if_halted()
         position, moving = self._status()
         self._refuse_if_halted()
+        before, self._position = self._position, position
+        if (
+            self._referenced
+            and before
+            and not moving
+            and any(map(_was_zeroed, before, position, self._target or before))
+        ):
+            raise self._lost("suddenly counts from zero, as after a restart")
         return StageStatus(position, moving, bool(self._referenced))
 
     def halt(self) -> None:
@@ -128,6 +147,9 @@ class BaseStage(ABC):
     def _is_homed(self) -> bool:
         """Whether a controller that this driver has never homed vouches for its own position."""
         return False
+
+    def _accept_position(self) -> None:  # noqa: B027 - a controller that has no notion of a reference needs nothing
+        """Make the controller take moves from where it stands."""
 
     @abstractmethod
     def _home(self) -> None: ...
@@ -177,6 +199,13 @@ class BaseStage(ABC):
                 raise DeviceError(f"The {self.NAME} does not come to rest. Switch it off and look for the cause.")
             self._clock.sleep(_POLL_S)
 
+    def _await_confirmation(self, what: str, at_rest_unconfirmed: bool) -> None:
+        """Call with each report. A stage that has rested for a second will never send its end-of-move message."""
+        if not at_rest_unconfirmed:
+            self._unconfirmed_since.pop(what, None)
+        elif (now := self._clock.now()) - self._unconfirmed_since.setdefault(what, now) > 1.0:
+            raise ReplyError(f"The {self.NAME} never confirmed the end of a move. Check the cable.")
+
     def _distrust(self) -> None:
         """What happened before the first connection is no loss: there was no position to keep."""
         if self._referenced:
@@ -202,3 +231,8 @@ class BaseStage(ABC):
             tolerance_mm=max(info.tolerance_mm, settings.tolerance_mm),
             report_interval_s=settings.report_interval_s,
         )
+
+
+def _was_zeroed(before_mm: float, now_mm: float, target_mm: float) -> bool:
+    """Where a controller has no flag for it, this is the only sign of a restart."""
+    return now_mm == 0 and min(abs(before_mm), abs(target_mm)) > 0.05

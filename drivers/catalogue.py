@@ -10,9 +10,18 @@ from maskraster.config.rig import Instrument
 _BUILT_IN = {
     "stage": {
         "grbl": "grbl:Grbl",
+        "esp": "esp:Esp",
+        "zaber": "zaber:Zaber",
+        "apt": "apt:Apt",
+        "gcs": "gcs:Gcs",
     },
     "detector": {
         "sr830": "sr830:SR830",
+        "sr860": "sr860:SR860",
+        "34401a": "voltmeters:HP34401A",
+        "3446x": "voltmeters:Truevolt",
+        "keithley2000": "voltmeters:Keithley2000",
+        "scpi": "scpi:Scpi",
         "teraflash": "teraflash:TeraFlash",
         "scancontrol": "scancontrol:ScanControl",
     },

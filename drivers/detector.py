@@ -34,6 +34,8 @@ class Sample:
     trace: np.ndarray | None = None
     delays_ps: np.ndarray | None = None
     """The trace's time axis."""
+    quadrature: float | None = None
+    """A lock-in's Y, as a check on its phase."""
 
 
 class Detector(Protocol):

@@ -16,7 +16,6 @@ from maskraster.drivers.motion import apart_mm
 from maskraster.drivers.stage import StageInfo
 
 _HOLD, _RESET = b"!", b"\x18"
-_ZERO = Point(0.0, 0.0)
 _XY = r"(-?\d+\.\d+),(-?\d+\.\d+)(?:,-?\d+\.\d+)*"
 _REPORT = re.compile(
     rf"<(Idle|Run|Hold:\d|Jog|Alarm|Door:\d|Check|Home|Sleep)\|([MW])Pos:{_XY}(?:\|\w+:[-\w.,]*)*>", re.ASCII
@@ -49,15 +48,11 @@ class Grbl(BaseStage):
         self._link = self._links[0]
         self._mm_per_unit = 1.0
         self._work_offset: tuple[float, float] | None = None
-        self._position: Point | None = None
-        self._target: Point | None = None
         self._awaiting_ok = False
         """For `$H`, or for the `G4 P0` after a move. `Idle` alone may be reported before a move has begun."""
-        self._idle_since: float | None = None
 
     def _identify(self) -> StageInfo:
         self._await_greeting()
-        self._target = None
         self._restart()
         build = "".join(self._command("$I"))
         table = dict(re.findall(r"^(\$\d+)=(\d+(?:\.\d+)?)$", "\n".join(self._command("$$")), re.MULTILINE))
@@ -83,7 +78,7 @@ class Grbl(BaseStage):
             else:
                 ranges.append((clear - travel, 0.0) if homes_low else (-travel, -clear))
         lowest, highest = (Point(*ends) for ends in zip(*ranges, strict=True))
-        self._check_position(can_home)
+        self._check_lock(can_home)
         return StageInfo(
             f"Grbl {version}",
             lowest,
@@ -99,7 +94,7 @@ class Grbl(BaseStage):
         self._awaiting_ok = True
         self._send_motion(self._link, b"$H\n")
         self._await_homing(self._homing_is_over)
-        if self._report() != "Idle":
+        if self._report()[0] != "Idle":
             raise self._lost("did not end its homing at rest")
 
     def _homing_is_over(self) -> bool:
@@ -113,36 +108,31 @@ class Grbl(BaseStage):
             self._status()
         if self._awaiting_ok:
             raise DeviceError("The GRBL controller is still busy with a move. Wait for it, or halt it.")
-        start = self._position or target
+        start = self._position or self._report()[1]
         # The feed is along the path, whereas the speed is that of the axis that goes furthest.
         slant = math.dist(start, target) / apart_mm(start, target) if start != target else 1.0
         line = f"G21G90G94G53G1X{target.x_mm:.4f}Y{target.y_mm:.4f}F{60 * speed_mm_s * slant:.3f}"
-        self._target = target
         self._send_motion(self._link, f"{line}\n".encode())
         self._replies_to(line)
-        self._awaiting_ok, self._idle_since = True, None
+        self._awaiting_ok = True
         self._link.write(b"G4P0\n")
 
     def _status(self) -> tuple[Point, bool]:
-        state = self._report()
-        assert self._position
+        state, position = self._report()
         if state == "Alarm" and self._referenced:
             raise self._lost("is locked by an alarm")
         if state.startswith(("Hold", "Door", "Check", "Sleep")):
             self._refuse_if_halted()
             raise DeviceError(f"The GRBL controller is in its {state} state. Release its hold or door, and reconnect.")
-        if state == "Idle" and self._awaiting_ok:
-            self._idle_since = self._idle_since or self._clock.now()
-            if self._clock.now() - self._idle_since > 1.0:
-                raise ReplyError(f"The {self._link.name} never confirmed the end of a move. Check the cable.")
-        return self._position, self._awaiting_ok or state not in ("Idle", "Alarm")
+        self._await_confirmation("move", state == "Idle" and self._awaiting_ok)
+        return position, self._awaiting_ok or state not in ("Idle", "Alarm")
 
     def _stop_bytes(self, link: Link) -> bytes:
         return _RESET if self._homing else _HOLD  # a hold keeps the position, but homing ignores it
 
     def _recover(self) -> None:
         self._restart()
-        self._check_position(self._info.can_home)
+        self._check_lock(self._info.can_home)
 
     def _await_greeting(self) -> None:
         deadline = self._clock.now() + self._settings.boot_s
@@ -154,7 +144,7 @@ class Grbl(BaseStage):
                     return
 
     def _restart(self) -> None:
-        """Hold, then reset at rest: that empties the queue and keeps the position. The greeting ends all stale lines."""
+        """Hold, then reset at rest: that empties the queue and keeps the position. Stale lines end at the greeting."""
         if re.search(rb"Grbl|ALARM", self._link.discard()):
             self._distrust()
         self._link.write(_HOLD)
@@ -175,24 +165,19 @@ class Grbl(BaseStage):
             self._clock.sleep(1.0)
         return False  # silent, as after a limit alarm, where only a reset is heard
 
-    def _check_position(self, can_home: bool) -> None:
-        before = self._position
-        locked = self._report() == "Alarm"
-        # Without homing there is no lock to show a restart, but the position falls to zero.
-        zeroed = self._position == _ZERO and before not in (None, _ZERO) and self._target != _ZERO
-        if locked or zeroed:
+    def _check_lock(self, can_home: bool) -> None:
+        if self._report()[0] == "Alarm":
             self._distrust()
-        if locked and not can_home:
-            self._command("$X")
+            if not can_home:
+                self._command("$X")
 
-    def _report(self) -> str:
-        """Ask for the state, and note the machine position."""
+    def _report(self) -> tuple[str, Point]:
+        """The state and the machine position."""
         state, frame, x, y = self._raw_report().group(1, 2, 3, 4)
-        offset = self._work_offset if frame == "W" else _ZERO
+        offset = self._work_offset if frame == "W" else (0.0, 0.0)
         if offset is None:
             raise self._link.garbled("a work position with no offset", "?")
-        self._position = Point((float(x) + offset[0]) * self._mm_per_unit, (float(y) + offset[1]) * self._mm_per_unit)
-        return state
+        return state, Point((float(x) + offset[0]) * self._mm_per_unit, (float(y) + offset[1]) * self._mm_per_unit)
 
     def _raw_report(self) -> re.Match[str]:
         self._link.write(b"?")

@@ -1,5 +1,6 @@
 """A byte link to an instrument: buffered reads with a deadline, writes from any thread, and the traffic log."""
 
+import re
 import socket
 import threading
 import time
@@ -13,6 +14,9 @@ from maskraster.drivers.errors import DeviceError, ReplyError
 from maskraster.drivers.traffic import TRAFFIC
 
 Address = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Framing = Literal["8N1", "8N2", "8E1", "8O1", "7E1", "7O1", "7E2", "7O2"]
+Handshake = Literal["none", "rts-cts", "dtr-dsr"]
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?"
 
 
 class LinkSettings(Model):
@@ -20,9 +24,9 @@ class LinkSettings(Model):
     """A serial port (COM3, /dev/ttyUSB0) or a network port (socket://host:port)."""
     baud: PositiveInt = 115200
     """The serial port's speed, as set on the instrument."""
-    framing: Literal["8N1", "8N2", "8E1", "8O1", "7E1", "7O1", "7E2", "7O2"] = "8N1"
+    framing: Framing = "8N1"
     """Data bits, parity and stop bits."""
-    handshake: Literal["none", "rts-cts", "dtr-dsr"] = "none"
+    handshake: Handshake = "none"
     """The serial port's flow control."""
     reply_timeout_s: PositiveFloat = 2.0
     """How long a reply may take before it counts as missing."""
@@ -96,6 +100,31 @@ class Link(ABC):
             self._wait_for_more(deadline)
         return self._take(count)
 
+    def ask(self, query: bytes, form: str = NUMBER) -> str:
+        """The reply to a query, which must have this form and no other."""
+        self.write(query)
+        reply = self.read_line().strip(" ")
+        if not re.fullmatch(form, reply, re.ASCII):
+            raise self.garbled(reply, query.decode().strip())
+        return reply
+
+    def require_quiet(self) -> None:
+        """For protocols whose replies are bare numbers, where a stray line would shift all later ones."""
+        if stray := self.discard():
+            raise ReplyError(f"The {self.name} sent {stray[:60]!r} unasked. Check the cable.")
+
+    def skip_to(self, form: str, question: str) -> str:
+        """Replies come in order, so all before one of a form of its own, such as an identity, is stale."""
+        deadline, line = self.deadline(), ""
+        try:
+            while not (found := re.search(form, line, re.ASCII)) or not found[0].isascii():
+                line = self.read_line(deadline)
+        except ReplyError:
+            if line:
+                raise self.garbled(line, question) from None
+            raise
+        return found[0].strip()
+
     def has_line(self) -> bool:
         """Whether `read_line` would return at once."""
         if self._ending not in self._buffer:
@@ -115,8 +144,8 @@ class Link(ABC):
 
     def garbled(self, reply: str | bytes, question: str) -> ReplyError:
         return ReplyError(
-            f"The {self.name} answered {reply[:60]!r} to {question}. "
-            "Check the cable, the baud rate and that this is the right instrument."
+            f"The {self.name} answered {reply[:80]!r} to {question}. "
+            "Check the address, the driver, the cable and the baud rate."
         )
 
     def _wait_for_more(self, deadline: float) -> None:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from maskraster.drivers.base_detector import BaseDetector, DetectorSettings
+from maskraster.drivers.base_detector import KEY_PRESSED, POWERED_ON, BaseDetector, DetectorSettings
 from maskraster.drivers.detector import DetectorInfo, Sample
 from maskraster.drivers.errors import DeviceError
 
 SLOPES = (6, 12, 18, 24)
-_KEY_PRESSED_OR_POWERED_ON = 0xC0
 
 
 def ladder(steps: Sequence[int], lowest: float, highest: float) -> tuple[float, ...]:
@@ -34,8 +35,6 @@ class LockInSettings(DetectorSettings):
     CHOICES: ClassVar[Mapping[str, tuple[str, Sequence[Any]]]]
     """For each setting, its command and its values in the order of their indices."""
 
-    reference: Literal["external", "internal"] | None = None
-    """Where the reference comes from: a chopper or Dicke switch is external."""
     reference_edge: Literal["sine", "rising", "falling"] | None = None
     """What an external reference triggers on: a sine's zero crossing or a TTL edge."""
     frequency_hz: PositiveFloat | None = None
@@ -69,24 +68,28 @@ class LockIn(BaseDetector):
     Settings: ClassVar[type[LockInSettings]]
     SNAP: ClassVar[str]
     """The query for X and Y at one instant."""
+    STATUS: ClassVar[tuple[str, ...]] = ("LIAS?",)
     OVERLOAD_BITS: ClassVar[int]
     UNLOCK_BIT = 0x08
     PLAIN_FILTER: ClassVar[tuple[str, ...]] = ()
     """Commands that make the output filter the RC chain that the settling time assumes."""
+    _restarted = False
 
-    def arm(self) -> None:
+    def _clear_latches(self) -> None:
         self._integer(self._ask("LIAS?"), "LIAS?")  # *CLS would also wipe the sign of a restart
 
     def read(self) -> Sample:
         """The replies differ in form, so one that is stale or out of step cannot pass for the value."""
-        snap, latched, events = self._ask_each(self.SNAP, "LIAS?", "*ESR?")
-        x, _ = self._numbers(snap, 2, self.SNAP)
-        status = self._integer(latched, "LIAS?")
-        if self._integer(events, "*ESR?", 256) & _KEY_PRESSED_OR_POWERED_ON and self._state() != self._info.settings:
+        snap, *registers, events = self._ask_each(self.SNAP, *self.STATUS, "*ESR?")
+        x, y = self._numbers(snap, 2, self.SNAP)
+        status = reduce(or_, map(self._integer, registers, self.STATUS))
+        happened = self._integer(events, "*ESR?", 256)
+        self._restarted = bool(happened & POWERED_ON)
+        if self._restarted or (happened & KEY_PRESSED and self._state() != self._info.settings):
             raise self._changed()
         full_scale = self._info.settings["sensitivity_v"]
         overloaded = bool(status & self.OVERLOAD_BITS) or abs(x) > 1.08 * full_scale
-        return Sample(x, overloaded, unlocked=bool(status & self.UNLOCK_BIT))
+        return Sample(x, overloaded, unlocked=bool(status & self.UNLOCK_BIT), quadrature=y)
 
     def _ask_each(self, *questions: str) -> list[str]:
         return [self._ask(question) for question in questions]
@@ -102,7 +105,7 @@ class LockIn(BaseDetector):
             self._send(f"PHAS {settings.phase_deg:.2f}")
         if settings.frequency_hz and (settings.reference or before["reference"]) == "internal":
             self._send(f"FREQ {settings.frequency_hz:.4f}")
-        self._send("*CLS")
+        self._restarted |= bool(self._integer(self._ask("*ESR?"), "*ESR?", 256) & POWERED_ON)
         state = self._state()
         for name in settings.CHOICES:
             if getattr(settings, name) not in (None, state[name]):
@@ -111,8 +114,9 @@ class LockIn(BaseDetector):
                     "settings or its reference frequency do not allow that value. Choose another."
                 )
         poles = state["slope_db"] // 6
-        if state != before:  # a new range, phase or filter is a step of the whole signal, not just of its contrast
-            self._clock.sleep(settling_time_constants(poles, 1e-5) * state["time_constant_s"])
+        if state != before or self._restarted:  # a step of the whole signal, not just of its contrast
+            self._settled_at = self._clock.now() + settling_time_constants(poles, 1e-5) * state["time_constant_s"]
+        self._restarted = False
         return DetectorInfo(
             identity,
             settling_s=settling_time_constants(poles, settings.settling_error) * state["time_constant_s"],

@@ -20,6 +20,8 @@ class SR830Settings(LockInSettings):
 
     baud: PositiveInt = 9600
     """The RS-232 speed, as set on the front panel."""
+    reference: Literal["external", "internal"] | None = None
+    """Where the reference comes from: a chopper or Dicke switch is external."""
     reserve: Literal["high", "normal", "low-noise"] | None = None
     """The dynamic reserve."""
 
@@ -32,7 +34,7 @@ class SR830Settings(LockInSettings):
 class SR830(LockIn):
     NAME = "SR830 lock-in"
     Settings = SR830Settings
-    IDENTITY = r"Stanford_Research_Systems,SR830,"
+    IDENTITY = r"Stanford_Research_Systems,SR830,.*"
     SNAP = "SNAP?1,2"
     OVERLOAD_BITS = 0x07
 

@@ -42,9 +42,7 @@ class Bench:
         top, left = self._corner
         places = [(0.0, 0.0), *product((top, top + shape[0] - 1), (left, left + shape[1] - 1))]
         reach = [geometry.to_stage(*at, self.pitch_mm) for geometry in (self.geometry, rig.geometry) for at in places]
-        # A stage without switches counts from where it was switched on, which is the mark if that is set by hand.
-        counts_from_zero = not self.has_switches and rig.geometry.origin_mm is not None
-        start = (not counts_from_zero and self.geometry.origin_mm) or Point(0.0, 0.0)
+        start = self.geometry.origin_mm or Point(0.0, 0.0)
         self.axes = [
             Axis(clock, at, (min(along), max(along)), play + self.flaws.backlash_mm)
             for at, along, play in zip(start, zip(*reach, strict=True), self.geometry.backlash_mm, strict=True)

@@ -65,6 +65,7 @@ class Emulator(ABC):
     def serve(self, server: Server) -> dict[str, Any]:
         self._server = server
         self.power_on()
+        self._flush()  # nobody is there yet to hear its greeting
         return self._settings_for(server.listen(self._accept))
 
     def close(self) -> None:
@@ -147,13 +148,16 @@ class Emulator(ABC):
         self._inbox = self._inbox[-_LONGEST_COMMAND:] + data
         while length := self._frame_length(self._inbox):
             frame, self._inbox = self._inbox[:length], self._inbox[length:]
-            self.received.append(frame)
-            self.clock.spend(length * self._byte_s)
-            self._write(self._held)
-            self._held = b""
-            self.handle(frame)
-            if sent := self._flush():
-                self.clock.spend(self.bench.simulation.link_latency_s + sent * self._byte_s)
+            self._answer(frame)
+
+    def _answer(self, frame: bytes) -> None:
+        self.received.append(frame)
+        self.clock.spend(len(frame) * self._byte_s)
+        self._write(self._held)
+        self._held = b""
+        self.handle(frame)
+        if sent := self._flush():
+            self.clock.spend(self.bench.simulation.link_latency_s + sent * self._byte_s)
 
     def _flush(self) -> int:
         reply, self._outbox = self._outbox, b""

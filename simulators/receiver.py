@@ -48,6 +48,10 @@ class Receiver:
             self._volts_per_kelvin * (contrast + offset / optics.open_share) / (1 if optics.raster else contrast.size)
         )
 
+    def empty_filter(self) -> None:
+        if self._read_at_s is not None:
+            self._stages[:], self._read_at_s = 0.0, self._bench.clock.time
+
     def interrupt(self) -> None:
         if self._read_at_s is not None:
             self._level = 1 + self._flaws.interruption_step * self._mishaps.standard_normal()

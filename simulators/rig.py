@@ -19,7 +19,16 @@ from maskraster.simulators.server import Server
 
 _EMULATORS = {
     "grbl": "stages.grbl:GrblEmulator",
+    "esp": "stages.esp:EspEmulator",
+    "zaber": "stages.zaber:ZaberEmulator",
+    "apt": "stages.apt:AptEmulator",
+    "gcs": "stages.gcs:GcsEmulator",
     "sr830": "detectors.lockins:SR830Emulator",
+    "sr860": "detectors.lockins:SR860Emulator",
+    "34401a": "detectors.meters:HP34401AEmulator",
+    "3446x": "detectors.meters:TruevoltEmulator",
+    "keithley2000": "detectors.meters:Keithley2000Emulator",
+    "scpi": "detectors.meters:ScpiEmulator",
     "teraflash": "tds.teraflash:TeraFlashEmulator",
     "scancontrol": "tds.scancontrol:ScanControlEmulator",
 }
@@ -29,18 +38,24 @@ class SimulatedRig:
     """A context manager. Inside it, drivers built from `rig` with `clock` talk to the emulators.
 
     The instruments' settings should have passed their drivers' models. `plate_cells` is None in raster mode.
+    Ports are numbered upwards from `first_port`, or chosen by the system.
     """
 
     rig: Rig
 
     def __init__(
-        self, rig: Rig, plate_cells: np.ndarray | None, scene: np.ndarray, region: Region | None = None
+        self,
+        rig: Rig,
+        plate_cells: np.ndarray | None,
+        scene: np.ndarray,
+        region: Region | None = None,
+        first_port: int = 0,
     ) -> None:
         stage_class, detector_class = _emulator(rig.stage), _emulator(rig.detector)
         simulation = rig.simulation or Simulation()
         simulation = simulation.model_copy(update={"geometry": simulation.geometry or rig.geometry})
         self.rig = rig.model_copy(update={"simulation": simulation})
-        self._server = Server()
+        self._server = Server(first_port)
         self.clock = SimulatedClock(self._server, math.inf if simulation.speed == "max" else simulation.speed)
         self.bench = Bench(self.rig, plate_cells, region, self.clock)
         self.bench.show(scene)
@@ -55,8 +70,8 @@ class SimulatedRig:
 
     def __enter__(self) -> Self:
         try:
-            first, *second = (controller.serve(self._server) for controller in self.controllers)
-            stage = first | {"y_address": found["address"] for found in second}
+            addresses = [controller.serve(self._server)["address"] for controller in self.controllers]
+            stage = dict(zip(("address", "y_address"), addresses, strict=False))
             detector = self.detector.serve(self._server)
         except BaseException:
             self.__exit__()
@@ -94,7 +109,7 @@ class SimulatedRig:
                 device.inject(fault, duration_s)
             else:
                 self.clock.at(at_s, lambda: device.inject(fault, duration_s))
-        reported = fault not in getattr(device, "UNNOTICED", ())
+        reported = fault not in getattr(device, "unnoticed", ())
         return Injection(role, fault, now if at_s is None else at_s, duration_s, reported)
 
     def schedule_faults(

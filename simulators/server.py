@@ -1,10 +1,13 @@
 """One thread that serves every emulator's sockets, on loopback only."""
 
+import itertools
 import selectors
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+
+from maskraster.config.errors import UserError
 
 HOST = "127.0.0.1"
 _TICK_S = 0.01
@@ -13,11 +16,12 @@ _TICK_S = 0.01
 class Server:
     """Callbacks run under `lock`, either on the server's thread or on one that calls `pump`."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_port: int = 0) -> None:
         self.lock = threading.RLock()
         self._selector = selectors.DefaultSelector()
         self._thread: threading.Thread | None = None
         self._closing = False
+        self._ports = itertools.count(first_port, int(first_port > 0))
 
     def start(self, tick: Callable[[], None]) -> None:
         """`tick` is called before each batch of callbacks, and every few milliseconds when there are none."""
@@ -33,9 +37,13 @@ class Server:
                 self.drop(key.fileobj)  # type: ignore[arg-type]
             self._selector.close()
 
-    def listen(self, on_client: Callable[[socket.socket], None], port: int = 0) -> int:
+    def listen(self, on_client: Callable[[socket.socket], None]) -> int:
         """Open a TCP port and return its number. `on_client` gets each connection, to watch or to close."""
-        listener = socket.create_server((HOST, port))
+        port = next(self._ports)
+        try:
+            listener = socket.create_server((HOST, port))
+        except (OSError, OverflowError) as error:
+            raise UserError(f"Cannot serve an emulator on port {port}: {error}. Choose another port.") from None
 
         def accept() -> None:
             client, _ = listener.accept()

@@ -26,11 +26,16 @@ class Instrument(Emulator):
         self.receiver = Receiver(bench, settings.get(self.RANGE[0]) or self.RANGE[1])
         self.rs232 = self._is_serial()
 
+    @property
+    def reply_ending(self) -> str:
+        return {"LF": "\n", "CR": "\r", "CRLF": "\r\n"}[self.settings.get("reply_ending", "LF")]
+
     @abstractmethod
     def restore_defaults(self) -> None: ...
 
     def power_on(self) -> None:
         self.events = POWERED_ON
+        self.receiver.empty_filter()
         self.restore_defaults()
 
     def connected(self) -> None:

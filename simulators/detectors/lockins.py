@@ -153,3 +153,41 @@ class SR830Emulator(LockInEmulator):
 
     def _format(self, value: float) -> str:
         return re.sub(r"e([-+])(\d\d)$", r"e\g<1>0\2", f"{value:.6g}")
+
+
+class SR860Emulator(LockInEmulator):
+    identity = "Stanford_Research_Systems,SR860,000000,v1.51"
+    PANEL: ClassVar = {
+        **{"RSRC": (0, 4), "RTRG": (0, 3), "REFZ": (0, 2), "IVMD": (0, 2), "ISRC": (0, 2), "IGND": (0, 2)},
+        **{"ICPL": (0, 2), "IRNG": (0, 5), "SCAL": (0, 28), "OFLT": (10, 22), "OFSL": (0, 4), "SYNC": (0, 2)},
+        **{"ADVFILT": (1, 2), "HARM": (1, 100)},
+    }
+    OUTPUTS: ClassVar = {"0": "X", "1": "Y", "2": "R", "3": "θ", "X": "X", "Y": "Y", "R": "R", "TH": "θ", "THETA": "θ"}
+    INPUT_OVERLOAD, OUTPUT_OVERLOAD = 0x10, 0x01
+
+    @property
+    def sensitivity_v(self) -> float:
+        decade, step = divmod(int(self.panel["SCAL"]), 3)
+        return (1, 0.5, 0.2)[step] / 10.0**decade
+
+    @property
+    def time_constant_s(self) -> float:
+        decade, step = divmod(int(self.panel["OFLT"]), 2)
+        return (1, 3)[step] * 10.0 ** (decade - 6)
+
+    def connected(self) -> None:
+        super().connected()
+        if "::23::" in self.settings["address"]:
+            self.send("SR860 Telnet server\r\n")
+
+    def answer(self, replies: list[str]) -> None:
+        if replies:
+            self.send(";".join(replies) + self.reply_ending)
+
+    def _query(self, name: str, argument: str) -> str:
+        if name == "CUROVLDSTAT":
+            return str(self._condition() | self.OUTPUT_OVERLOAD * self._clipping)
+        return super()._query(name, argument)
+
+    def _format(self, value: float) -> str:
+        return f"{value:.7e}"

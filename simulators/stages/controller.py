@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from maskraster.simulators.axis import Axis
 from maskraster.simulators.bench import Bench
@@ -16,7 +16,8 @@ _OVERTRAVEL_MM = 1.0
 
 class Controller(Emulator):
     FAULTS = LINK_FAULTS | MOTION_FAULTS
-    UNNOTICED: ClassVar[frozenset[Fault]] = frozenset({Fault.LOST_STEPS})
+    unnoticed = frozenset({Fault.LOST_STEPS})
+    """The faults that this controller cannot see."""
 
     def __init__(self, settings: Mapping[str, Any], bench: Bench, carries: Sequence[int] = (0, 1)) -> None:
         """`carries` says which of X (0) and Y (1) this controller drives."""
@@ -56,7 +57,7 @@ class Controller(Emulator):
         if not (self._mishaps and self.moving):
             return
         fault, axis = self._mishaps.popleft(), max(self.axes, key=lambda axis: abs(axis.speed_mm_s))
-        if fault in self.UNNOTICED:
+        if fault in self.unnoticed:
             axis.slip(-math.copysign(self._rng.uniform(0.7, 1.5) * self.bench.pitch_mm, axis.speed_mm_s))
         else:
             self.trip(axis, fault)

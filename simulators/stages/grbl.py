@@ -21,7 +21,7 @@ _STEPS_PER_MM = 250.0
 
 class GrblEmulator(Controller):
     FRAME = re.compile(rb"[?!~\x18\x80-\xff]|[^\r\n]*[\r\n]")  # CR and LF each end a line
-    UNNOTICED = frozenset({Fault.LOST_STEPS, Fault.STALL})
+    unnoticed = frozenset({Fault.LOST_STEPS, Fault.STALL})
 
     def __init__(self, settings: Mapping[str, Any], bench: Bench) -> None:
         super().__init__(settings, bench)
