@@ -9,8 +9,8 @@ from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.two_level.gamp import Gamp
 
-_A, _B = 2.0, 0.16
-"""The Gamma hyperprior on the precisions, for an image of unit variance."""
+_A, _FIRST_B, _LAST_B, _COOLING = 2.0, 0.3, 1e-3, 0.985
+"""The Gamma hyperprior on the precisions, for an image of unit variance. b cools, so that no label freezes early."""
 _NEAREST_FLOOR = 2.0
 """Standard deviations below the mean. Nearer than that, zero may be no bound on these readings at all."""
 
@@ -39,6 +39,7 @@ class _TruncatedMixture:
         self.labels = np.full((2, pixels), 0.5)
         self.variance = np.ones(pixels)
         self._precisions = np.ones((2, pixels))
+        self._b = _FIRST_B
 
     def update(self, r: Floats, tau: float) -> Floats:
         """One round of variational updates; returns ⟨x⟩."""
@@ -50,7 +51,7 @@ class _TruncatedMixture:
         self.variance = width**2 * np.maximum(1 - hazard * (hazard + centre / width), 0)
 
         squares = self.variance + (x - self.means) ** 2
-        shape, rate = _A + self.labels / 2, _B + self.labels * squares / 2  # (16), (17)
+        shape, rate = _A + self.labels / 2, self._b + self.labels * squares / 2  # (16), (17)
         self._precisions = shape / rate
         log_eta = special.log_ndtr(self.means * np.sqrt(self._precisions))
         fits = (special.digamma(shape) - np.log(rate) - self._precisions * squares) / 2 - log_eta
@@ -58,4 +59,5 @@ class _TruncatedMixture:
 
         weights = self.labels * self._precisions + 1e-12
         self.means = (weights @ x / weights.sum(axis=1))[:, None]  # (22), (23)
+        self._b = max(_COOLING * self._b, _LAST_B)
         return x
