@@ -52,6 +52,8 @@ class Session:
 
     def __init__(self) -> None:
         self.console = open_console(None)
+        self.console.showNormal()
+        self.console.resize(1366, 768)
         self.desk, self.page = self.console.desk, self.console.scan_page
         self.results: dict[str, list[str]] = {}
         self._last, self._stall_s, self._busy_s = (time.perf_counter(), time.process_time()), 0.0, 0.0

@@ -27,7 +27,7 @@ class Activity:
         if run and run.awaits_sample:
             return cls(_WORDS[State.WAITING], f"{counted(desk.queue.left, 'scan')} in the queue", can_stop=True)
         if desk.busy and not desk.runner.scanning:
-            return cls("Getting ready", can_stop=True)
+            return cls("Rig in use") if desk.runner.borrowed else cls("Getting ready", can_stop=True)
         if hand and hand.active:
             return cls("Moving" if hand.moving else "Hand control")
         if not job:
@@ -37,19 +37,21 @@ class Activity:
         state = _WORDS.get(status.state, status.state.title())
         if not status.state.ended and (control.stop_asked or (control.pause_asked and status.state == State.SCANNING)):
             state = "Stopping" if control.stop_asked else "Pausing"
-        parts = [f"{status.done} of {status.total} readings"] if status.total else []
+        if status.state == State.FINISHED and desk.runner.scanning:
+            state = "Final image"
+        parts = [control.goal.rstrip(".")] if control.goal else []
+        parts += [f"{status.done} of {status.total} readings"] if status.total else []
         if status.total and not status.state.ended:
             parts.append(_time_left(status.remaining_s, desk))
         elif status.done:
-            parts += [f"{duration(round(status.elapsed_s))} on the bench", f"saved as {job.path.name}"]
-        parts += [control.goal] if control.goal else []
+            parts += [f"{duration(round(status.elapsed_s))} on the bench", job.path.name]
         parts += [f"{counted(desk.queue.left - 1, 'more scan')} in the queue"] if run and desk.queue.left > 1 else []
         return cls(state, "  ·  ".join(parts), status.done / max(status.total, 1), going, control.pause_asked, going)
 
 
 def rig_badge(desk: Desk) -> tuple[bool, str, str]:
     """Whether the rig at work is simulated, the word for that, and its name. A queue or a resumed scan has its own."""
-    job, hand, rig = desk.job, desk.runner.hand, desk.rig
+    job, hand, rig = desk.job, desk.runner.hand, desk.runner.lent or desk.rig
     if job and desk.runner.scanning and job.devices:
         rig = job.devices.rig
     elif hand and hand.active:

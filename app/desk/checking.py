@@ -10,7 +10,7 @@ _MARKS = {"ok": ("✓", "good"), "advice": ("!", "warning"), "problem": ("✗", 
 
 def check_report(desk: Desk, rig: Rig) -> list[tuple[str, str, str]]:
     """A caption, a text and a colour for the verdict and for each finding. It talks to the instruments."""
-    with desk.borrow(lambda: None):
+    with desk.borrow(lambda: None, rig):
         findings = list(check_rig(rig))
     problems = sum(finding.verdict == "problem" for finding in findings)
     verdict = f"{counted(problems, 'thing')} to fix before scanning." if problems else "Ready to scan."

@@ -1,7 +1,9 @@
 """What the operator can do. Commands return at once, except where they say that they touch files."""
 
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +11,11 @@ from maskraster.app.acquisition.control import State
 from maskraster.app.desk.estimate import instruments_of
 from maskraster.app.desk.hand import HandControl
 from maskraster.app.desk.naming import made_folder, next_scan_path
-from maskraster.app.desk.notices import Board, explain
+from maskraster.app.desk.notices import Board
 from maskraster.app.desk.queue import Entry, ScanQueue
 from maskraster.app.desk.queue_outlook import outlook
 from maskraster.app.desk.queue_run import QueueRun
-from maskraster.app.desk.runner import Runner
+from maskraster.app.desk.runner import POLL_S, Runner
 from maskraster.app.desk.settings import Settings, Setup
 from maskraster.app.desk.shelf import put_away
 from maskraster.app.desk.store import Store
@@ -23,6 +25,7 @@ from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
+from maskraster.drivers.traffic import logging_traffic
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.devices import Devices
@@ -65,8 +68,9 @@ class Desk:
 
     def set_up(self, **changes: Any) -> None:
         """Change dry run, scene or speed."""
-        self.remember(setup=changed(self.settings.setup, "The simulation", **changes))
-        self.rig = self.settings.setup.applied_to(self.saved_rig)
+        with self._settings.lock:
+            self.remember(setup=changed(self.settings.setup, "The simulation", **changes))
+            self.rig = self.settings.setup.applied_to(self.saved_rig)
 
     def choose_rig(self, name_or_path: str) -> None:
         """It reads the file."""
@@ -94,9 +98,14 @@ class Desk:
         return next_scan_path(made_folder(self.settings.scan_folder), sample)
 
     def start(self, recipe: Recipe) -> None:
+        setup, shown = self.settings.setup, self.rig
+
         def scan() -> None:
-            self.choose_rig(self.settings.setup.rig)
-            self._scan(self._new_job(self.rig, recipe))
+            # The command line may have calibrated it meanwhile.
+            self.choose_rig(setup.rig)
+            if (rig := setup.applied_to(self.saved_rig)).simulated != shown.simulated:
+                raise UserError(f"{setup.rig} has changed between real and simulated. Press Start again to use it.")
+            self._scan(self._new_job(rig, recipe))
 
         self._launch(scan)
 
@@ -140,11 +149,9 @@ class Desk:
         self._traffic.close()
         try:
             if wanted:
-                from maskraster.drivers.traffic import logging_traffic
-
                 self._traffic.enter_context(logging_traffic(self.traffic_path))
-        except (UserError, OSError) as error:
-            self.board.complain(explain(error))
+        except UserError as error:
+            self.board.complain(str(error))
             wanted = False
         self.remember(traffic_log=wanted)
 
@@ -154,10 +161,13 @@ class Desk:
         self.runner.wind_up()
 
     def close(self) -> None:
-        """It writes the settings and the queue."""
+        """It waits until the rig is at rest, and writes the settings and the queue."""
+        self.wind_up()
+        while not self.runner.at_rest:
+            time.sleep(POLL_S)
         self._traffic.close()
         self._settings.flush()
-        self.queue.flush()
+        self.queue.close()
 
     def _launch(self, activity: Callable[[], None]) -> None:
         self.runner.require_free()
@@ -170,6 +180,8 @@ class Desk:
         ahead = outlook(self.queue.entries, self.settings.seen)
         for problem in ahead.problems.values():
             raise UserError(problem)
+        if ahead.moves_a_real_rig and self.rig.simulated:
+            raise UserError("The queue holds scans for a real rig. Choose that rig, and end any dry run, to run them.")
         require_disk_space(self.new_path(""), ahead.readings)
 
     def _new_job(self, rig: Rig, recipe: Recipe) -> "ScanJob":
@@ -204,5 +216,6 @@ class Desk:
     def _note_pace(self, devices: "Devices") -> None:
         if not devices.rig.simulated:
             key = instruments_of(devices.rig)
+            pace = replace(devices.stage_info, settings={}), replace(devices.detector_info, settings={})
             others = [item for item in self.settings.seen.items() if item[0] != key][1 - _RIGS_REMEMBERED :]
-            self.remember(seen=dict(others) | {key: (devices.stage_info, devices.detector_info)})
+            self.remember(seen=dict(others) | {key: pace})

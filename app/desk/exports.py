@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from maskraster.app.files.scanfile import read_scan
+
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture
 
@@ -38,8 +40,8 @@ def export(
 
     refuse_to_overwrite(path, source)
     if kind == READINGS:
-        assert picture.dataset.scan
-        readings.save_readings(picture.dataset.scan, path)
+        # From the file, since a picture that is being replayed holds only some of them.
+        readings.save_readings(read_scan(source), path)
     elif kind == REPORT:
         report.save_report(picture, path)
     elif kind == CUBE:

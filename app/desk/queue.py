@@ -1,6 +1,7 @@
 """Scans that wait their turn. The queue outlives the program."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Annotated, Any
 from uuid import uuid4
 
@@ -8,6 +9,7 @@ from pydantic import Field, NonNegativeInt
 
 from maskraster.app.desk.settings import Setup
 from maskraster.app.desk.store import Store
+from maskraster.app.files.home import exclusive
 from maskraster.config.errors import UserError
 from maskraster.config.model import Model, changed
 from maskraster.config.recipe import Recipe
@@ -37,15 +39,24 @@ class _Entries(Model):
 
 
 class ScanQueue:
-    """Any thread may edit it, also while it runs."""
+    """Any thread may edit it, also while it runs. It belongs to the console that was opened first."""
 
     def __init__(self, complain: Callable[[str], None]) -> None:
         self._store = Store(_Entries, "queue.json", complain)
         self.flush = self._store.flush
+        self._ownership, self._refusal = ExitStack(), ""
+        try:
+            self._ownership.enter_context(exclusive("the queue", "Another console has the queue. Add the scan there."))
+        except UserError as error:
+            self._refusal = str(error)
+
+    def close(self) -> None:
+        self.flush()
+        self._ownership.close()
 
     @property
     def entries(self) -> tuple[Entry, ...]:
-        return self._store.value.entries
+        return () if self._refusal else self._store.value.entries
 
     @property
     def left(self) -> int:
@@ -57,6 +68,8 @@ class ScanQueue:
     def add(self, recipe: Recipe, setup: Setup, repeats: int = 1) -> Entry:
         """A scan of another sample than the one before it starts with a prompt to change it."""
         with self._store.lock:
+            if self._refusal:
+                raise UserError(self._refusal)
             if len(self.entries) >= MAX_ENTRIES:
                 raise UserError(f"The queue holds at most {MAX_ENTRIES} entries. Clear finished ones, or use repeats.")
             other_sample = bool(self.entries) and self.entries[-1].recipe.sample != recipe.sample

@@ -21,6 +21,7 @@ class Outlook:
     """Both by the key of an entry that has scans left."""
     rigs: dict[Setup, str] = field(default_factory=dict)
     readings: int = 0
+    moves_a_real_rig: bool = False
 
 
 def outlook(entries: Iterable[Entry], seen: Mapping[str, Pace]) -> Outlook:
@@ -43,6 +44,7 @@ def outlook(entries: Iterable[Entry], seen: Mapping[str, Pace]) -> Outlook:
             if entry.left:
                 count, seconds = size_of(entry.setup, changed(entry.recipe, sample="", notes=""))
                 found.seconds[entry.key] = entry.left * seconds
+                found.moves_a_real_rig |= not rig_of(entry.setup).simulated
                 found.readings += entry.left * count
         except Exception as error:
             if entry.left:

@@ -12,6 +12,9 @@ from maskraster.app.desk.runner import POLL_S, Runner
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
 
+_ANSWERED = {"homed": "home", "origin": "origin"}
+"""The question behind each of these events in a scan's log."""
+
 
 class QueueRun:
     """Any end of a scan but the planned one holds the queue, with that scan still first in line."""
@@ -23,7 +26,6 @@ class QueueRun:
         self.last_one = False
         """Set it to hold the queue once the running scan has finished."""
         self._sample_changed = threading.Event()
-        self._asked: set[str] = set()
         self._standing: set[str] = set()
 
     def sample_is_in_place(self) -> None:
@@ -46,11 +48,10 @@ class QueueRun:
             job = resumed_job(begun) if begun else new_job(entry)
             self._queue.edit(entry.key, begun=str(job.path))
             self._queue.flush()
-            self._asked = set()
             scan(job, self._repeat_answers)
             if job.status.state != State.FINISHED:
                 return
-            self._standing |= self._asked
+            self._standing |= _routine_answers(job)
             self._queue.count_one(entry.key)
 
     def _wait_for_sample(self) -> bool:
@@ -64,10 +65,15 @@ class QueueRun:
     def _repeat_answers(self) -> None:
         """Until someone touches the rig, a yes to homing holds, and a finished scan leaves the stage on its mark."""
         job = self._runner.job
-        if job and (question := job.status.question) and is_routine(job, question):
-            self._asked.add(question.kind)
-            if question.kind in self._standing:
-                job.control.agree(question)
+        if job and (question := job.control.question) and question.kind in self._standing and is_routine(job, question):
+            job.control.agree(question)
+
+
+def _routine_answers(job: "ScanJob") -> set[str]:
+    """The kinds of question that the operator said yes to, in a scan where nothing went wrong."""
+    scan = job.snapshot()
+    events = {event.kind for event in scan.events} if scan else set()
+    return set() if events & {"fault", "resumed"} else {_ANSWERED[kind] for kind in events & _ANSWERED.keys()}
 
 
 def is_routine(job: "ScanJob", question: Question) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from maskraster.app.desk.frames import Frame
+from maskraster.app.desk.layers import is_noise
 from maskraster.app.desk.notices import explain
 from maskraster.app.files.rigs import plate_of
 from maskraster.app.files.scan import Scan
@@ -35,6 +36,7 @@ class Review:
         self.corrected = False
         self._finals: dict[tuple[str, bool], Picture] = {}
         self._curves: dict[tuple[str, bool], dict[int, Progress | None]] = {}
+        self._mended: Dataset | None = None
         self._previewed: set[tuple[str, bool]] = set()
         self._latest: tuple[object, Frame] | None = None
 
@@ -94,6 +96,8 @@ class Review:
             try:
                 if count:
                     picture, failure = self._picture(method, corrected, count, final), None
+                    # Only the final solve looks for the cause, so a preview would name the wrong one.
+                    picture = None if count == self.total and not final and is_noise(picture) else picture
             except Exception as error:
                 failure = explain(error)
             self._latest = wanted, Frame.of(self._scan_up_to(count), picture, failure, ())
@@ -136,17 +140,17 @@ class Review:
 
     def _picture(self, method: str, corrected: bool, count: int, final: bool) -> "Picture":
         from maskraster.app.acquisition.live import Progress
-        from maskraster.app.dataset import Dataset
         from maskraster.app.imaging import picture_of, read_dataset
 
         if final and (known := self._finals.get((method, corrected))):
             return known
-        if (scan := self._scan_up_to(count)) is not None:
-            dataset = Dataset.of_scan(scan, self.path.stem)
-        else:
-            assert self._dataset
-            dataset = replace(self._dataset, measurements=self._dataset.measurements.take(np.arange(count)))
-        picture = picture_of(read_dataset(dataset, correct=corrected), method, live=not final)
+        assert self._dataset
+        if corrected and not self._mended:
+            self._mended = read_dataset(self._dataset, correct=True)
+        dataset, scan = self._mended if corrected and self._mended else self._dataset, self._scan_up_to(count)
+        if count < len(dataset.measurements):
+            dataset = replace(dataset, scan=scan, measurements=dataset.measurements.take(np.arange(count)))
+        picture = picture_of(dataset, method, live=not final)
         if final:
             self._finals[method, corrected] = picture
         result, time_s = picture.reconstruction, scan.readings[-1].time_s if scan else 0.0

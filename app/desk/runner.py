@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from maskraster.app.desk.hand import HandControl
 from maskraster.app.desk.notices import explain
 from maskraster.config.errors import UserError
+from maskraster.config.rig import Rig
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
@@ -24,12 +25,18 @@ class Runner:
         """It gives way to any other activity."""
         self.cancelled = threading.Event()
         """Set by Stop and Halt, for an activity that is between two scans or still getting ready."""
+        self.lent: Rig | None = None
+        """The rig that a borrower works with, if it is not the chosen one."""
         self._halt_borrower: Callable[[], None] | None = None
         self._claim = threading.Lock()
 
     @property
     def busy(self) -> bool:
         return self._claim.locked()
+
+    @property
+    def borrowed(self) -> bool:
+        return self._halt_borrower is not None
 
     @property
     def scanning(self) -> bool:
@@ -41,15 +48,15 @@ class Runner:
         threading.Thread(target=self._carry_out, args=(activity,), name="desk").start()
 
     @contextmanager
-    def borrow(self, halt: Callable[[], None]) -> Iterator[None]:
+    def borrow(self, halt: Callable[[], None], rig: Rig | None = None) -> Iterator[None]:
         """Have the rig for other work than a scan. It may wait, so keep it off the event loop."""
         self._take()
         try:
-            self._halt_borrower = halt
+            self._halt_borrower, self.lent = halt, rig
             self._end_hand_control()
             yield
         finally:
-            self._halt_borrower = None
+            self._halt_borrower = self.lent = None
             self._claim.release()
 
     def see_through(self, job: "ScanJob", watch: Callable[[], None] = lambda: None) -> None:

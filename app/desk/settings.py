@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_documents_path
-from pydantic import PositiveFloat
+from pydantic import ConfigDict, PositiveFloat
 
 from maskraster.app.files.home import home_folder
 from maskraster.app.files.rigs import dry_run_of, with_simulation
@@ -40,6 +40,9 @@ def reality(rig: Rig, saved: Rig) -> str:
 
 
 class Settings(Model):
+    # A stage may report endless travel.
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
+
     setup: Setup = Setup()
     recipe: Recipe = Recipe()
     folder: str | None = None

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import TracebackType
 
 from PySide6.QtCore import QLocale
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from maskraster.app.desk.desk import Desk
@@ -24,7 +25,11 @@ def open_console(path: Path | None) -> Console:
     # A full collection over the libraries' own objects would hold every thread up for a tenth of a second.
     gc.freeze()
     console.loaded.connect(gc.freeze)
-    console.show()
+    console.setWindowIcon(QIcon(str(Path(__file__).with_name("icon.svg"))))
+    if not console.desk.settings.layout and console.screen().availableSize().width() <= console.width():
+        console.showMaximized()
+    else:
+        console.show()
     if path:
         console.scan_page.open(path)
     return console
@@ -49,6 +54,5 @@ def show_console(path: Path | None) -> int:
     try:
         return app.exec()
     finally:
-        desk.wind_up()
         desk.halt()
         desk.close()

@@ -1,10 +1,12 @@
 """Notices and questions, in strips across the window. Unlike dialogs they hide nothing and block nothing."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
+from maskraster.app.acquisition.control import Question
 from maskraster.app.desk.notices import Notice
 from maskraster.app.files.wording import one_line
 from maskraster.app.gui.jog_pad import JogPad
@@ -42,7 +44,11 @@ def _strip(notice: Notice) -> QFrame:
         parts.addWidget(JogPad(notice.jog, one_row=True))
         parts.addSpacing(GAP)
     for index, (name, answer) in enumerate(notice.answers.items()):
-        parts.addWidget(button(name, answer, "primary" if index == 0 and len(notice.answers) > 1 else ""))
+        parts.addWidget(made := button(name, answer, "primary" if index == 0 and len(notice.answers) > 1 else ""))
+        if isinstance(notice.about, Question):
+            # The second half of a double click on one question must not answer the next.
+            made.setEnabled(False)
+            QTimer.singleShot(QApplication.doubleClickInterval(), made, partial(made.setEnabled, True))
     parts.setContentsMargins(MARGIN + 4, GAP - 1, MARGIN, GAP - 1)
     strip = with_role(QFrame(), notice.kind)
     strip.setLayout(parts)

@@ -1,6 +1,7 @@
 """Opens the console. Qt aborts the process where it cannot start, so that is found out before any of it loads."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -47,11 +48,8 @@ def require_screen() -> None:
 
 
 def _cause(complaint: str) -> str:
-    before, found, _ = complaint.partition(": cannot open shared object file")
-    if found:
-        return (
-            f"The console needs system libraries that are missing, {before.split()[-1].lstrip('(')} first.\n{_PACKAGES}"
-        )
+    if library := re.search(r"(lib[\w+-]+\.so[.\d]*): (cannot open shared object|file too short)", complaint):
+        return f"The console needs system libraries that do not load, such as {library[1]}.\n{_PACKAGES}"
     return f"The console cannot open the display {_display()}. Use a desktop or ssh -X, or correct that variable."
 
 

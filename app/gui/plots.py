@@ -38,6 +38,7 @@ class Plot(pg.PlotWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(120, 70)
+        self.plotItem.setContentsMargins(0, 6, 4, 0)
         self.plotItem.hideButtons()
         self.plotItem.setMouseEnabled(False, False)
         self._restyle()

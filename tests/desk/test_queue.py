@@ -2,11 +2,13 @@ import json
 
 import pytest
 import scans
+from gui.benches import standing
 
 from maskraster.app import read_scan, save_rig
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import Prompts
 from maskraster.app.files.home import home_folder
+from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
 
 
@@ -17,7 +19,6 @@ def desk(tmp_path):
     desk.choose_rig(str(tmp_path / "rig.toml"))
     yield desk
     desk.halt()
-    scans.wait_until(lambda: desk.runner.at_rest)
     desk.close()
 
 
@@ -63,9 +64,7 @@ def test_a_restart_goes_on_with_the_scan_that_was_cut_short(desk):
     desk.set_up(speed=20.0)
     add(desk, "long", repeats=2, readings=14)
     desk.run_queue()
-    scans.wait_until(lambda: desk.job and desk.job.status.done >= 2)
-    desk.wind_up()
-    scans.wait_until(lambda: not desk.busy)
+    scans.wait_until(lambda: desk.job and desk.job.status.done)
     desk.close()
     (begun,) = files(desk)
     assert read_scan(begun).outcome == "stopped"
@@ -95,6 +94,44 @@ def test_the_whole_queue_must_fit_the_disk(desk, monkeypatch):
     run(desk)
     assert "10 MB free" in desk.board.notices[0].text
     assert files(desk) == []
+
+
+def test_a_second_console_leaves_the_queue_alone(desk):
+    add(desk, "mine")
+    desk.queue.flush()
+    second = Desk()
+    assert second.queue.left == 0
+    with pytest.raises(UserError, match="Another console has the queue"):
+        add(second, "theirs")
+    second.close()
+    assert "mine" in (home_folder() / "queue.json").read_text()
+
+
+def test_a_dry_run_never_starts_the_real_scans_in_the_queue(desk):
+    with standing() as (rig, _):
+        desk.adopt_rig(rig)
+        add(desk, "real")
+        desk.set_up(dry_run=True)
+        run(desk)
+    assert "for a real rig" in desk.board.notices[0].text
+    assert files(desk) == []
+
+
+def test_a_hand_set_origin_is_asked_for_once_for_each_sample(desk):
+    with standing(stage={"home_switches": False}, geometry={"origin_mm": None}) as (rig, _):
+        desk.adopt_rig(rig)
+        add(desk, "first", repeats=2, readings=4)
+        add(desk, "second", readings=4)
+        desk.run_queue()
+        notice(desk, "Your answer holds").answers["Set the origin here"]()
+        notice(desk, "Put “second”").answers["Scan it"]()
+        assert len(files(desk)) >= 2
+        scans.wait_until(lambda: "second" in desk.job.path.name)
+        question = notice(desk, "origin mark")
+        assert not desk.job.wait(0.3)
+        question.answers["Stop the scan"]()
+        scans.wait_until(lambda: not desk.busy)
+    assert desk.queue.left == 1
 
 
 def test_entries_are_moved_skipped_and_cleared(desk):

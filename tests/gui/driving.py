@@ -1,10 +1,12 @@
 """Works the console as an operator does: by what its controls say."""
 
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLabel, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLabel, QLineEdit, QTextEdit
+from pytestqt.exceptions import TimeoutError
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 25_000
 
 
 def buttons(parent, text):
@@ -12,7 +14,8 @@ def buttons(parent, text):
 
 
 def texts(parent):
-    return "\n".join(label.text() for label in parent.findChildren(QLabel) if label.isVisible())
+    labels = [label.text() for label in parent.findChildren(QLabel) if label.isVisible()]
+    return "\n".join(labels + [page.toPlainText() for page in parent.findChildren(QTextEdit) if page.isVisible()])
 
 
 class Operator:
@@ -22,7 +25,10 @@ class Operator:
         self.form, self.viewer, self.side = self.page.next_scan.form, self.page.viewer, self.page.side
 
     def wait(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+        try:
+            self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+        except TimeoutError:
+            pytest.fail(f"It never happened. The console says: {texts(self.console).splitlines()}")
 
     def press(self, text, parent=None):
         """Waits for an enabled button with these words, and prefers one that has no others."""

@@ -49,6 +49,10 @@ class RigEditor(QObject):
         self.settling.textEdited.connect(lambda: self.draft.set(None, "stage_settling_s", self.settling.number))
         self.simulated.clicked.connect(self._pick_reality)
 
+    @property
+    def busy(self) -> bool:
+        return self._loading.busy
+
     def edit(self, draft: Draft) -> None:
         self.draft, tables = draft, draft.tables
         self.name.setText(tables.get("name", ""))

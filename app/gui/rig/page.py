@@ -42,6 +42,7 @@ class RigPage(QWidget):
         self.editor = RigEditor(desk, self)
         self.rigs = Choice()
         self.rigs.setFixedWidth(260)
+        self.reality = label(role="title")
         self.state = OneLine(role="muted")
         self.revert = button("Revert", self._revert)
         self.save_copy, self.save = (
@@ -64,7 +65,7 @@ class RigPage(QWidget):
         bottom.addWidget(self.state, 1)
         bottom.addLayout(row(self.revert, self.save_copy, self.save))
         self._setup = Card("", row(label("Rig", "title"), self.rigs, STRETCH, gap=MARGIN), scrolling(columns), bottom)
-        bench = Card("", row(label("On the bench", "title"), STRETCH, self.test, self.connection), self._stack)
+        bench = Card("", row(self.reality, STRETCH, self.test, self.connection), self._stack)
         bench.setFixedWidth(440)
         self.setLayout(row(self._setup, bench, gap=MARGIN))
         self.rigs.activated.connect(self._pick_rig)
@@ -75,10 +76,18 @@ class RigPage(QWidget):
             self._shown = current
             self._revert()
             self._listing.run(lambda: (rig_choices(), driver_choices(), list_ports()), self._offer, desk.board.complain)
-        edited, connected, free = self.editor.draft.edited, bool(hand and hand.active), not self._working.busy
+        edited, connected, free = (
+            self.editor.draft.edited,
+            bool(hand and hand.active),
+            not self._working.busy and not self.editor.busy,
+        )
         chosen = desk.settings.setup.rig
         where = chosen if Path(chosen).is_absolute() else "A preset. Changes are saved as a rig of your own."
         with_role(self.state, "warning" if edited else "muted").setText(_UNSAVED if edited else where)
+        emulated = (
+            hand.rig.simulated if hand and connected else self.editor.draft.simulated or desk.settings.setup.dry_run
+        )
+        self.reality.setText("Emulators" if emulated else "Real instruments")
         self.revert.setEnabled(edited and free)
         self.save.setEnabled(edited and free)
         self.save_copy.setEnabled(free)

@@ -10,10 +10,10 @@ from maskraster.app.desk.layers import IMAGE, Layer, read_out
 from maskraster.app.gui.colour_maps import coloured, table_for
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.tiles import Tile
-from maskraster.app.gui.widgets import OneLine, button, column, holder, row
+from maskraster.app.gui.widgets import STRETCH, OneLine, button, column, holder, row
 
 _SMALL = (names.TRUTH, names.OTHER, names.DIFFERENCE, names.UNCERTAINTY, names.PROBABILITY)
-_TILE_PX, _CAPTION_PX = 112, 30
+_TILE_PX, _CAPTION_PX = 112, 24
 
 
 class Canvas(QWidget):
@@ -35,16 +35,18 @@ class Canvas(QWidget):
             self.toggles[name].setCheckable(True)
             self.tiles[name].clicked.connect(self.toggles[name].click)
             self.tiles[name].setCursor(Qt.CursorShape.PointingHandCursor)
+            self.tiles[name].setMinimumSize(_TILE_PX, _CAPTION_PX)
+            self._cells[name].setMaximumHeight(_TILE_PX + _CAPTION_PX)
             self._cells[name].hide()
         for view, twin in ((self.main, self.second), (self.second, self.main)):
             view.hovered.connect(partial(self._point_at, view))
             view.box.sigRangeChangedManually.connect(partial(self._zoom_alike, view, twin))
-        self._list = column(*self._cells.values(), gap=6)
-        self._list.insertStretch(0)
-        self._list.addStretch()
+        self._alone = button("Image alone", partial(self._toggle, None), "tile")
+        self._list = column(STRETCH, self._alone, *self._cells.values(), STRETCH, gap=6)
         self._arrangement = row(holder(row(self.main, self.second)), self._list, gap=4)
         self._arrangement.setStretch(0, 1)
         self.second.hide()
+        self._alone.hide()
         self.setLayout(column(self._arrangement, self.read_out, gap=0))
 
     def show_layers(self, layers: dict[str, Layer], colour_map: str) -> None:
@@ -57,18 +59,17 @@ class Canvas(QWidget):
         directions = QBoxLayout.Direction
         self._arrangement.setDirection(directions.BottomToTop if second else directions.LeftToRight)
         self._list.setDirection(directions.LeftToRight if second else directions.TopToBottom)
-        side = max(min(_TILE_PX, (self.height() - _CAPTION_PX) // max(len(layers) - 1, 1) - _CAPTION_PX), 24)
+        self._alone.setVisible(second is not None)
         for name, tile in self.tiles.items():
             self._cells[name].setVisible(name in layers)
+            self._list.setStretchFactor(self._cells[name], 0 if second else 100)
             self.toggles[name].setChecked(name == self.beside)
             tile.setVisible(second is None)
             if (layer := layers.get(name)) and not second:
-                tile.setMinimumSize(side, 24)
-                tile.setMaximumHeight(side)
                 tile.show_image(coloured(layer.values, layer.levels, table_for(layer, colour_map)))
         self._point_at(*self._pointer)
 
-    def _toggle(self, name: str) -> None:
+    def _toggle(self, name: str | None) -> None:
         self.beside = None if self.beside == name else name
         self.show_layers(self.layers, self._colour_map)
 

@@ -41,7 +41,8 @@ class Monitor(QWidget):
         self._plate_cell = holder(column(label("Plate window", "caption"), self.plate, gap=4))
         maps = row(holder(column(label("Positions", "caption"), self.positions, gap=4)), self._plate_cell, gap=MARGIN)
         layout = column(figures)
-        layout.addLayout(maps, 4)
+        self._maps = holder(maps)
+        layout.addWidget(self._maps, 4)
         layout.setSpacing(MARGIN)
         layout.addLayout(column(label("Estimated PSNR (dB)", "caption"), self.convergence, gap=0), 4)
         layout.addLayout(column(row(self._chart_caption, STRETCH, *self._legend.values()), self.chart, gap=0), 4)
@@ -61,7 +62,9 @@ class Monitor(QWidget):
     def _show_window(self) -> None:
         window = self._frame.window
         self.plate.show_image(None if window is None else two_tone(window, "closed", "open"))
-        self._plate_cell.setVisible(not (self._frame.scan and self._frame.scan.plate is None))
+        scan = self._frame.scan
+        self._plate_cell.setVisible(not scan or scan.plate is not None)
+        self._maps.setVisible(bool(scan or not self._frame.picture))
 
     def _show_figures(self, frame: Frame) -> None:
         result = frame.picture.reconstruction if frame.picture else None

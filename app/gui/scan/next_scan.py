@@ -86,5 +86,8 @@ class NextScan(Card):
         self._summary.setVisible(self.estimate is not None)
 
     def _enqueue(self) -> None:
-        if recipe := self.recipe():
-            self._desk.queue.add(recipe, self._desk.settings.setup)
+        try:
+            if recipe := self.recipe():
+                self._desk.queue.add(recipe, self._desk.settings.setup)
+        except UserError as error:
+            self._desk.board.complain(str(error))

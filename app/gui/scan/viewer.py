@@ -70,6 +70,7 @@ class Viewer(Card):
         subject = self._showing.subject
         self.back.setVisible(self._showing.away_from_live)
         self.replay.refresh(subject if isinstance(subject, Review) else None, drawn)
+        self.export.setEnabled(self.picture is not None and not (isinstance(subject, Review) and subject.working))
         self.subtitle.setText(self._showing.subtitle(self.frame))
 
     def show_frame(self, frame: Frame, another_scan: bool = False) -> None:
@@ -112,8 +113,7 @@ class Viewer(Card):
             line.setText(words or "")
             line.setVisible(bool(words))
         self.correct.setVisible(correction and not hidden)
-        for control in (self.compare, self.export):
-            control.setEnabled(picture is not None)
+        self.compare.setEnabled(picture is not None)
         self.method.setEnabled(subject is not None)
         self.compare.setText("End comparison" if self._showing.other else "Compare…")
         self.drawn.emit()
@@ -125,7 +125,7 @@ class Viewer(Card):
         elif isinstance(subject, Review):
             self.message.say("Reconstructing…")
         elif subject:
-            self.message.say("Waiting for the first readings", route=True)
+            self.message.say("Waiting for the first readings")
         else:
             self.message.say(
                 "Press Start to scan", "The stage will take this path. The image appears here.", route=True

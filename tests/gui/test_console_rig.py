@@ -1,0 +1,139 @@
+"""Setting a rig up, and living with its faults. Emulators on loopback stand in for real instruments."""
+
+import pytest
+import scans
+from gui.benches import standing
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from maskraster.app import load_rig, read_scan
+from maskraster.config.errors import UserError
+from maskraster.simulators.faults import Fault
+
+
+def field(operator, page, table, name, index=0):
+    operator.wait(
+        lambda: table in page.editor.forms and name in page.editor.forms[table].editors and not page.editor.busy
+    )
+    return page.editor.forms[table].editors[name][index]
+
+
+def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
+    operator = open_console()
+    page = operator.turn_to("Rig")
+    operator.press("Simulated")
+    operator.pick(field(operator, page, "plate", "rows"), "17 × 19 pixels")
+    operator.type(field(operator, page, "plate", "pitch_mm"), "wide")
+    operator.press("Save")
+    operator.see("pitch_mm is 'wide'")
+    operator.type(field(operator, page, "plate", "pitch_mm"), "1,24")
+    operator.pick(field(operator, page, "detector", "time_constant_s"), "3 ms")
+    operator.pick(field(operator, page, "detector", "sensitivity_v"), "1 V")
+    operator.press("More", page.editor.forms["stage"])
+    operator.type(field(operator, page, "stage", "boot_s"), "0")
+
+    with standing() as (rig, simulator):
+        for role in ("stage", "detector"):
+            operator.type(field(operator, page, role, "address"), getattr(rig, role).settings["address"])
+        operator.press("More", page.editor.forms["detector"])
+        operator.pick(field(operator, page, "detector", "rs232"), "No")
+        operator.press("Test")
+        operator.see("Ready to scan")
+
+        operator.press("Connect")
+        operator.see("% of full scale")
+        assert operator.console.header.badge.text() == "REAL RIG"
+        operator.press("X −")
+        operator.see("Home it first")
+        operator.press("Home")
+        operator.see("X −1.000 mm, Y −1.000 mm")
+        operator.press("X +")
+        operator.wait(lambda: page.hand.message.isVisible() and "mm" in page.hand.message.text())
+        operator.pick(page.hand.pad.step, "10 mm")
+        for axis, position in (
+            ("X", "X −11"),
+            ("X", "X −21"),
+            ("X", "X −31"),
+            ("Y", "Y −11"),
+            ("Y", "Y −21"),
+            ("Y", "Y −31"),
+        ):
+            operator.press(f"{axis} −")
+            operator.see(position)
+        operator.press("Set the origin here")
+        operator.press("Save")
+        operator.see("The rig is saved")
+        saved = load_rig(operator.desk.settings.setup.rig)
+        assert (saved.simulated, saved.geometry.origin_mm, saved.plate.rows) == (False, (-31, -31), 17)
+
+        operator.turn_to("Scan")
+        operator.type(operator.form.readings, "5")
+        operator.press("Start")
+        operator.see("5 of 5 readings")
+        operator.wait_for_the_end()
+        assert not read_scan(operator.desk.job.path).rig.simulated
+        moved_until_s = simulator.bench.at_rest_since()
+
+        operator.press("Dry run")
+        operator.see("DRY RUN")
+        assert read_scan(operator.scan().path).rig.simulated
+        assert "Truth" in operator.viewer.canvas.layers
+        assert simulator.bench.at_rest_since() == moved_until_s
+        with pytest.raises(UserError, match="not true of the real rig"):
+            operator.desk.save_rig(operator.desk.rig)
+
+
+def test_homing_waits_for_consent_and_a_pulled_cable_for_the_operator(open_console):
+    with standing() as (rig, simulator):
+        operator = open_console(rig)
+        job = operator.start("12")
+        operator.see("Home it now?")
+        assert not any(axis.goal_mm != axis.count_mm or axis.moving for axis in simulator.bench.axes)
+        simulator.inject("detector", Fault.PULLED_CABLE)
+        operator.press("Home now")
+        operator.see("Reconnect and go on?")
+        simulator.mend()
+        operator.press("Go on")
+        operator.see("12 of 12 readings")
+        operator.wait_for_the_end()
+    operator.side.tabs.setCurrentWidget(operator.side.log)
+    assert "answers again" in operator.side.log.toPlainText()
+    assert read_scan(job.path).outcome == "finished"
+
+
+def test_an_origin_is_jogged_to_from_the_question(open_console):
+    with standing(stage={"home_switches": False}, geometry={"origin_mm": None}) as (rig, _):
+        operator = open_console(rig)
+        job = operator.start("4")
+        operator.press("Y +", operator.console.banners)
+        operator.press("Set the origin here")
+        operator.see("4 of 4 readings")
+        operator.wait_for_the_end()
+    first = read_scan(job.path).readings[0]
+    assert first.commanded == pytest.approx((1.24 * first.col, 1 + 1.24 * first.row), abs=1e-3)
+
+
+def test_an_absent_port_gets_one_message_and_leaves_no_file(open_console, tmp_path):
+    absent = scans.rig(stage={"address": str(tmp_path / "no-port")}).model_copy(update={"simulation": None})
+    operator = open_console(absent)
+    operator.start()
+    operator.see("no-port")
+    operator.wait_for_the_end()
+    assert len(operator.console.banners.shown) == 1
+    assert not list(operator.desk.settings.scan_folder.iterdir())
+
+
+@pytest.mark.parametrize("motion", ["Home", "X +"])
+def test_the_halt_key_stops_homing_and_jogging(open_console, motion):
+    slow = {"speed": 1.0, "mechanics": {"speed_mm_s": 0.01}}
+    operator = open_console(scans.rig(stage={"home_switches": motion == "Home"}, simulation=slow))
+    operator.turn_to("Rig")
+    operator.press("Connect")
+    operator.press(motion)
+    axes = operator.desk.runner.hand.devices.simulator.bench.axes
+    operator.wait(lambda: axes[0].moving)
+    operator.wait(operator.console.isActiveWindow)
+    QTest.keyClick(operator.console.windowHandle(), Qt.Key.Key_F12)
+    operator.see("Halted.")
+    operator.wait(lambda: not any(axis.moving for axis in axes))
+    assert operator.desk.runner.hand.active
