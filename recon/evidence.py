@@ -1,6 +1,6 @@
 """Variances chosen by marginal likelihood, for readings that are a sum of independent Gaussian parts.
 
-cov(y) = Σ exp(θⱼ) Kⱼ, with parts for the image's rings, the noise and the drift. θ is found by Newton steps on the
+cov(y) = Σ exp(θⱼ) Kⱼ, with parts for the image's spectrum, the noise and the drift. θ is found by Newton steps on the
 average information of restricted maximum likelihood, under a Gaussian prior.
 """
 
@@ -78,8 +78,7 @@ class Fit:
         log_determinant -= 2 * np.log(np.diagonal(self.spread)).sum() + np.log(self._precision).sum()
         self._off_prior = model.prior_precision @ (theta - model.prior_mean)
         misfit = left @ self.weights + self._precision @ self.amounts**2
-        self.log_likelihood = -0.5 * float(log_determinant + misfit)
-        self.log_posterior = self.log_likelihood - 0.5 * float(self._off_prior @ (theta - model.prior_mean))
+        self.log_posterior = -0.5 * float(log_determinant + misfit + self._off_prior @ (theta - model.prior_mean))
 
     def whiten(self, columns: Floats) -> Floats:
         """P · columns"""

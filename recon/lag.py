@@ -6,14 +6,15 @@ from math import ceil, floor
 import numpy as np
 from scipy import sparse
 
+from maskraster.recon.evidence import Fit
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.reading_model import ReadingModel
 
 EVIDENCE = 12.0
 """Nats by which a lag must beat none."""
-_LAGS = (1, 2, -1, 0.4)
-"""In readings. A fraction is a detector that had not settled."""
-_FRACTIONS = (0.15, 0.25, 0.55, 0.7, 0.85)
+_WHOLE_LAGS = (1, 2, -1)
+_FRACTIONS = (0.3, 0.15, 0.45, 0.6, 0.8)
+"""Of a reading: a detector that had not settled. The others are tried only once some lag is evident."""
 _READINGS = 360
 """So many settle the question."""
 
@@ -22,16 +23,34 @@ def find_lag(measurements: Measurements) -> float:
     """The lag under which the readings are most probable, or 0 unless one is clearly better than none."""
     first = measurements.take(np.arange(min(len(measurements), _READINGS)))
 
-    def log_evidence(lag: float) -> float:
-        trial = _with_lag(first, lag, np.arange(2, len(first) - 1))
-        model = ReadingModel(trial)
-        return model.fitted(None)[0].log_posterior - len(trial) * np.log(model.unit)
+    inner = np.arange(2, len(first) - 1)
+    model = ReadingModel(first.take(inner))
+    fit, start = model.fitted(None)
 
-    evidence = {lag: log_evidence(lag) for lag in (0, *_LAGS)}
-    if max(evidence.values()) < evidence[0] + EVIDENCE:
+    def gain(lag: float) -> float:
+        lagged = ReadingModel(_with_lag(first, lag, inner))
+        refit = lagged.fitted(replace(start, rejected=np.zeros(0, bool)))[0]
+        return refit.log_posterior - fit.log_posterior - len(inner) * np.log(lagged.unit / model.unit)
+
+    gains = {lag: gain(lag) for lag in _WHOLE_LAGS if _fits_shifted(fit, lag)}
+    if not first.sensing.sweeps and _echo(fit) > 2.5:  # along a sweep, an echo is mere blur
+        gains[_FRACTIONS[0]] = gain(_FRACTIONS[0])
+    if max(gains.values(), default=0) < EVIDENCE:
         return 0
-    evidence |= {lag: log_evidence(lag) - 3 for lag in _FRACTIONS}
-    return max(evidence, key=lambda lag: evidence[lag])
+    gains |= {lag: gain(lag) - 3 for lag in _FRACTIONS[1:]}
+    return max(gains, key=lambda lag: gains[lag])
+
+
+def _fits_shifted(fit: Fit, lag: int) -> bool:
+    """Whether the model, as it stands, finds the shifted readings about as probable. Sound ones it does not."""
+    shifted = fit.values[np.clip(np.arange(len(fit.values)) + lag, 0, len(fit.values) - 1)]
+    return bool(shifted @ fit.whiten(shifted) < 1.25 * fit.values @ fit.weights)
+
+
+def _echo(fit: Fit) -> float:
+    """In standard deviations, how much of what the model misses in each reading is the reading before."""
+    before = np.append(fit.values[0], fit.values[:-1])
+    return float(before @ fit.weights / np.sqrt(max(before @ fit.whiten(before), 1e-12)))
 
 
 def without_lag(measurements: Measurements, lag: float) -> Measurements:

@@ -12,7 +12,7 @@ from maskraster.recon.plates import check_size
 from maskraster.recon.problem import Problem
 from maskraster.recon.reading_model import ReadingModel, Start
 from maskraster.recon.sensing import StageSensing
-from maskraster.recon.spectrum import RINGS, unit_spectrum
+from maskraster.recon.spectrum import PARTS, unit_spectrum
 
 MAX_READINGS = 200_000
 MAX_PATTERNS = 40_000
@@ -73,7 +73,7 @@ def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
     snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
     chance = _chance_of_signal(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else 0.0
 
-    spectrum, variance = unit_spectrum(np.exp(start.theta[:RINGS]), sensing.shape)
+    spectrum, variance = unit_spectrum(np.exp(start.theta[:PARTS]), sensing.shape)
     if chance < _NO_SIGNAL:
         snr, variance = 1e-3, 1e-3 * np.median(noise / sensing.gains)
     scale = float(np.sqrt(variance))

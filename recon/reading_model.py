@@ -11,15 +11,15 @@ from maskraster.recon.drift import drift_shapes
 from maskraster.recon.evidence import Block, Fit, Model
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.sensing import Sensing, StageSensing
-from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, RINGS, USUAL_POWERS, ring_covariances
+from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, part_covariances
 from maskraster.recon.spikes import may_be_spikes, without_spikes
 
-DRIFT_EVIDENCE = 3.5
-"""The rise in log likelihood from which drift is believed."""
+DRIFT_EVIDENCE = 4.5
+"""The rise in log posterior from which drift is believed."""
 _WILD = 1e4
 """So many times the usual spread, a reading is a spike before any fit, which it would only upset."""
 _KERNEL_ELEMENTS = 2_400_000
-"""Of one ring over all blocks. A longer scan has its spectrum fitted on a sample of its blocks."""
+"""Of one part over all blocks. A longer scan has its spectrum fitted on a sample of its blocks."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Start:
     """Where an earlier fit of the same scan ended."""
 
     theta: Floats
-    """Log variances of rings and noise, in the readings' own units."""
+    """Log variances of the image's parts and noise, in the readings' own units."""
     drifts: dict[str, float]
     rejected: Bools
 
@@ -61,24 +61,24 @@ class ReadingModel:
 
     def fitted(self, start: Start | None) -> tuple[Fit, Start]:
         """The most probable variances, with drift where the readings show it and without the spikes."""
-        blocks = [Block(group, ring_covariances(self._sensing.take(group))) for group in self._sample]
+        blocks = [Block(group, part_covariances(self._sensing.take(group))) for group in self._sample]
         usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
-        rings = np.log(USUAL_POWERS / (usual or 1))
-        theta, shift = np.append(rings, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
+        expected = np.log(USUAL_POWERS / (usual or 1))
+        theta, shift = np.append(expected, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
         drifts, rejected = {}, self._suspects.all() & (np.abs(self._values) > _WILD)
         if start and len(start.theta) == len(theta):
             theta = start.theta - shift
             drifts = {kind: size - shift for kind, size in start.drifts.items() if kind in self._drift_shapes}
             rejected[: len(start.rejected)] |= start.rejected
 
-        fit = self._settle(blocks, rings, _spectrum_covariance(), theta, drifts, rejected)
+        fit = self._settle(blocks, expected, _spectrum_covariance(), theta, drifts, rejected)
         theta = fit.theta[: len(theta)].copy()
         if len(blocks) < len(self._groups):
             powers, blocks = fit.powers, []
             for group in self._groups:
-                blocks.append(Block(group, np.tensordot(powers, ring_covariances(self._sensing.take(group)), 1)[None]))
-            fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[RINGS:]), drifts, rejected)
-            theta = np.append(theta[:RINGS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
+                blocks.append(Block(group, np.tensordot(powers, part_covariances(self._sensing.take(group)), 1)[None]))
+            fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[PARTS:]), drifts, rejected)
+            theta = np.append(theta[:PARTS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
         return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
 
     def evidence_of_signal(self, fit: Fit) -> float:
@@ -135,7 +135,7 @@ class ReadingModel:
             theta = fit.theta[:steady_parts].copy()
             theta[image_parts:] -= 2  # drift that was not modelled had passed for noise
             drifting = fit_at(theta, drifts | promising, fit.values, fit.rejected).best()
-            if drifting.log_likelihood < fit.log_likelihood + (0.5 if drifts else DRIFT_EVIDENCE):
+            if drifting.log_posterior < fit.log_posterior + (0 if drifts else DRIFT_EVIDENCE):
                 break
             fit = drifting
             drifts.update(zip(drifts | promising, fit.theta[steady_parts:], strict=True))
@@ -147,7 +147,9 @@ def _spectrum_covariance() -> Floats:
     """How log spectra vary about the usual one: in overall power, in slope, by blur, and smoothly from ring to ring."""
     slope, blur = LOG_FREQUENCY - LOG_FREQUENCY[3], CENTRES**2
     apart = np.subtract.outer(np.arange(RINGS), np.arange(RINGS))
-    return 4.0**2 + 0.5**2 * np.outer(slope, slope) + 5.0**2 * np.outer(blur, blur) + 0.7 * 0.6 ** np.abs(apart)
+    covariance = 2.5**2 * np.eye(PARTS)
+    covariance[:RINGS, :RINGS] = 0.25 * np.outer(slope, slope) + 25 * np.outer(blur, blur) + 0.7 * 0.6 ** np.abs(apart)
+    return covariance + 4.0**2
 
 
 def _constants(uniform: Floats, sensing: Sensing) -> Floats:

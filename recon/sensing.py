@@ -45,6 +45,11 @@ class Sensing(ABC):
     def repeat_labels(self) -> Ints:
         """One label per reading, equal where the pattern is the same."""
 
+    @property
+    def sweeps(self) -> bool:
+        """Whether most readings were taken right beside the one before."""
+        return False
+
     @cached_property
     def gains(self) -> Floats:
         """Each reading's variance for an image of independent pixels with unit variance, its mean aside."""
@@ -122,6 +127,10 @@ class StageSensing(Sensing):
     def positions(self) -> Floats:
         """The mean (row, col) of each reading."""
         return self.footprints @ np.indices(self.shape, float).reshape(2, -1).T
+
+    @property
+    def sweeps(self) -> bool:
+        return self.count > 1 and bool(np.median(np.linalg.norm(np.diff(self.positions, axis=0), axis=1)) < 1.3)
 
     def forward(self, images: Floats) -> Floats:
         everywhere = self.all_readings(images).reshape(-1, self.pixels)

@@ -1,11 +1,14 @@
-"""An image's power spectrum in rings of spatial frequency, and the covariance that each ring gives the readings."""
+"""An image's power spectrum in a few parts, and the covariance that each part gives the readings.
 
-from functools import cache
+The parts are rings of spatial frequency, and a ridge along each axis for level and upright edges and bands.
+"""
+
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import fft
 
-from maskraster.recon.arrays import Floats, Ints, Shape
+from maskraster.recon.arrays import Floats, Shape
 from maskraster.recon.plates import Folding, Plate
 from maskraster.recon.sensing import PlateSensing, Sensing
 
@@ -13,8 +16,9 @@ _EDGES = 0.5 / 1.5 ** np.arange(7, -1, -1)
 """Cycles per pixel at which one ring ends and the next begins."""
 CENTRES = np.append(_EDGES / 1.5**0.5, 0.57)
 RINGS = len(CENTRES)
+PARTS = RINGS + 2
 LOG_FREQUENCY = np.log(CENTRES**2 + 0.03**2)
-USUAL_POWERS = np.exp(-1.4 * LOG_FREQUENCY)
+USUAL_POWERS = np.append(np.exp(-1.4 * LOG_FREQUENCY), (2.0, 2.0))
 """The power law that scenes of objects with edges roughly follow."""
 
 
@@ -34,31 +38,37 @@ def _cosines(side: int) -> Floats:
     return fft.dct(np.eye(side), axis=0, norm="ortho")
 
 
-def cosine_rings(shape: Shape) -> Ints:
-    """The ring of each cosine; -1 for the mean, which belongs to none."""
-    return _rings(np.arange(shape[0])[:, None] / (2 * shape[0]), np.arange(shape[1]) / (2 * shape[1]))
-
-
 def unit_spectrum(powers: Floats, shape: Shape) -> tuple[Floats, float]:
-    """The variance of each cosine of an image with unit variance and these rings' shape, and their own variance."""
-    rings = cosine_rings(shape)
-    variance = float(powers[rings[rings >= 0]].mean() if rings.size > 1 else powers[0])
-    return np.where(rings >= 0, powers[rings] / variance, rings.size), variance
+    """The variance of each cosine of an image with these parts, scaled to unit variance; and the variance it had."""
+    # Where a plate wraps the image round, its opposite borders meet in an edge that fills much of the ridges.
+    spectrum = np.tensordot(powers * np.where(np.arange(PARTS) < RINGS, 1, 0.3), _cosine_parts(shape), 1)
+    variance = float(spectrum.mean()) or float(powers[0])
+    spectrum[0, 0] = spectrum.size * variance
+    return spectrum / variance, variance
 
 
-def _rings(down: Floats, across: Floats) -> Ints:
+def _cosine_parts(shape: Shape) -> Floats:
+    return _parts(np.arange(shape[0])[:, None] / (2 * shape[0]), np.arange(shape[1]) / (2 * shape[1]), shape)
+
+
+def _parts(down: Floats, across: Floats, shape: Shape) -> Floats:
+    """(PARTS, ...): the power that each part has at these frequencies. The mean belongs to none."""
+    down, across = np.broadcast_arrays(np.abs(down), np.abs(across))
     radius = np.hypot(down, across)
-    return np.where(radius > 0, np.searchsorted(_EDGES, radius), -1)
+    rings = np.searchsorted(_EDGES, radius) == np.arange(RINGS)[:, None, None]
+    off_axis = np.array([across * shape[1], down * shape[0]])
+    ridges = (off_axis < 1.1) / (1 + 4 * off_axis**2) / (radius**2 + 0.02**2)
+    return np.concatenate([rings, ridges]) * (radius > 0)
 
 
-def ring_covariances(sensing: Sensing) -> Floats:
-    """(RINGS, count, count): A C Aᵀ for an image with unit power in one ring and none in the others."""
+def part_covariances(sensing: Sensing) -> Floats:
+    """(PARTS, count, count): A C Aᵀ for an image with unit power in one part and none in the others."""
     if isinstance(sensing, PlateSensing) and (folding := sensing.plate.folding()):
         return _cyclic_covariances(sensing, folding)
     rows = to_cosines(sensing.matrix().reshape(-1, *sensing.shape)).reshape(sensing.count, -1)
-    rings = cosine_rings(sensing.shape).ravel()
-    parts = (rows.compress(rings == ring, axis=1) for ring in range(RINGS))
-    return np.array([part @ part.T for part in parts])
+    powers = _cosine_parts(sensing.shape).reshape(PARTS, -1)
+    seen = (rows.compress(power > 0, axis=1) * np.sqrt(power[power > 0]) for power in powers)
+    return np.array([part @ part.T for part in seen])
 
 
 def _cyclic_covariances(sensing: PlateSensing, folding: Folding) -> Floats:
@@ -75,9 +85,10 @@ def _cyclic_covariances(sensing: PlateSensing, folding: Folding) -> Floats:
         place = np.searchsorted(cells, footprints.indices)
         return by_shift.take(shifts[place][:, place], axis=1)
     mix = footprints[:, cells]
-    return np.array([mix @ (mix @ ring.take(shifts)).T for ring in by_shift])
+    return np.array([mix @ (mix @ part.take(shifts)).T for part in by_shift])
 
 
+@lru_cache(maxsize=2)
 def _covariance_by_shift(plate: Plate, folding: Folding) -> Floats:
     period = plate.window(0, 0).astype(float)
     if folding == "helical":
@@ -85,5 +96,4 @@ def _covariance_by_shift(plate: Plate, folding: Folding) -> Floats:
         down = (across * plate.shape[1] + 0.5) % 1 - 0.5
     else:
         down, across = fft.fftfreq(plate.shape[0])[:, None], fft.fftfreq(plate.shape[1])
-    in_ring = _rings(down, across) == np.arange(RINGS)[:, None, None]
-    return fft.ifft2(np.abs(fft.fft2(period)) ** 2 * in_ring).real.reshape(RINGS, -1)
+    return fft.ifft2(np.abs(fft.fft2(period)) ** 2 * _parts(down, across, plate.shape)).real.reshape(PARTS, -1)

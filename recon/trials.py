@@ -17,6 +17,7 @@ Blend = dict[str, float]
 """The share of each method in an image."""
 
 FEWEST_READINGS = 16
+RUN = 20
 ENOUGH = 110
 """Held-out readings that fix a mean squared error to about 0.6 dB."""
 
@@ -111,7 +112,10 @@ class CrossValidation:
         count = problem.sensing.count
         uniform = problem.sensing.forward(np.ones(problem.sensing.shape))
         spare = np.flatnonzero(uniform**2 <= 0.2 * (uniform @ uniform))  # not one that alone fixes the level
-        spare = np.random.default_rng(0).permutation(spare)
+        # Along a sweep each reading is all but given by its neighbours, so they are left out together.
+        run = RUN if problem.sensing.sweeps and count < 0.9 * problem.sensing.pixels else 1
+        runs = np.random.default_rng(0).permutation(count)[spare // run]
+        spare = spare[np.argsort(runs, kind="stable")]
         size = min(round(count / 10), ENOUGH)
         folds = 0 if count < FEWEST_READINGS else int(np.clip(round(ENOUGH / size), 1, 5))
         self._held = [spare[fold * size : (fold + 1) * size] for fold in range(folds)]
