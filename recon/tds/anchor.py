@@ -4,6 +4,8 @@ Regression knows how much of the mean trace belongs in each waveform only to abo
 and that error shows as a ghost of the pattern in every other echo. A cover's top should show no such ghost.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import chdtri
 
@@ -15,8 +17,8 @@ _INDEPENDENT_PIXELS = 100
 """The maps' errors are smooth, so they average out as if there were only this many pixels."""
 
 
-def anchored(parts: Components, maps: Floats, first_echo: slice) -> Floats:
-    """The coupling that makes the first echo's energy most even, or `parts.coupling` if the traces rule that out.
+def anchored(parts: Components, maps: Floats, first_echo: slice) -> Components:
+    """With the coupling that makes the first echo's energy most even, unless the traces rule that out.
 
     `maps` is (pixels, components). Gauss-Newton, in steps counted in the regression's standard errors.
     """
@@ -32,5 +34,7 @@ def anchored(parts: Components, maps: Floats, first_echo: slice) -> Floats:
         lasting = np.var(uneven - slopes @ np.linalg.lstsq(slopes, uneven)[0]) + (1e-4 * energy.mean()) ** 2
         prior = lasting * len(maps) / _INDEPENDENT_PIXELS * np.eye(steps.size)
         steps = -np.linalg.lstsq(slopes.T @ slopes + prior, slopes.T @ uneven)[0].reshape(steps.shape)
-    plausible = np.sum(steps**2) <= chdtri(max(np.count_nonzero(errors), 1), _FALSE_REFUSALS)
-    return parts.coupling + plausible * steps * errors
+    if np.sum(steps**2) > chdtri(max(np.count_nonzero(errors), 1), _FALSE_REFUSALS):
+        return parts
+    doubt = np.sqrt(np.diag(np.linalg.pinv(slopes.T @ slopes + prior) @ prior).clip(0)).reshape(steps.shape)
+    return replace(parts.recoupled(steps * errors), coupling_error=errors * doubt)

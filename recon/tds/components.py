@@ -10,11 +10,11 @@ of the mean trace m and of its slope m'. So:
    trace tells those apart; only a solver can, from the image's smoothness and the noise that revisits show.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.tds.traces import DRIFT_REACH, lags, shifted, slope
 
 RIG_COMPONENTS = 2
@@ -22,6 +22,8 @@ RIG_COMPONENTS = 2
 _NEGLIGIBLE = 3e-3
 """A shape this much weaker than the strongest is lost in the strongest one's reconstruction error."""
 _READINGS_PER_SHAPE = 6
+_READINGS_PER_CURVE = 40
+_MOST_CURVES = 10
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,23 @@ class Components:
     coupling_error: Floats
     """Its standard error."""
 
+    def recoupled(self, change: Floats) -> "Components":
+        """The same traces, with some of the gain's and the delay's readings moved into the shapes' waveforms."""
+        readings = self.readings.copy()
+        readings[:, :RIG_COMPONENTS] -= self.readings @ change
+        waveforms = self.waveforms + change @ self.waveforms[:RIG_COMPONENTS]
+        return replace(self, waveforms=waveforms, readings=readings, coupling=self.coupling + change)
 
-def decompose(traces: Floats, openings: Floats, most_shapes: int) -> Components:
+
+def drift_curves(count: int, times_s: Floats | None = None, segments: Ints | None = None) -> Floats:
+    """What a rig's gain and delay may do slowly, as columns: a smooth curve, and a step at each interruption."""
+    times = np.arange(count) if times_s is None else times_s - times_s.min()
+    degree = min(count // _READINGS_PER_CURVE, _MOST_CURVES)
+    curves = np.polynomial.legendre.legvander(2 * times / (times.max() or 1) - 1, degree)
+    return curves if segments is None else np.column_stack([curves, segments[:, None] == np.unique(segments)[1:]])
+
+
+def decompose(traces: Floats, openings: Floats, drifts: Floats, most_shapes: int) -> Components:
     """`openings` is how many cells each reading's mask leaves open."""
     late = lags(traces, traces.mean(axis=0), DRIFT_REACH)
     late -= np.median(late)
@@ -47,14 +64,20 @@ def decompose(traces: Floats, openings: Floats, most_shapes: int) -> Components:
         steady = shifted(traces, -late)
         mean = steady.sum(axis=0) / openings.sum()
         axes = np.array([mean, -slope(mean)])
-        along = steady @ np.linalg.pinv(axes)
-        scores, shapes = _principal(steady - along @ axes, min(most_shapes, len(traces) // _READINGS_PER_SHAPE))
+        edge = min(int(np.abs(late).max()) + 1, len(mean) // 4)  # what was shifted in at the ends was never measured
+        along = steady[:, edge:-edge] @ np.linalg.pinv(axes[:, edge:-edge])
+        rest = (steady - along @ axes)[:, edge:-edge]
+        scores, shapes = _principal(rest, min(most_shapes, len(traces) // _READINGS_PER_SHAPE))
         size = np.maximum(along[:, 0], openings / 5)
         apparent = along + np.column_stack([-openings, along[:, 0] * late])
-        coupling, error = np.stack([_regress(column, scores) for column in apparent.T], axis=-1)
+        fits = [_regress(column, np.column_stack([scores, drifts])) for column in apparent.T]
+        coupling, error = np.stack(fits, axis=-1)[:, : len(shapes)]
         own = apparent - scores @ coupling
         late = (own[:, 1] / size).clip(-DRIFT_REACH, DRIFT_REACH)
-    waveforms, readings = np.vstack([axes, shapes + coupling @ axes]), np.hstack([own, scores])
+    waveforms, readings = (
+        np.vstack([axes, np.pad(shapes, ((0, 0), (edge, edge))) + coupling @ axes]),
+        np.hstack([own, scores]),
+    )
     return Components(mean, waveforms, readings, np.vstack([np.eye(2), coupling]), np.vstack([np.zeros((2, 2)), error]))
 
 
@@ -73,13 +96,13 @@ def _principal(rows: Floats, most: int) -> tuple[Floats, Floats]:
     return left[:, kept] * strengths[kept], turn[kept] @ span.T
 
 
-def _regress(values: Floats, scores: Floats) -> Floats:
+def _regress(values: Floats, causes: Floats) -> Floats:
     """Coefficients and their standard errors, by Huber's regression so that one bad trace has no say."""
-    scales = np.linalg.norm(scores, axis=0)
-    columns, weights = scores / scales, np.ones(len(values))
+    scales = np.linalg.norm(causes, axis=0)
+    columns, weights = causes / scales, np.ones(len(values))
     for _ in range(4):
         fit = np.linalg.lstsq(columns * weights[:, None], values * weights)[0]
         misses = np.abs(values - columns @ fit)
         spread = 1.4826 * float(np.median(misses)) + np.finfo(float).tiny
         weights = np.sqrt(2.5 * spread / np.maximum(misses, 2.5 * spread))
-    return np.array([fit, np.full(len(fit), spread)]) / scales
+    return np.array([fit, spread * np.linalg.norm(np.linalg.pinv(columns), axis=1)]) / scales

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from maskraster.recon.arrays import Floats
-from maskraster.recon.tds.components import decompose
+from maskraster.recon.tds.components import decompose, drift_curves
 from maskraster.recon.tds.traces import DRIFT_REACH, lags, shifted, slope, without_baseline
 
 
@@ -14,7 +14,9 @@ def trace_gauge(traces: Floats) -> Callable[[Floats], Floats]:
 
     Traces that differ in nothing else are measured by their size, which jitter leaves alone but gain noise does not.
     """
-    parts = decompose(without_baseline(traces.astype(float)), np.ones(len(traces)), most_shapes=1)
+    parts = decompose(
+        without_baseline(traces.astype(float)), np.ones(len(traces)), drift_curves(len(traces)), most_shapes=1
+    )
     # Each weighting picks out its own waveform and is blind to the others.
     weightings = np.linalg.pinv(np.vstack([parts.mean, slope(parts.mean), parts.waveforms[2:]]))
 

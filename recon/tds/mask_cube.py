@@ -9,18 +9,21 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.tds.anchor import anchored
-from maskraster.recon.tds.components import RIG_COMPONENTS, decompose
+from maskraster.recon.tds.components import RIG_COMPONENTS, Components, decompose, drift_curves
 from maskraster.recon.tds.cube import FieldCube, Slice
 from maskraster.recon.tds.quantities import Quantity, echo_gate, samples_in
+from maskraster.recon.tds.smooth import fit_smooth, shows_more
 from maskraster.recon.tds.surface import first_echoes
 from maskraster.recon.tds.traces import analytic, step_of, without_baseline
 
 _MOST_SHAPES = 16
 _MOST_SHAPES_LIVE = 5
-_SOLVED_WITH_CARE = 4
+_SOLVED_WITH_CARE = 3
 """The weaker components get the quick solve of a live preview."""
 _GREY_METHODS = ("auto", "bayes", "learned", "tv", "direct")
-"""Any other method expects two levels, which only the pattern has."""
+"""Any other method expects two levels, which only the strongest component can have."""
+_ODDS_OF_NONE = (200.0, 1.0)
+"""For gain and delay. An evenly lit cover is common, and a beam's profile is plain to see; no surface is flat."""
 _ERRORS_TRACED = 6
 _HIDDEN_BY = (
     Finding(
@@ -57,26 +60,25 @@ class MaskCube(FieldCube):
         traces = without_baseline(traces.astype(float))
         if not traces.any():
             raise InputError("Every trace is flat. Check that the laser and the emitter's bias are on.")
-        parts = decompose(traces, openings, _MOST_SHAPES_LIVE if live else _MOST_SHAPES)
-        self._readings = [replace(measurements, values=values) for values in parts.readings.T]
-        self._solved = [self._solve(index, method, live) for index in range(len(self._readings))]
+        parts, self._solved = _solve(measurements, traces, openings, method, live)
         images = np.array([solved.image for solved in self._solved])
         maps = images.reshape(len(images), -1).T * (-1 if negative else 1)
 
         first = int(first_echoes(parts.mean[None], step_ps)[0][0])
         self._surface_gate_ps = echo_gate(np.abs(analytic(parts.mean)), delays_ps, first)
-        coupling = anchored(parts, maps, samples_in(delays_ps, self._surface_gate_ps))
-        waveforms = parts.waveforms + (coupling - parts.coupling) @ parts.waveforms[:RIG_COMPONENTS]
-        self._waveforms = np.vstack([waveforms, parts.mean]).astype(np.float32)
+        parts = anchored(parts, maps, samples_in(delays_ps, self._surface_gate_ps))
+        self._readings = [replace(measurements, values=values) for values in parts.readings.T]
+        self._waveforms = np.vstack([parts.waveforms, parts.mean]).astype(np.float32)
         self._maps = np.column_stack([maps, np.ones(len(maps))]).astype(np.float32)
+        self._stds = np.array([_std(solved).ravel() for solved in self._solved], np.float32)
+        self._stds[:RIG_COMPONENTS] = np.hypot(
+            self._stds[:RIG_COMPONENTS], np.sqrt(maps**2 @ parts.coupling_error**2).T
+        )
 
-        explained = sensing.forward(images).T
-        explained[:, RIG_COMPONENTS:] = parts.readings[:, RIG_COMPONENTS:]
-        unexplained = (parts.readings @ parts.coupling - explained @ coupling) / np.maximum(openings, 1)[:, None]
-        self.gains: Floats = 1 + unexplained[:, 0]
-        self.jitter_ps: Floats = unexplained[:, 1] * step_ps
+        unexplained = (parts.readings.T - sensing.forward(images))[:RIG_COMPONENTS] / np.maximum(openings, 1)
+        self.gains: Floats = 1 + unexplained[0]
+        self.jitter_ps: Floats = unexplained[1] * step_ps
         """Each trace's gain and delay, as far as the sample does not explain them."""
-        self._reading_gain = float(np.sqrt(max(np.mean(openings * (1 - openings / sensing.pixels)), 1)))
 
     def traces(self, pixels: Ints) -> Floats:
         return self._maps[pixels] @ self._waveforms
@@ -86,8 +88,7 @@ class MaskCube(FieldCube):
         parts = quantity.linear(self._waveforms)
         pixels = self._maps @ parts
         values = quantity.value(pixels).astype(float)
-        stds = np.array([self._map_std(index) for index in range(len(self._solved))], np.float32)
-        moves = np.zeros(stds.shape)
+        stds, moves = self._stds, np.zeros(self._stds.shape)
         for index in np.argsort(-np.linalg.norm(parts[:-1], axis=1) * stds.mean(axis=1))[:_ERRORS_TRACED]:
             moves[index] = (quantity.value(pixels + stds[index, :, None] * parts[index]) - values) ** 2
         main, error = self._main_component(quantity, parts, values), float(np.sqrt(moves.sum(axis=0).mean()))
@@ -107,22 +108,6 @@ class MaskCube(FieldCube):
     def surface(self) -> Slice:
         return self.arrival(self._surface_gate_ps)
 
-    def _solve(self, index: int, method: str, live: bool) -> Reconstruction:
-        # Without shapes the sample has one echo, and its pattern is in the gain.
-        pattern = RIG_COMPONENTS if len(self._readings) > RIG_COMPONENTS else 0
-        if index != pattern and (method not in _GREY_METHODS or index < RIG_COMPONENTS):
-            method = "auto"  # which also leaves a map flat where its readings are all jitter
-        return reconstruct(self._readings[index], method, live=live or index >= _SOLVED_WITH_CARE)
-
-    def _map_std(self, index: int) -> Floats:
-        """A map of gain or delay that came out flat may still hide a few smooth features under the rig's noise."""
-        solved = self._solved[index]
-        if index < RIG_COMPONENTS and not np.ptp(solved.image):
-            features = len(self._solved) + 2
-            hidden = solved.noise_std / self._reading_gain * np.sqrt(features / len(self._readings[index]))
-            return np.full(solved.image.size, hidden)
-        return np.full(solved.image.size, solved.error_rms) if solved.std is None else solved.std.ravel()
-
     def _main_component(self, quantity: Quantity, parts: np.ndarray, values: Floats) -> int:
         """The one whose map the picture would miss most."""
         some = slice(None, None, len(values) // 100 + 1)
@@ -132,3 +117,31 @@ class MaskCube(FieldCube):
             for index in range(len(self._solved))
         ]
         return int(np.argmax(losses))
+
+
+def _solve(
+    measurements: Measurements, traces: Floats, openings: Floats, method: str, live: bool
+) -> tuple[Components, list[Reconstruction]]:
+    """The components, and each one's map."""
+    drifts = drift_curves(len(traces), measurements.times_s, measurements.segments)
+    parts = decompose(traces, openings, drifts, _MOST_SHAPES_LIVE if live else _MOST_SHAPES)
+    solved: dict[int, Reconstruction] = {}
+    change, values = np.zeros(parts.coupling.shape), parts.readings.T.copy()
+    for index in range(RIG_COMPONENTS):
+        readings = replace(measurements, values=values[index])
+        smooth, coupling = fit_smooth(readings, parts.readings[:, RIG_COMPONENTS:], drifts, _ODDS_OF_NONE[index])
+        if not shows_more(readings, smooth):
+            solved[index], change[RIG_COMPONENTS:, index] = smooth, coupling
+    parts = parts.recoupled(change)
+    if 0 in solved:  # the gain is then the rig's, and it has scaled the shapes too
+        excess = (parts.readings[:, 0] - measurements.sensing.forward(solved[0].image)) / np.maximum(openings, 1)
+        values[RIG_COMPONENTS:] /= 1 + excess.clip(-0.2, 0.2)
+    strengths = values.std(axis=1) * np.linalg.norm(parts.waveforms, axis=1)
+    for rank, index in enumerate(int(index) for index in np.argsort(-strengths) if index not in solved):
+        chosen, quick = method if rank == 0 or method in _GREY_METHODS else "auto", live or rank >= _SOLVED_WITH_CARE
+        solved[index] = reconstruct(replace(measurements, values=values[index]), chosen, live=quick)
+    return parts, [solved[index] for index in range(len(values))]
+
+
+def _std(solved: Reconstruction) -> Floats:
+    return np.full(solved.image.shape, solved.error_rms) if solved.std is None else solved.std

@@ -89,12 +89,7 @@ class TeraFlashEmulator(ProgramEmulator):
         with suppress(ConnectionError):  # Windows reports here that an earlier reply found nobody
             command, self._asker = self._commands.recvfrom(4096)
             if not self.suffers(Fault.PULLED_CABLE):
-                self.received.append(command)
-                late, self._held = self._held, b""
-                self._write(late)
-                self.handle(command)
-                self._flush()
-                self.clock.spend(self.bench.simulation.link_latency_s)
+                self._answer(command)
 
     def _switch(self, name: str, on: bool) -> bool:
         spectrometer = self.spectrometer
