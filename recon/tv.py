@@ -28,9 +28,10 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
     nudge *= np.sign(channel.centred @ nudge)  # so that negated readings choose the same weight
     spread = channel.centred.std() / np.sqrt(channel.gain)
     nudges = np.array([0 * nudge, nudge])
-    images, duals = np.zeros((2, *problem.sensing.shape)), np.zeros((2, 2, *problem.sensing.shape))
+    images: Floats = np.zeros((2, *problem.sensing.shape))
+    duals = _gradient(images)
 
-    path = []
+    path: list[tuple[float, float, Floats, Floats]] = []
     for weight in spread * channel.gain * (_WEIGHTS[::2] if live else _WEIGHTS):
         images, duals, pulls = _primal_dual(channel, weight, spread, images, duals, nudges, 25 if live else 80)
         response = (pulls[1] - pulls[0]) @ nudge

@@ -81,7 +81,7 @@ class Channel:
         noise = max(noise + slope / np.sum((diagonal * self._spread) ** 2), least_noise)  # Fisher scoring
         weighted, diagonal, _ = self._weigh(misfit, error, noise)
         # Scale both variances to the misfit seen, so that an overconfident guess does not stay so.
-        scale = max(weighted @ misfit / self.freedom, _LEAST_NOISE)
+        scale = max(float(weighted @ misfit) / self.freedom, _LEAST_NOISE)
         precision = diagonal @ self._gains / np.count_nonzero(self.seen)
         pixels = guess + self.sensing.adjoint(self._unrotate(weighted)) / precision
         variance = max(1 / precision - error, least_noise / self.gain)

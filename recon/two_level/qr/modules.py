@@ -60,7 +60,7 @@ class _Model:
 
         self._darkness = fixed_modules(grid.size).flatten()
         self._unknown = self._darkness == 0.5
-        self.sites = _Sites(np.count_nonzero(self._unknown))
+        self.sites = _Sites(int(self._unknown.sum()))
         self._patches = _surround(grid)
         self._heights, self._height_variance = np.zeros(len(self._patches)), 0.03
         self._patch_readings = self._read(self._patches)
@@ -113,7 +113,7 @@ class _Model:
             decided = 1 - prior * variance
             self._spare = max(len(target) - 1 - decided.sum(), 1.0)
             misfit = target - mean @ design
-            self.noise = max(misfit @ misfit / self._spare, 1e-6 * float(np.mean(self._values**2)))
+            self.noise = max(float(misfit @ misfit) / self._spare, 1e-6 * float(np.mean(self._values**2)))
             self._heights = mean[around]
             self._height_variance = self._heights @ self._heights / (decided[around].sum() + 1e-6) + 1e-9
         self._darkness[self._unknown] = special.expit(self.sites.log_odds)

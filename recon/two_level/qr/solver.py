@@ -35,7 +35,7 @@ def fit_code(problem: Problem, *, live: bool = False) -> Fit | None:
     coverage = code.grid.coverage()
     dark = (coverage @ darkness).reshape(sensing.shape).clip(0, 1)
     # What the model leaves unexplained bounds how far pixels stray from it.
-    unexplained = max(code.noise - np.median(problem.noise_variance), code.held_out_variance - code.noise)
+    unexplained = max(code.noise - float(np.median(problem.noise_variance)), code.held_out_variance - code.noise)
     stray = unexplained / np.median(sensing.gains)
     variance = code.contrast**2 * (coverage.power(2) @ (darkness * (1 - darkness))).reshape(sensing.shape) + stray
     high = dark if code.contrast > 0 else 1 - dark

@@ -21,7 +21,7 @@ def read(log_odds: Floats) -> tuple[str, Bools] | None:
 
     dark = log_odds > 0
     picture = np.pad(~dark, 4, constant_values=True).repeat(3, axis=0).repeat(3, axis=1).astype(np.uint8) * 255
-    code = zxingcpp.read_barcode(picture, formats=zxingcpp.BarcodeFormat.QRCode, is_pure=True)
+    code = zxingcpp.read_barcode(picture, formats=zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode), is_pure=True)
     if code is None:
         return None
     if np.exp(-np.logaddexp(0, np.abs(log_odds))).sum() < _WRONG_MODULES:
