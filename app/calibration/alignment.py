@@ -86,6 +86,7 @@ class TargetAlignment(Model):
             tuple(notes),
             _picture(dataset, aligned, found.fit.misalignment.true(believed, directions)),
             _series(found, scan.unit),
+            "The target as the aligned rig will show it, and its readings against the fit",
             found=found,
         )
 

@@ -126,8 +126,9 @@ def _propose(rig: Rig, scans: Sequence[Scan], pair: _Pair) -> Proposal:
         )
     if (before := rig.calibration.levels) and (before.quantity, before.conditions) != (pair.quantity, conditions):
         notes.append(f"Saving replaces the {before.quantity} calibration of {before.date}.")
+    caption = "The beam's profile" if second.plate else "A focused spot has no profile to show."
     picture = _beam_picture(datasets[1], calibrated, high, beam) if second.plate else None
-    return Proposal(calibrated, _facts(levels, low, high, second.unit), tuple(notes), picture)
+    return Proposal(calibrated, _facts(levels, low, high, second.unit), tuple(notes), picture, caption=caption)
 
 
 def _facts(levels: Levels, low: Reference, high: Reference, unit: str) -> dict[str, str]:

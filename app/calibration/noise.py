@@ -95,6 +95,7 @@ class NoiseCheck(Model):
             facts,
             self._advice(estimate, chosen),
             series=_series(pairs, scan.unit),
+            caption="Two readings at each position: the line is signal, the gaps are noise",
             estimate=estimate,
             snr_db=snr_db,
             recommended_snr_db=None if snr_db is None else snr_db + _decibels(chosen.factor),

@@ -47,6 +47,8 @@ class Proposal:
     notes: tuple[str, ...] = ()
     picture: Picture | None = None
     series: Series | None = None
+    caption: str = ""
+    """Of the picture and the series."""
 
     def __str__(self) -> str:
         width = max(map(len, self.facts))

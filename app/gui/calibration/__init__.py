@@ -1,0 +1,1 @@
+"""The console page that guides a calibration."""

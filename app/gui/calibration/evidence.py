@@ -1,0 +1,87 @@
+"""The pictures of the calibration page: the target to place, the scan as it runs, and what a proposal rests on."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from maskraster.app.calibration.procedure import Series
+from maskraster.app.files.plate_drawings import Drawing
+from maskraster.app.gui.image_view import ImageView
+from maskraster.app.gui.plots import Plot
+from maskraster.app.gui.theme import theme
+from maskraster.app.gui.widgets import Card, label
+from maskraster.app.picture import Picture
+
+
+class Evidence(Card):
+    def __init__(self) -> None:
+        super().__init__()
+        self.caption = label(role="heading", wrap=True)
+        self.drawing, self.view, self.plot, self._nothing = (
+            _DrawingView(),
+            ImageView(),
+            Plot("x", "y"),
+            label(role="muted"),
+        )
+        self._nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._line, self._dots = self.plot.line("muted"), self.plot.dots(size=4)
+        self.body.addWidget(self.caption)
+        for part, stretch in ((self.drawing, 1), (self.view, 2), (self.plot, 1), (self._nothing, 1)):
+            self.body.addWidget(part, stretch)
+
+    def present(
+        self,
+        caption: str,
+        *,
+        drawing: Drawing | None = None,
+        picture: Picture | None = None,
+        series: Series | None = None,
+        colour_map: str = "inferno",
+    ) -> None:
+        """With nothing to draw, the caption stands in the middle."""
+        empty = not (drawing or picture or series)
+        self.caption.setText("" if empty else caption)
+        self._nothing.setText(caption)
+        self.drawing.drawing = drawing
+        self.drawing.update()
+        if picture:
+            self.view.show_picture(picture, colour_map)
+        if series:
+            self.plot.set_labels(series.x_label, series.y_label)
+            self._dots.setData(*series.points)
+            self._line.setData(*series.line)
+        for part, content in (
+            (self.drawing, drawing),
+            (self.view, picture),
+            (self.plot, series),
+            (self._nothing, empty),
+        ):
+            part.setVisible(bool(content))
+
+
+class _DrawingView(QWidget):
+    """The sheet, with the window that the marks' inner corners span."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.drawing: Drawing | None = None
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not (drawing := self.drawing):
+            return
+        zoom = 0.92 * min(self.width() / drawing.width_mm, self.height() / drawing.height_mm)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.translate(
+                (self.width() - zoom * drawing.width_mm) / 2, (self.height() - zoom * drawing.height_mm) / 2
+            )
+            painter.setPen(Qt.PenStyle.NoPen)
+            for layer, role in (("OUTLINE", "edge"), ("OPENINGS", "panel"), ("MARK", "accent")):
+                painter.setBrush(theme.colour(role))
+                for loop in drawing.layers[layer]:
+                    painter.drawPolygon(QPolygonF([QPointF(*point) for point in zoom * loop]))
+            top_left, _, bottom_right, _ = (QPointF(*zoom * mark[0]) for mark in drawing.layers["MARK"])
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.setPen(QPen(theme.colour("accent"), 1, Qt.PenStyle.DashLine))
+            painter.drawRect(QRectF(top_left, bottom_right))

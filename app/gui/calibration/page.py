@@ -1,0 +1,248 @@
+"""Guides a calibration: choose it, place what it asks for, scan, look at the result, and save or discard it."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QRadioButton, QWidget
+
+from maskraster.app.acquisition.job import Options, ScanJob
+from maskraster.app.calibration.procedure import Proposal
+from maskraster.app.calibration.scripting import procedure_named
+from maskraster.app.calibration.session import Session
+from maskraster.app.calibration.target_drawing import TARGET_SUFFIXES, save_target, target_drawing
+from maskraster.app.desk.desk import Desk
+from maskraster.app.files.rigs import with_simulation
+from maskraster.app.gui.background import Background
+from maskraster.app.gui.calibration.evidence import Evidence
+from maskraster.app.gui.calibration.forms import procedure_forms
+from maskraster.app.gui.widgets import (
+    GAP,
+    MARGIN,
+    STRETCH,
+    Card,
+    button,
+    choose_file,
+    column,
+    form,
+    holder,
+    label,
+    row,
+    scrolling,
+)
+from maskraster.app.mistakes import MISTAKES
+from maskraster.app.picture import Picture
+from maskraster.config.rig import Rig
+
+
+class CalibrationPage(QWidget):
+    """Its scans run on the desk, so Halt, Stop, progress and questions are the console's own."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._rig = desk, desk.rig
+        self._name = "align"
+        self._session: Session | None = None
+        self._job: ScanJob | None = None
+        self._previewed: Picture | None = None
+        self.proposal: Proposal | None = None
+        self._working, self._drawing = Background(self), Background(self)
+        self.forms, self.evidence = procedure_forms(), Evidence()
+        layout = row(self._make_chooser(), self._make_guide(), gap=MARGIN)
+        layout.addWidget(self.evidence, 1)
+        self.setLayout(layout)
+        self._begin()
+
+    def _make_chooser(self) -> Card:
+        card = Card("Calibrate this rig")
+        self._choices = {name: QRadioButton(each.title) for name, each in self.forms.items()}
+        self._standings = {name: label(role="muted", wrap=True) for name in self.forms}
+        self._choices[self._name].setChecked(True)
+        for name, choice in self._choices.items():
+            self._standings[name].setContentsMargins(22, 0, 0, GAP)
+            card.body.addLayout(column(choice, self._standings[name], gap=2))
+            choice.clicked.connect(lambda _=False, name=name: self._choose(name))
+            self.forms[name].edited.connect(self._begin)
+        card.body.addStretch(1)
+        card.body.addWidget(label("Nothing changes until you save a result.", "muted", wrap=True))
+        card.setFixedWidth(230)
+        return card
+
+    def _make_guide(self) -> Card:
+        self._title, self._heading = label(role="title"), label(role="heading")
+        self._instruction, self._notes = label(wrap=True), label(role="warning", wrap=True)
+        self._problem = label(role="danger", wrap=True)
+        self.raster = QCheckBox("For raster mode, over the Scan page's region")
+        self.raster.clicked.connect(self._begin)
+        self._settings, self._facts = holder(column(*self.forms.values(), self.raster)), form({})
+        self._scan = button("", self._start_scan, "primary", "The stage moves")
+        self._save = button("Save with the rig", self._save_proposal, "primary")
+        self._discard = button("Discard", self._begin)
+        self._draw = button("Save the target's drawing…", self._ask_for_drawing, tip="At true scale, for the workshop")
+        parts = (self._settings, self._heading, self._instruction, self._facts, self._notes, self._problem, STRETCH)
+        card = Card("", self._title, scrolling(column(*parts, gap=MARGIN)))
+        card.body.addLayout(row(self._scan, self._save, self._discard, STRETCH, self._draw))
+        card.setFixedWidth(450)
+        return card
+
+    def refresh(self) -> None:
+        desk, job = self._desk, self._job
+        if job and job.wait(0):
+            self._job = None
+            self._take(job)
+        elif job and job.live and (picture := job.live.picture) is not self._previewed:
+            self._previewed = picture
+            self._present("The scan so far, before this calibration", picture=picture)
+        elif not job and not self._working.busy and desk.rig is not self._rig:
+            before, self._rig = self._rig, desk.rig
+            if not (self._session and self._session.scans and _same_bench(before, desk.rig)):
+                self._begin()
+        idle, session = not self._job and not self._working.busy, self._session
+        begun = bool(session and session.scans)
+        for choice in self._choices.values():
+            choice.setEnabled(idle)
+        self._settings.setEnabled(idle and not begun)
+        self._settings.setVisible(self.proposal is None)
+        self.raster.setVisible(self._offers_raster)
+        self._scan.setVisible(bool(session and session.step))
+        self._scan.setEnabled(idle and not desk.busy)
+        self._save.setVisible(self.proposal is not None)
+        self._save.setEnabled(idle and not desk.busy and not self._dry_run)
+        self._discard.setVisible(begun)
+        self._discard.setEnabled(idle)
+        self._draw.setVisible(self._name == "align" and not begun)
+
+    @property
+    def _offers_raster(self) -> bool:
+        return self._name != "align" and self._desk.settings.recipe.region is not None
+
+    @property
+    def _dry_run(self) -> bool:
+        return self._rig.simulated and not self._desk.saved_rig.simulated
+
+    def _choose(self, name: str) -> None:
+        if name != self._name:
+            self._name = name
+            self._begin()
+
+    def _begin(self) -> None:
+        self._rig, self._session, self.proposal = self._desk.rig, None, None
+        chosen = self.forms[self._name]
+        self._title.setText(chosen.title)
+        for name, each in self.forms.items():
+            each.setVisible(each is chosen)
+            self._standings[name].setText(each.standing(self._rig))
+        region = self._desk.settings.recipe.region if self._offers_raster and self.raster.isChecked() else None
+        try:
+            self._session = Session(procedure_named(self._name, **chosen.settings(), region=region), self._rig)
+        except MISTAKES as error:
+            self._say("", problem=str(error))
+            self._present("")
+        else:
+            self._show_step()
+        self.refresh()
+
+    def _show_step(self, problem: str = "") -> None:
+        session = self._session
+        assert session and session.step
+        name, number = session.step.recipe.sample, f"Step {len(session.scans) + 1} of {len(session.steps)}: "
+        heading = number + name if len(session.steps) > 1 else "Before the scan"
+        self._say(heading, session.step.instruction, notes=session.widened or "", problem=problem)
+        self._scan.setText(f"Start: {name.lower()}")
+        if self._name == "align":
+            self._present("The target. The dashed line is the window.", drawing=target_drawing(self._rig))
+        else:
+            self._present("The result will be shown here.")
+
+    def _start_scan(self) -> None:
+        session = self._session
+        assert session and session.step
+        try:
+            job = session.job(self._desk.new_path(session.step.recipe.sample), Options(live=self._name == "align"))
+            self._desk.run(job)
+        except MISTAKES as error:
+            self._show_step(str(error))
+        else:
+            self._job = job
+            self._say("Scanning", "Leave everything as it is until the scan ends.")
+            self._present("Scanning…")
+        self.refresh()
+
+    def _take(self, job: ScanJob) -> None:
+        session = self._session
+        assert session
+        try:
+            session.take(job)
+        except MISTAKES as error:
+            self._show_step(str(error))
+            return
+        if session.step:
+            self._show_step()
+        else:
+            self._say("Working out the result…")
+            self._working.run(session.proposal, self._show_proposal, self._show_refusal)
+
+    def _show_proposal(self, proposal: Proposal) -> None:
+        self.proposal = proposal
+        dry = ["This is a dry run. What it finds is not true of the real rig, so it cannot be saved."] * self._dry_run
+        self._say("Result", facts=proposal.facts, notes="\n\n".join([*proposal.notes, *dry]))
+        self._present(proposal.caption, picture=proposal.picture, series=proposal.series)
+        self.refresh()
+
+    def _show_refusal(self, reason: str) -> None:
+        self._begin()
+        if self._session:
+            self._show_step(f"{reason} Nothing is changed.")
+
+    def _save_proposal(self) -> None:
+        assert self.proposal
+        rig = self.proposal.rig
+
+        def saved(path: Path) -> None:
+            self._desk.board.tell(f"The calibration is saved in {path}.")
+            self._begin()
+
+        self._working.run(lambda: self._desk.save_rig(rig), saved, self._desk.board.complain)
+        self.refresh()
+
+    def _ask_for_drawing(self) -> None:
+        rig, board = self._rig, self._desk.board
+
+        def draw(path: Path) -> None:
+            self._drawing.run(lambda: save_target(rig, path), lambda _: board.tell(f"Wrote {path}."), board.complain)
+
+        start = self._desk.settings.scan_folder / "alignment-target.svg"
+        choose_file(self, "Save the target's drawing", start, {"Drawing": TARGET_SUFFIXES}, draw, save=True)
+
+    def _say(
+        self,
+        heading: str,
+        instruction: str = "",
+        facts: dict[str, str] | None = None,
+        notes: str = "",
+        problem: str = "",
+    ) -> None:
+        parts = (self._heading, self._instruction, self._notes, self._problem)
+        for part, text in zip(parts, (heading, instruction, notes, problem), strict=True):
+            part.setText(text)
+            part.setVisible(bool(text))
+        _fill(self._facts, facts or {})
+
+    def _present(self, caption: str, **content: Any) -> None:
+        self.evidence.present(caption, colour_map=self._desk.settings.colour_map, **content)
+
+
+def _fill(table: QFormLayout, facts: dict[str, str]) -> None:
+    while table.rowCount():
+        table.removeRow(0)
+    for name, text in facts.items():
+        value = label(text, wrap=True)
+        value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        table.addRow(label(name, "muted"), value)
+
+
+def _same_bench(one: Rig, other: Rig) -> bool:
+    """Another scene or speed is no reason to throw a calibration's scans away."""
+    if one.simulation and other.simulation:
+        other = with_simulation(other, scene=one.simulation.scene, speed=one.simulation.speed)
+    return one == other
