@@ -23,6 +23,8 @@ class Dataset:
     unit: str = ""
     excluded: int = 0
     """Readings left out because they are flagged, not counting checks."""
+    corrections: tuple[str, ...] = ()
+    """How the readings were mended after a diagnosis."""
     delay_s: float | None = None
     """Of a continuous scan: the detector's delay beyond its filter, as estimated and allowed for."""
 
@@ -46,4 +48,4 @@ class Dataset:
         )
         excluded = sum(reading.step is not None for reading in scan.readings) - len(readings)
         name = scan.recipe.sample or name
-        return cls(name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded, delay_s)
+        return cls(name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded, delay_s=delay_s)

@@ -37,7 +37,9 @@ def read_dataset(
     if correct:
         from maskraster.recon.diagnosis import corrected
 
-        return replace(dataset, measurements=corrected(dataset.measurements))
+        return replace(
+            dataset, measurements=corrected(dataset.measurements), corrections=("Readings mended as diagnosed",)
+        )
     return dataset
 
 

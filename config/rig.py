@@ -1,8 +1,8 @@
 """A rig: its plate, its two instruments, their geometry and calibration, and its simulated bench if it has one."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat
+from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat, StringConstraints
 
 from maskraster.config.calibration import Calibration
 from maskraster.config.geometry import Geometry
@@ -25,7 +25,7 @@ class Instrument(Model):
 
     model_config = ConfigDict(extra="allow")
 
-    driver: str
+    driver: Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
 
     @property
     def settings(self) -> dict[str, Any]:

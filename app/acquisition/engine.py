@@ -163,9 +163,14 @@ class Engine:
         return True
 
     def _finish(self) -> None:
+        # What spoiled a position may have passed by now.
+        for step in self._given_up[:] if not self._control.goal else ():
+            self._control.checkpoint()
+            if not self._stepper.read_step(step).flags:
+                self._given_up.remove(step)
         self._recovery.check_for_slip()
         if self._given_up:
-            self._writer.log("skipped", f"{len(self._given_up)} positions gave only flagged readings.")
+            self._writer.log("skipped", f"Positions that gave only flagged readings: {len(self._given_up)}.")
         if self._positioner.origin_is_manual:
             # So that the next scan finds the stage on its mark.
             self._stepper.persist(self._stepper.devices.stage, self._positioner.go_to_origin)

@@ -99,8 +99,16 @@ class Planner:
         positions = self._positions(count)
         count = count if self.adaptive else len(positions)
         times_s = self.step_times_s(positions, count)
-        closing_check_s = 2 * times_s[: alignment.RUN + 1].sum() if count >= alignment.MIN_READINGS else 0.0
+        closing_check_s = self._check_s(times_s) if count >= alignment.MIN_READINGS else 0.0
         return Plan(positions, count, float(times_s.sum() + closing_check_s))
+
+    def _check_s(self, times_s: Floats) -> float:
+        """A check of the alignment most often goes to one run and reads it twice."""
+        run_s = times_s[: alignment.RUN + 1].sum()
+        if self.pace.sweeps:
+            cells = alignment.RUN + 2 * self.pace.sweep.ramp + 2
+            run_s = self.pace.sweep.time_at(cells, cells) + self._travel_s(np.array(cells)) + self.pace.rest_s
+        return float(2 * run_s)
 
     def _plan_lasting(self, duration_s: float) -> Plan:
         """Moves shorten as a plan grows denser, so the count is found by scaling it a few times."""

@@ -30,7 +30,7 @@ class Recovery:
         self._unverified = bool(self._writer.scan.readings)
         self._lost: str | None = "The scan was interrupted." if self._unverified else None
         self._origin_known = not self._positioner.origin_is_manual
-        self._trusted_from = 0
+        self._has_moved = False
         self._gauged: Callable[[Sequence[Reading]], list[Reading]] = list
         self.faults_in_a_row = 0
 
@@ -58,7 +58,7 @@ class Recovery:
             self._writer.log(
                 "origin", f"The origin was set by hand at {tuple(self._positioner.geometry.origin_mm or ())} mm."
             )
-        self._lost, self._origin_known, self._may_home = None, True, False
+        self._lost, self._origin_known, self._may_home, self._has_moved = None, True, False, True
 
     def verify_unchanged(self) -> None:
         """After an interruption, compare the first readings and the last with how they read now."""
@@ -67,9 +67,9 @@ class Recovery:
             self._control.state = State.CHECKING
             if not self._check.matches(readings, 0):
                 cause = "Earlier positions no longer read the same: the sample or the alignment has changed."
-                self._control.ask(Question("changed", cause, "Go on all the same, mixing both into one image?"))
-                self._writer.log("changed", f"{cause} The operator chose to go on.")
-                self._trusted_from = len(self._writer.scan.readings)
+                self._control.ask(Question("changed", cause, "Leave all readings so far out, and take them again?"))
+                self._writer.log("changed", cause)
+                self._doubt(indices)
             else:
                 self._doubt(indices[self._check.start_of_mismatch(readings) :])
                 self._writer.log("checked", "Sample and alignment are unchanged.")
@@ -141,14 +141,16 @@ class Recovery:
                 return None
 
     def _consent(self, question: Question) -> None:
-        given = self._may_home and question.kind == "home"
-        if not given and not self._devices.rig.simulated:
+        simulated = self._devices.rig.simulated
+        # A simulated stage starts on its origin mark, but nobody puts it back there after a fault.
+        given = (self._may_home or simulated) if question.kind == "home" else (simulated and not self._has_moved)
+        if not given:
             self._control.ask(question, self._positioner.jog)
         self._control.checkpoint()
 
     def _comparable(self) -> tuple[list[int], list[Reading]]:
         readings = self._writer.scan.readings
-        indices = [index for index in range(self._trusted_from, len(readings)) if not readings[index].flags]
+        indices = [index for index, reading in enumerate(readings) if not reading.flags]
         usable = [readings[index] for index in indices]
         if len(usable) > alignment.RUN and usable[0].trace is not None:
             from maskraster.app.tds.gauge import gauge_of

@@ -211,6 +211,7 @@ def _corrections(picture: Picture) -> Iterator[str]:
         yield "Each trace's gain and delay taken out" if dataset.scan.plate else "Traces aligned on the surface's echo"
     if dataset.delay_s is not None:
         yield f"Detector delay of {quantity(dataset.delay_s, 's')} allowed for"
+    yield from dataset.corrections
     yield from picture.corrections
 
 

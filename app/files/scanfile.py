@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 import struct
+import zlib
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE header (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE arrays (name TEXT PRIMARY KEY, npy BLOB NOT NULL);
+CREATE TABLE arrays (name TEXT PRIMARY KEY, zipped_npy BLOB NOT NULL);
 CREATE TABLE readings (
     id INTEGER PRIMARY KEY, row REAL NOT NULL, col REAL NOT NULL,
     commanded_x_mm REAL NOT NULL, commanded_y_mm REAL NOT NULL, x_mm REAL NOT NULL, y_mm REAL NOT NULL,
@@ -52,7 +53,7 @@ def header_statement(name: str, value: Any) -> Statement:
 def array_statement(name: str, array: np.ndarray) -> Statement:
     blob = io.BytesIO()
     np.save(blob, array, allow_pickle=False)
-    return "INSERT OR REPLACE INTO arrays VALUES (?, ?)", (name, blob.getvalue())
+    return "INSERT OR REPLACE INTO arrays VALUES (?, ?)", (name, zlib.compress(blob.getvalue(), 1))
 
 
 def reading_statement(index: int, reading: Reading) -> Statement:
@@ -94,7 +95,7 @@ def read_scan(path: str | Path, traces: bool = True) -> Scan:
             return _parse(path, _fetch(connection, path, traces))
     except sqlite3.OperationalError as error:
         raise UserError(f"Cannot read {path}: {error}.") from None
-    except (sqlite3.DatabaseError, ValueError, KeyError, TypeError, EOFError):
+    except (sqlite3.DatabaseError, ValueError, KeyError, TypeError, EOFError, zlib.error):
         raise UserError(f"{path} is damaged or cut short. Copy it again from where it came from.") from None
 
 
@@ -125,7 +126,7 @@ def _fetch(connection: sqlite3.Connection, path: Path, traces: bool) -> dict[str
     columns = "row, col, commanded_x_mm, commanded_y_mm, x_mm, y_mm, time_s, value, flags, segment, step, rest_s"
     queries = {
         "header": "SELECT name, json FROM header",
-        "arrays": "SELECT name, npy FROM arrays",
+        "arrays": "SELECT name, zipped_npy FROM arrays",
         "readings": f"SELECT id, {columns}, {'trace' if traces else 'NULL'} FROM readings ORDER BY id",
         "later_flags": "SELECT reading, flags FROM later_flags",
         "events": "SELECT at, kind, message FROM events ORDER BY rowid",
@@ -137,7 +138,7 @@ def _fetch(connection: sqlite3.Connection, path: Path, traces: bool) -> dict[str
 
 def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
     header = {name: json.loads(text) for name, text in tables["header"]}
-    arrays = {name: np.load(io.BytesIO(blob), allow_pickle=False) for name, blob in tables["arrays"]}
+    arrays = {name: np.load(io.BytesIO(zlib.decompress(blob)), allow_pickle=False) for name, blob in tables["arrays"]}
     later: dict[int, int] = {}
     for index, flags in tables["later_flags"]:
         later[index] = later.get(index, 0) | flags
@@ -157,10 +158,13 @@ def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
         )
         for index, row, col, *stage, time_s, value, flags, segment, step, rest_s, trace in tables["readings"]
     ]
+    recipe = validated(Recipe, header["recipe"], f"The recipe in {path.name}")
+    if "plan" not in arrays:
+        raise KeyError("plan")
     return Scan(
         rig=validated(Rig, header["rig"], f"The rig in {path.name}"),
-        recipe=validated(Recipe, header["recipe"], f"The recipe in {path.name}"),
-        plate=Plate(arrays.pop("plate")) if "plate" in arrays else None,
+        recipe=recipe,
+        plate=None if recipe.region else Plate(arrays.pop("plate")),
         started=header["started"],
         software=header["software"],
         instruments=header["instruments"],

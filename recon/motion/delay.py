@@ -55,9 +55,8 @@ def _compare(path: Path, values: Floats, pair: tuple[Ints, Ints], lag_s: float) 
         np.interp(shared, c, np.abs(np.gradient(c, path.times_s[sweep])))
         for c, sweep in zip(columns, pair, strict=True)
     )
-    misfit, slope = rising - falling, np.gradient((rising + falling) / 2)
-    # Along a featureless row the slope is only noise, and a spike is no feature.
-    if np.percentile(np.abs(slope), 80) < 1.5 * np.median(np.abs(misfit - np.median(misfit))):
+    # Along a featureless row the slope is only noise, which the two sweeps do not share.
+    if np.var(rising - falling) >= np.var(rising + falling) / 4:
         return np.zeros(0), np.zeros(0)
-    gain = slope * closing_speed
+    misfit, gain = rising - falling, np.gradient((rising + falling) / 2) * closing_speed
     return misfit - np.median(misfit), gain - gain.mean()

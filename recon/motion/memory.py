@@ -18,6 +18,8 @@ _LARGEST_LAG_CELLS = 0.12
 class Memory:
     time_constant_s: float
     poles: int
+    window_s: float = 0.0
+    """For a meter with no such filter: how long it integrates, centred on the reading's time."""
 
     @property
     def averaging_s(self) -> float:
@@ -29,7 +31,7 @@ class Memory:
     def ages_s(self) -> Floats:
         """The mean age of each of some equal slices of what a reading remembers."""
         if not self.poles:
-            return np.zeros(1)
+            return self.window_s * ((np.arange(_SLICES) + 0.5) / _SLICES - 0.5)
         edges = gammaincinv(self.poles, np.linspace(0, 1, _SLICES + 1))
         return self.time_constant_s * self.poles * _SLICES * np.diff(gammainc(self.poles + 1, edges))
 

@@ -1,0 +1,90 @@
+"""A rig that is not simulated, where nothing may move without consent."""
+
+import math
+
+import pytest
+from instant import InstantDetector, InstantStage, own_rig
+from scans import wait_until
+
+import maskraster.app as mr
+from maskraster.app.acquisition.control import State
+from maskraster.app.files.scan import Flag
+from maskraster.config.errors import UserError
+from maskraster.config.geometry import Geometry, Point
+from maskraster.config.model import changed
+from maskraster.config.recipe import Recipe
+from maskraster.drivers.detector import Sample
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.scan"
+
+
+def instruments(homed=True):
+    stage = InstantStage(homed)
+    return {"stage": stage, "detector": InstantDetector(stage, 11)}
+
+
+def test_homing_needs_consent(path):
+    own = instruments(homed=False)
+    with pytest.raises(UserError, match="consent"):
+        mr.scan(path, own_rig(11), **own)
+    with pytest.raises(UserError, match="not been homed"):
+        mr.scan(path, own_rig(11), ask=lambda question: False, **own)
+    assert (own["stage"].homed, own["stage"].moves, path.exists()) == (False, 0, False)
+    scan = mr.scan(path, own_rig(11), home=True, **own)
+    assert (scan.outcome, scan.rig.simulated) == ("finished", False)
+
+
+def test_resuming_asks_before_it_homes_and_needs_the_objects_again(path):
+    mr.scan(path, own_rig(11), readings=20, **instruments())
+    with pytest.raises(UserError, match="passes `stage=`"):
+        mr.resume(path, readings=30)
+    own, asked = instruments(), []
+
+    def ask(question):
+        asked.append((question.kind, own["stage"].moves))
+        return True
+
+    assert len(mr.resume(path, readings=30, ask=ask, **own).usable_readings()) == 30
+    assert asked == [("home", 0)]
+
+
+def test_the_operator_jogs_to_a_manual_origin(path):
+    own = instruments()
+    rig = changed(own_rig(11), geometry=Geometry())
+    job = mr.ScanJob.new(path, rig, Recipe(readings=5, order="raster"), mr.Options(live=False, **own)).start()
+    question = wait_until(lambda: job.status.question)
+    job.control.jog(2, 1)
+    wait_until(lambda: own["stage"].at == Point(2, 1))
+    job.control.agree(question)
+    job.wait()
+    assert job.status.state == State.FINISHED
+    assert [reading.commanded for reading in mr.read_scan(path).readings] == [(x, 1) for x in range(2, 7)]
+    assert own["stage"].at == (2, 1)
+
+
+def test_a_value_that_is_no_number_is_flagged_and_retaken(path):
+    own = instruments()
+    read, spoiled = own["detector"].read, iter([False, True])
+    own["detector"].read = lambda: Sample(math.nan) if next(spoiled, False) else read()
+    scan = mr.scan(path, own_rig(11), readings=5, **own)
+    assert [reading.flags for reading in scan.readings] == [0, Flag.NOT_A_NUMBER, 0, 0, 0, 0]
+
+
+def test_a_bug_in_a_driver_halts_the_stage_and_keeps_the_readings(path):
+    own, halts = instruments(), []
+    read, left = own["detector"].read, iter(range(3))
+    own["detector"].read = lambda: [read(), 1 / (2 - next(left))][0]
+    own["stage"].halt = lambda: halts.append(True)
+    with pytest.raises(ZeroDivisionError):
+        mr.scan(path, own_rig(11), **own)
+    scan = mr.read_scan(path)
+    assert halts
+    assert (len(scan.readings), scan.outcome) == (2, "failed")
+
+
+def test_an_object_is_not_mixed_with_a_simulation(path):
+    with pytest.raises(UserError, match="beside a simulated one"):
+        mr.scan(path, stage=InstantStage())

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scans import misfit, rig
+
+import maskraster.app as mr
+from maskraster.app.dataset import Dataset
+from maskraster.recon.motion.memory import Memory
+from maskraster.recon.motion.sweeps import plan_sweeps, split_into_sweeps
+
+
+@pytest.mark.parametrize("delay_s", [0.0, 0.06])
+def test_the_delay_is_found_from_the_two_directions(tmp_path, delay_s):
+    late = rig(plate={"rows": 29}, simulation={"imperfections": {"detector_delay_s": delay_s}})
+    scan = mr.scan(tmp_path / "run.scan", late, readings="25%", motion="continuous")
+    assert Dataset.of_scan(scan).delay_s == pytest.approx(delay_s, abs=0.01)
+    assert misfit(scan) < 0.08
+
+
+def test_sweeping_is_several_times_quicker_than_stepping(tmp_path):
+    swept, stepped = (
+        mr.scan(tmp_path / f"{motion}.scan", rig(), readings="100%", motion=motion) for motion in ("continuous", "step")
+    )
+    assert swept.readings[-1].time_s < stepped.readings[-1].time_s / 3
+    assert np.corrcoef(mr.reconstruct(swept, "bayes").image.ravel(), swept.arrays["truth"].ravel())[0, 1] > 0.99
+
+
+def test_a_rig_that_cannot_sweep_steps_and_says_so(tmp_path):
+    scan = mr.scan(tmp_path / "run.scan", rig("simulated-tds"), readings=8, motion="continuous")
+    assert "stops at each position" in scan.events[0].message
+    assert all(reading.rest_s > 0 for reading in scan.readings)
+
+
+@pytest.mark.parametrize(("poles", "bandwidth"), [(1, 1 / 4), (2, 1 / 8), (3, 3 / 32), (4, 5 / 64)])
+def test_the_filter_has_the_manual_s_noise_bandwidth_and_mean_delay(poles, bandwidth):
+    memory = Memory(0.1, poles)
+    assert memory.averaging_s == pytest.approx(0.1 / (2 * bandwidth))
+    assert memory.ages_s().mean() == pytest.approx(0.1 * poles)
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 2000))
+def test_sweeps_stay_on_the_plate_and_account_for_every_step(rows, cols, count):
+    plan = plan_sweeps((rows, cols), count)
+    assert ((plan >= 0) & (plan < (rows, cols))).all()
+    assert abs(len(plan) - count) <= 1.5 * cols
+    sweeps = [plan[sweep] for sweep in split_into_sweeps(plan)]
+    assert np.array_equal(np.vstack(sweeps), plan)
+    assert all(np.ptp(sweep[:, 0]) == 0 and np.ptp(sweep[:, 1]) == len(sweep) - 1 for sweep in sweeps)
