@@ -115,7 +115,11 @@ class BaseStage(ABC):
                     "Check the rig's origin and the sense of its axes."
                 )
         self._target, self._unconfirmed_since = target, {}
-        self._start_move(target, min(speed_mm_s or self._info.speed_mm_s, self._info.speed_mm_s))
+        try:
+            self._start_move(target, min(speed_mm_s or self._info.speed_mm_s, self._info.speed_mm_s))
+        except ReplyError:
+            self._refuse_if_halted()  # a stop that overtakes the command can leave it unanswered
+            raise
 
     def status(self) -> StageStatus:
         self._refuse_if_halted()

@@ -48,6 +48,8 @@ class Grbl(BaseStage):
         self._link = self._links[0]
         self._mm_per_unit = 1.0
         self._work_offset: tuple[float, float] | None = None
+        self._deaf = False
+        """After a limit alarm it hears nothing but a reset."""
         self._awaiting_ok = False
         """For `$H`, or for the `G4 P0` after a move. `Idle` alone may be reported before a move has begun."""
 
@@ -149,7 +151,7 @@ class Grbl(BaseStage):
             self._distrust()
         self._link.write(_HOLD)
         self._await_rest(self._is_braking)
-        self._awaiting_ok = False
+        self._awaiting_ok = self._deaf = False
         self._link.write(_RESET)
         deadline = self._link.deadline()
         while not re.search(r"Grbl \S+ \[", line := self._link.read_line(deadline)):
@@ -159,11 +161,11 @@ class Grbl(BaseStage):
             raise DeviceError(f"The {self._link.name} runs {line.partition(' [')[0]}. Update it to Grbl 1.1.")
 
     def _is_braking(self) -> bool:
-        for _ in range(2):
+        for _ in range(0 if self._deaf else 2):
             with suppress(ReplyError, PositionLostError):
                 return self._raw_report()[1] in ("Run", "Hold:1", "Jog", "Door:2", "Door:3")
             self._clock.sleep(1.0)
-        return False  # silent, as after a limit alarm, where only a reset is heard
+        return False  # silent, and by now the hold has stopped it
 
     def _check_lock(self, can_home: bool) -> None:
         if self._report()[0] == "Alarm":
@@ -214,6 +216,7 @@ class Grbl(BaseStage):
         """An alarm or a greeting fails whatever is in flight, although an `ok` may come with it."""
         line = self._link.read_line(deadline)
         if alarm := re.search(r"ALARM:(\d+)", line):
+            self._deaf = alarm[1] in ("1", "2")
             raise self._lost(_ALARMS.get(alarm[1], f"raised alarm {alarm[1]}"))
         if "Grbl " in line:
             self._refuse_if_halted()

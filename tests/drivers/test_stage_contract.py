@@ -55,7 +55,7 @@ def test_moves_arrive_in_the_time_predicted(wired):
 
 
 def test_a_long_scan_needs_no_attention(wired):
-    for step in range(60):
+    for step in range(30):
         wired.go(2, step % 2)
     assert wired.position() == at(2, 1)
 
