@@ -1,5 +1,6 @@
 """The base of every settings model, and validation with messages an operator can act on."""
 
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -23,7 +24,12 @@ def validated(model: type[M], settings: Mapping[str, Any], where: str) -> M:
     try:
         return model.model_validate(settings)
     except ValidationError as error:
-        raise UserError(f"{where}: " + "; ".join(_explain(model, fault) for fault in error.errors()) + ".") from None
+        # A setting of several types has one fault for each of them.
+        told: dict[str, list[str]] = {}
+        for fault in error.errors():
+            name = ".".join(str(part) for part in fault["loc"] if not re.search(r"^constrained-|\[", str(part)))
+            told.setdefault(name, []).append(_reason(fault) if name in told else _explain(model, name, fault))
+        raise UserError(f"{where}: " + "; ".join(" or ".join(ways) for ways in told.values()) + ".") from None
 
 
 def changed(settings: M, where: str = "Settings", /, **changes: Any) -> M:
@@ -31,17 +37,20 @@ def changed(settings: M, where: str = "Settings", /, **changes: Any) -> M:
     return validated(type(settings), dict(settings) | changes, where)
 
 
-def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
-    name = ".".join(map(str, fault["loc"]))
+def _explain(model: type[BaseModel], name: str, fault: Mapping[str, Any]) -> str:
     if fault["type"] == "missing":
         return f"{name} is missing"
     if fault["type"] == "extra_forbidden":
         similar = get_close_matches(str(fault["loc"][-1]).lower(), _setting_names(model), n=1)
         return f"{name} is not a setting" + (f" (did you mean {similar[0]}?)" if similar else "")
-    reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    reason = _reason(fault)
     if isinstance(fault["input"], Mapping):
         return f"{name}: {reason}" if name else reason
     return f"{name} is {fault['input']!r}, but {reason}"
+
+
+def _reason(fault: Mapping[str, Any]) -> str:
+    return fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").split(", unable to")[0]
 
 
 def _setting_names(model: type[BaseModel]) -> list[str]:
