@@ -35,7 +35,7 @@ class HandControl:
         self.message = ""
         """What went wrong with the last command, or with the connection."""
         self._command: Callable[[Devices], None] | None = None
-        self._closing = False
+        self._closing = self._countermanded = False
         self._halted, self._wake = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="hand control")
         self._thread.start()
@@ -62,6 +62,7 @@ class HandControl:
         self._order(lambda devices: self._move(devices, target))
 
     def halt(self) -> None:
+        self._countermanded = True
         self._halted.set()
         if devices := self.devices:
             devices.stage.halt()
@@ -77,6 +78,7 @@ class HandControl:
 
     def _order(self, command: Callable[["Devices"], None]) -> None:
         if self.devices and not self.moving and not self._closing:
+            self._countermanded = False
             self._command, self.message = command, ""
             self._wake.set()
 
@@ -126,11 +128,11 @@ class HandControl:
     def _obey(self, devices: "Devices") -> None:
         if self._halted.is_set():
             self._halted.clear()
-            self._command = None
             devices.stage.resynchronise()
         if command := self._command:
             try:
-                command(devices)
+                if not self._countermanded:
+                    command(devices)
                 self.status = devices.stage.status()
             except UserError as error:
                 self.message = "Halted." if isinstance(error, HaltedError) else str(error)

@@ -14,6 +14,20 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.notices import explain
 from maskraster.app.gui.window import Console
 
+_MODULES_AT_A_TIME = 50
+
+
+class _LibrarySparer:
+    """Keeps the garbage collector off the objects that imports leave: a pass over them holds every thread up."""
+
+    def __init__(self) -> None:
+        self._modules = len(sys.modules)
+
+    def __call__(self, phase: str, info: dict[str, int]) -> None:
+        if phase == "stop" and info["generation"] and len(sys.modules) > self._modules + _MODULES_AT_A_TIME:
+            self._modules = len(sys.modules)
+            gc.freeze()
+
 
 def open_console(path: Path | None) -> Console:
     """Once in a process, since it sets the process up for a responsive window."""
@@ -22,11 +36,11 @@ def open_console(path: Path | None) -> Console:
     # Messages, files and graphs all write 1.5, so fields do too. They read 1,5 as well.
     QLocale.setDefault(QLocale.c())
     console = Console(Desk())
-    # A full collection over the libraries' own objects would hold every thread up for a tenth of a second.
     gc.freeze()
-    console.loaded.connect(gc.freeze)
+    gc.callbacks.append(_LibrarySparer())
     console.setWindowIcon(QIcon(str(Path(__file__).with_name("icon.svg"))))
     if not console.desk.settings.layout and console.screen().availableSize().width() <= console.width():
+        console.resize(console.screen().availableSize())
         console.showMaximized()
     else:
         console.show()

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 _LEFT, _BOTTOM, _TOP = 42, 36, 8
 _BAR_GAP, _BAR_WIDTH, _BAR_AXIS = 8, 12, 54
 _SHORTEST_BAR = 200
+_WORTH_MOVING_THE_BAR = 1.15
+
+
+def _show(part: pg.GraphicsObject, shown: bool) -> None:
+    """A hidden axis has no size, and `setVisible` would not give it back."""
+    (part.show if shown else part.hide)()
 
 
 class ImageView(pg.GraphicsView):
@@ -72,7 +78,7 @@ class ImageView(pg.GraphicsView):
             set_caption(self._y, f"y at the {layer.plane} (mm)" if layer.plane else "Row (pixels)")
         if not (layer and before and (before.corner, before.size) == (layer.corner, layer.size)):
             for part in self._parts:
-                part.setVisible(layer is not None)
+                _show(part, layer is not None)
             self._lay_out()
             self._show_all()
 
@@ -109,13 +115,13 @@ class ImageView(pg.GraphicsView):
             self.box.setRange(QRectF(x, y, width, height), padding=0)
 
     def _lay_out(self) -> None:
-        """By hand, so that the axes hug the image, with the colour bar on the side that leaves it larger."""
+        """By hand, so that the axes hug the image, with the colour bar below it where that leaves it much larger."""
         if not self.layer:
             return
         size, whole = np.array(self.layer.size), np.array([self.width() - _LEFT, self.height() - _TOP - _BOTTOM])
         bar_room = _BAR_GAP + _BAR_WIDTH
         rooms = np.maximum(whole - (bar_room + _BAR_AXIS, 0), 10), np.maximum(whole - (_TOP, bar_room + _BOTTOM), 10)
-        below = bool(min(rooms[1] / size) > min(rooms[0] / size))
+        below = bool(min(rooms[1] / size) > _WORTH_MOVING_THE_BAR * min(rooms[0] / size))
         room = rooms[below]
         width, height = np.maximum(np.round(size * min(room / size)), 4)
         left, top = _LEFT + (room[0] - width) // 2, _TOP + (room[1] - height) // 2
@@ -124,7 +130,7 @@ class ImageView(pg.GraphicsView):
         self._x.setGeometry(left, top + height, width, _BOTTOM)
         bar, axis = self._below if below else self._beside
         for part in (*self._beside, *self._below):
-            part.setVisible(part is bar or part is axis)
+            _show(part, part is bar or part is axis)
         if below:
             length = max(width, min(room[0], _SHORTEST_BAR))
             area = QRectF(left + (width - length) // 2, top + height + _BOTTOM + _BAR_GAP, length, _BAR_WIDTH)

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from maskraster.config.errors import UserError
@@ -32,19 +33,16 @@ def run(path: Path | None) -> int:
 def require_screen() -> None:
     if not any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")):
         raise UserError(f"The console needs a display, and there is none. Use a desktop, or ssh -X.\n{_INSTEAD}")
-    try:
-        trial = subprocess.run(
-            [sys.executable, "-P", "-c", _TRIAL],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_TRIAL_TIMEOUT_S,
-            env=os.environ | {"QT_LOGGING_RULES": "qt.core.library.debug=true", "LC_ALL": "C.UTF-8"},
-        )
-    except subprocess.TimeoutExpired:
-        raise UserError(f"The display {_display()} does not answer.\n{_INSTEAD}") from None
+    verbose = os.environ | {"QT_LOGGING_RULES": "qt.core.library.debug=true", "LC_ALL": "C.UTF-8"}
+    with subprocess.Popen([sys.executable, "-P", "-c", _TRIAL], stderr=subprocess.PIPE, env=verbose) as trial:
+        import_module("maskraster.app.desk.desk")  # needed anyway, and free of Qt
+        try:
+            complaint = trial.communicate(timeout=_TRIAL_TIMEOUT_S)[1].decode(errors="replace")
+        except subprocess.TimeoutExpired:
+            trial.kill()
+            raise UserError(f"The display {_display()} does not answer.\n{_INSTEAD}") from None
     if trial.returncode:
-        raise UserError(f"{_cause(trial.stderr)}\n{_INSTEAD}")
+        raise UserError(f"{_cause(complaint)}\n{_INSTEAD}")
 
 
 def _cause(complaint: str) -> str:

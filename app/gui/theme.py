@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import Template
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
@@ -48,7 +48,7 @@ class Theme(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self.dark = False
+        self.dark = self._applied = False
         self._choice = "system"
 
     def colour(self, role: str) -> QColor:
@@ -64,7 +64,8 @@ class Theme(QObject):
         app, hints = QApplication.instance(), QGuiApplication.styleHints()
         assert isinstance(app, QApplication)
         dark = hints.colorScheme() == Qt.ColorScheme.Dark if self._choice == "system" else self._choice == "dark"
-        if not app.styleSheet():
+        first, self._applied = not self._applied, True
+        if first:
             app.setStyle("Fusion")
             font = QFont(app.font())
             font.setPixelSize(13)
@@ -73,6 +74,18 @@ class Theme(QObject):
         elif dark == self.dark:
             return
         self.dark = dark
+        if first:
+            self._dress()
+            return
+        # Replacing one style sheet by another takes Qt four times as long as these two steps together.
+        for window in app.topLevelWidgets():
+            window.setUpdatesEnabled(False)
+        app.setStyleSheet("")
+        QTimer.singleShot(0, self, self._dress)
+
+    def _dress(self) -> None:
+        app, dark = QApplication.instance(), self.dark
+        assert isinstance(app, QApplication)
         palette = QPalette(self.colour("panel"), self.colour("window"))
         for role, name in _PALETTE.items():
             palette.setColor(role, self.colour(name))
@@ -81,6 +94,11 @@ class Theme(QObject):
         colours = {name: pair[dark] for name, pair in _COLOURS.items()}
         app.setStyleSheet(Template(sheet.read_text("utf-8")).substitute(colours, folder=sheet.parent.as_posix()))
         self.changed.emit()
+        QTimer.singleShot(0, self, self._paint_again)
+
+    def _paint_again(self) -> None:
+        for window in QApplication.topLevelWidgets():
+            window.setUpdatesEnabled(True)
 
 
 theme = Theme()

@@ -17,10 +17,10 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QLineEdit,
-    QListView,
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStyledItemDelegate,
     QVBoxLayout,
     QWidget,
 )
@@ -177,7 +177,7 @@ class Choice(QComboBox):
     def __init__(self, options: Mapping[Any, str] | Iterable[str] = (), editable: bool = False) -> None:
         super().__init__()
         self._options: dict[Any, str] = {}
-        self.setView(QListView())
+        self._styled = False
         self.setEditable(editable)
         self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.setMaxVisibleItems(20)
@@ -218,6 +218,9 @@ class Choice(QComboBox):
         event.ignore()
 
     def showPopup(self) -> None:
+        if not self._styled:  # left until now, since a form has many lists that nobody opens
+            self._styled = True
+            self.setItemDelegate(QStyledItemDelegate(self))
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 2 * MARGIN)
         super().showPopup()
 

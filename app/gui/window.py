@@ -6,7 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
@@ -36,9 +36,6 @@ _NEEDED_SOON = ("maskraster.app.acquisition.job", "maskraster.app.files.provenan
 
 class Console(QWidget):
     """A page is made, from the desk, when it is first opened. While it shows, its `refresh` is called."""
-
-    loaded = Signal()
-    """The libraries that a scan needs have been imported."""
 
     def __init__(self, desk: Desk) -> None:
         theme.choose(desk.settings.theme)
@@ -121,7 +118,7 @@ class Console(QWidget):
                 import_module(module)
             self._prompts.offer_interrupted()
 
-        self._preparing.run(work, lambda _: self.loaded.emit(), self.desk.board.complain)
+        self._preparing.run(work, lambda _: None, self.desk.board.complain)
 
     def _turn_to(self, name: str) -> None:
         self._importing.cancel()

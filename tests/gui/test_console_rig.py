@@ -69,6 +69,7 @@ def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
         operator.turn_to("Scan")
         operator.type(operator.form.readings, "5")
         operator.press("Start")
+        operator.press("Home now")
         operator.see("5 of 5 readings")
         operator.wait_for_the_end()
         assert not read_scan(operator.desk.job.path).rig.simulated

@@ -43,7 +43,7 @@ class Canvas(QWidget):
             view.box.sigRangeChangedManually.connect(partial(self._zoom_alike, view, twin))
         self._alone = button("Image alone", partial(self._toggle, None), "tile")
         self._list = column(STRETCH, self._alone, *self._cells.values(), STRETCH, gap=6)
-        self._arrangement = row(holder(row(self.main, self.second)), self._list, gap=4)
+        self._arrangement = row(holder(row(self.main, self.second)), self._list)
         self._arrangement.setStretch(0, 1)
         self.second.hide()
         self._alone.hide()
