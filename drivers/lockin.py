@@ -92,6 +92,7 @@ class LockIn(BaseDetector):
         return Sample(x, overloaded, unlocked=bool(status & self.UNLOCK_BIT), quadrature=y)
 
     def _ask_each(self, *questions: str) -> list[str]:
+        self._link.require_quiet()
         return [self._ask(question) for question in questions]
 
     def _configure(self, identity: str) -> DetectorInfo:

@@ -48,8 +48,7 @@ class Scpi(BaseDetector):
 
     def read(self) -> Sample:
         settings = self._settings
-        if not settings.ieee488:
-            self._link.require_quiet()
+        self._link.require_quiet()
         self._send(settings.query)
         self._clock.sleep(settings.measuring_s)
         reply = self._link.read_line()

@@ -53,6 +53,7 @@ class Voltmeter(BaseDetector):
         # Autozero doubles the time. READ? always triggers anew, whereas FETCH? can repeat an old value.
         converting_s = settings.samples * (2 * settings.nplc / settings.mains_hz + 0.001)
         sending_s = settings.samples * _CHARACTERS_A_SAMPLE * 11 / settings.baud if settings.on_rs232 else 0.0
+        self._link.require_quiet()
         self._send("READ?")
         self._clock.sleep(converting_s)
         reply = self._link.read_line(self._link.deadline(converting_s + sending_s))

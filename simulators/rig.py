@@ -72,6 +72,8 @@ class SimulatedRig:
         try:
             addresses = [controller.serve(self._server)["address"] for controller in self.controllers]
             stage = dict(zip(("address", "y_address"), addresses, strict=False))
+            if not self.bench.has_switches:  # homing would take it off the mark, with nobody there to bring it back
+                stage["home_switches"] = False
             detector = self.detector.serve(self._server)
         except BaseException:
             self.__exit__()

@@ -72,4 +72,4 @@ class Controller(Emulator):
         return (-travel / 2, travel / 2) if self.mechanics.travel_mm else (-travel, travel)
 
     def _travel_mm(self, axis: Axis) -> float:
-        return self.mechanics.travel_mm or max(100.0, 50 * math.ceil(max(map(abs, axis.needed_mm)) / 50 + 0.1))
+        return self.mechanics.travel_mm or max(200.0, 50 * math.ceil(max(map(abs, axis.needed_mm)) / 50 + 0.1))

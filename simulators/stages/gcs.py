@@ -93,7 +93,7 @@ class GcsEmulator(MotorController):
     def _home(self, motor: Motor, name: str) -> int:
         if not motor.enabled or "unreferenced moves" in motor.flags:
             return _NOT_READY
-        share = {"FNL": 0.0, "FRF": 0.5, "FPL": 1.0}[name]
+        share = {"FNL": 0.0, "FRF": 0.2, "FPL": 1.0}[name]  # the reference switch is seldom at zero
         self.home(motor, at_mm=motor.lowest_mm + share * (motor.highest_mm - motor.lowest_mm))
         return 0
 

@@ -26,8 +26,13 @@ class GrblEmulator(Controller):
     def __init__(self, settings: Mapping[str, Any], bench: Bench) -> None:
         super().__init__(settings, bench)
         homing = int(bench.has_switches)
-        upwards = sum(1 << index for index, (lowest, _) in enumerate(self.limits_mm) if lowest == 0)
-        self._zero_at_home = bool(upwards)
+        self._zero_at_home = any(lowest == 0 for lowest, _ in self.limits_mm)
+        """The build option that a rig with positive coordinates must have."""
+        self._homes_low = [
+            lowest == 0 if self._zero_at_home else axis.count_mm < lowest / 2
+            for axis, (lowest, _) in zip(self.axes, self.limits_mm, strict=True)
+        ]
+        upwards = self._homes_low[0] + 2 * self._homes_low[1]
         self.table: dict[int, float] = {
             **{0: 10, 1: 255, 2: 0, 3: 0, 4: 0, 5: 0, 6: 0, 10: 1, 11: 0.01, 12: 0.002, 13: 0},
             **{
@@ -94,7 +99,7 @@ class GrblEmulator(Controller):
     def _limits(self, axis: Axis) -> tuple[float, float]:
         if not self.bench.has_switches:
             return super()._limits(axis)
-        return (0.0, self._travel_mm(axis)) if axis.needed_mm[1] > 0 else (-self._travel_mm(axis), 0.0)
+        return (0.0, self._travel_mm(axis)) if axis.needed_mm[0] >= 0 else (-self._travel_mm(axis), 0.0)
 
     def _restart(self, locked: bool) -> None:
         self.cancel_pending()
@@ -203,8 +208,9 @@ class GrblEmulator(Controller):
             return 5
         self._state, self._waiting = "Home", True
         pull_off = 0.0 if self._zero_at_home else self.table[27]
-        for axis in self.axes:
-            axis.move(-pull_off - axis.slip_mm, self.table[25] / 60, self.table[120])
+        for axis, low, (lowest, highest) in zip(self.axes, self._homes_low, self.limits_mm, strict=True):
+            home_mm = lowest + pull_off if low else highest - pull_off
+            axis.move(home_mm - axis.slip_mm, self.table[25] / 60, self.table[120])
         locating_s = 60 * self.table[27] / self.table[24]
         self.when(max(self.rests_at_s, self.clock.time) + locating_s, self._homed)
         return 0

@@ -122,7 +122,8 @@ class ZaberEmulator(MotorController):
 
     def _limits(self, axis: Axis) -> tuple[float, float]:
         if travel := self.settings.get("travel_mm"):
-            return (0.0, travel) if self.bench.has_switches else (-travel / 2, travel / 2)
+            lowest = 0.0 if self.bench.has_switches else (sum(axis.needed_mm) - travel) / 2
+            return lowest, lowest + travel
         return super()._limits(axis)
 
 

@@ -35,9 +35,15 @@ def test_grbl_never_writes_its_eeprom_and_ends_lines_with_lf_alone():
 
 def test_grbl_built_to_zero_at_home_has_positive_travel():
     with homed(rig(geometry={"origin_mm": (5.0, -40.0)})) as wired:
-        assert wired.stage_info.lowest == (0, -100) and wired.stage_info.highest == (100, 0)
+        assert wired.stage_info.lowest == (0, -200) and wired.stage_info.highest == (200, 0)
         wired.go(10, 12)
         assert wired.position() == pytest.approx((10, 12), abs=0.005)
+
+
+def test_grbl_homed_at_the_low_end_keeps_clear_of_that_switch():
+    with homed(rig(geometry={"origin_mm": (-165.0, -40.0)})) as wired:
+        assert wired.stage.status().position == (-199, -1)
+        assert wired.stage_info.lowest == (-199, -200) and wired.stage_info.highest == (0, -1)
 
 
 def test_a_controller_that_never_arrives_is_stopped():

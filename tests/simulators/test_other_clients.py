@@ -2,10 +2,12 @@
 
 import socket
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 from instruments import DETECTORS, PLATE, STAGES, rig, served
 
+from maskraster.config.model import changed
 from maskraster.simulators.faults import Fault
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:pymeasure")
@@ -139,3 +141,18 @@ def test_thorlabs_apt_protocol_moves_the_kdc101():
             assert (moved.msg, moved.position, moved.homed) == ("mot_move_completed", 776_795, True)
             assert not exchange(apt.mot_req_dcstatusupdate(**to, chan_ident=1)).moving_forward
             assert sim.bench.position() == pytest.approx((0, 2), abs=1e-3)
+
+
+def test_the_manuals_pymeasure_wrapper_scans(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "instruments.md").read_text(encoding="utf-8")
+    example = {"__name__": "example"}
+    exec(page.partition("```python\n")[2].partition("```")[0], example)
+    fast = {"speed_mm_s": 200.0, "acceleration_mm_s2": 1e5}
+    with served(rig(speed=200.0, mechanics=fast)) as sim:
+        sim.detector.panel["OFLT"] = 2
+        link = {"visa_library": "@py", "read_termination": "\n", "write_termination": "\n", "timeout": 10_000}
+        lock_in = example["OurLockIn"](sim.rig.detector.settings["address"], **link)
+        real = changed(sim.rig, simulation=None, plate={"rows": 11}, stage_settling_s=0.0)
+        scan = example["mr"].scan(tmp_path / "own.scan", real, readings=4, detector=lock_in, home=True)
+        expected = [(PLATE.window(int(each.row), int(each.col)) * sim.truth()).sum() for each in scan.readings]
+    assert len(expected) >= 4 and [each.value for each in scan.readings] == pytest.approx(expected, rel=1e-4)
