@@ -24,6 +24,7 @@ from maskraster.recon.tds.raster_cube import RasterCube
 from maskraster.recon.tds.reference import divided, mapped, matching_gate, transfer_function
 
 _LIGHT_UM_PER_PS = speed_of_light * 1e-6
+_AMPLITUDES = ("gate", "peak", "amplitude")
 
 
 def cube_of(dataset: Dataset, method: str = "auto", live: bool = False) -> "Cube":
@@ -47,6 +48,7 @@ class CubePicture(Picture):
     cube: "Cube"
     view: CubeView
     """With the gate and band that were used."""
+    reference: "Cube | None"
 
 
 class Cube:
@@ -99,21 +101,19 @@ class Cube:
         """With a reference, amplitudes are ratios to it, and times, heights and phases differences from it."""
         view = self.resolved(view or CubeView())
         solved, measurements = self._slice(view)
-        label, unit = self._caption(view)
+        label, unit = self._caption(view, reference is not None)
         if reference is not None:
             against = self._reference_image(view, reference)
-            if view.quantity in ("gate", "peak", "amplitude"):
-                solved, unit = divided(solved, against), ""
-            else:
-                solved = mapped(solved, 1.0, against)
-            label += " against the reference"
+            solved = divided(solved, against) if view.quantity in _AMPLITUDES else mapped(solved, 1.0, against)
         if view.quantity == "height":
             solved = mapped(solved, self._um_per_ps(), 0.0 if reference else float(np.median(solved.image)))
         elif view.quantity == "phase":
             solved = mapped(solved, 1.0, 2 * np.pi * round(float(np.median(solved.image)) / (2 * np.pi)))
         dataset = replace(self.dataset, measurements=measurements)
         fields = vars(self._oriented(dataset, solved)) | {"label": label, "unit": unit, "dataset": dataset}
-        return CubePicture(**fields, cube=self, view=view)
+        if reference is not None:
+            fields["corrections"] += (f"Normalised by the reference scan of {reference.scan.started}",)
+        return CubePicture(**fields, cube=self, view=view, reference=reference)
 
     def _slice(self, view: CubeView) -> Slice:
         assert view.gate_ps and view.band_thz
@@ -128,18 +128,21 @@ class Cube:
         }
         return makers[view.quantity]()
 
-    def _caption(self, view: CubeView) -> tuple[str, str]:
+    def _caption(self, view: CubeView, relative: bool) -> tuple[str, str]:
         assert view.gate_ps and view.band_thz
         unit = self.dataset.unit
-        if view.quantity == "height":
-            return "Height" if self.setup.arrangement == "reflection" else "Optical thickness", "µm"
         name, unit = {
-            "gate": ("Field (rms)", unit),
+            "gate": ("RMS field", unit),
             "peak": ("Peak amplitude", unit),
             "time-of-flight": ("Time of flight", "ps"),
             "amplitude": ("Amplitude", f"{unit} ps".strip()),
             "phase": ("Phase", "rad"),
+            "height": ("Height" if self.setup.arrangement == "reflection" else "Optical thickness", "µm"),
         }[view.quantity]
+        if relative:
+            name, unit = (f"{name} ratio", "") if view.quantity in _AMPLITUDES else (f"{name} difference", unit)
+        if view.quantity == "height":
+            return name, unit
         band = ["{:.2f}–{:.2f} THz".format(*view.band_thz)] if view.quantity in SPECTRAL else []
         gate = ["{:.1f}–{:.1f} ps".format(*view.gate_ps)] if view.gate_ps != self.field.window_ps else []
         return ", ".join([name, *band, *gate]), unit

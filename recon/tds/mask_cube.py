@@ -20,6 +20,7 @@ _MOST_SHAPES = 16
 _MOST_SHAPES_LIVE = 5
 _SOLVED_WITH_CARE = 3
 """The weaker components get the quick solve of a live preview."""
+_READINGS_TO_TEST = 40
 _GREY_METHODS = ("auto", "bayes", "learned", "tv", "direct")
 """Any other method expects two levels, which only the strongest component can have."""
 _ODDS_OF_NONE = (200.0, 1.0)
@@ -136,10 +137,12 @@ def _solve(
     if 0 in solved:  # the gain is then the rig's, and it has scaled the shapes too
         excess = (parts.readings[:, 0] - measurements.sensing.forward(solved[0].image)) / np.maximum(openings, 1)
         values[RIG_COMPONENTS:] /= 1 + excess.clip(-0.2, 0.2)
+    # Each preview splits the traces anew, so only a full solve can test its error figure on held-out readings.
+    with_care = int(method == "auto" and len(traces) >= _READINGS_TO_TEST) if live else _SOLVED_WITH_CARE
     strengths = values.std(axis=1) * np.linalg.norm(parts.waveforms, axis=1)
     for rank, index in enumerate(int(index) for index in np.argsort(-strengths) if index not in solved):
-        chosen, quick = method if rank == 0 or method in _GREY_METHODS else "auto", live or rank >= _SOLVED_WITH_CARE
-        solved[index] = reconstruct(replace(measurements, values=values[index]), chosen, live=quick)
+        chosen = method if rank == 0 or method in _GREY_METHODS else "auto"
+        solved[index] = reconstruct(replace(measurements, values=values[index]), chosen, live=rank >= with_care)
     return parts, [solved[index] for index in range(len(values))]
 
 

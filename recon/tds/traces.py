@@ -6,8 +6,8 @@ from scipy import fft
 from maskraster.recon.arrays import Floats, InputError
 
 MIN_SAMPLES = 16
-MAX_CUBE_VALUES = 200_000_000
-"""Pixels times samples: 0.8 GB as single precision."""
+MAX_CUBE_VALUES = 70_000_000
+"""Pixels or readings, times samples: the largest image with 4,000 samples."""
 DRIFT_REACH = 40
 """The furthest that a rig may let its pulse drift during a scan, in samples."""
 BATCH = 512
@@ -23,10 +23,10 @@ def check_traces(traces: Floats, delays_ps: Floats, pixels: int) -> None:
     step = step_of(delays_ps)
     if not (step > 0 and np.allclose(np.diff(delays_ps), step, rtol=0.05, atol=0)):
         raise InputError("The traces' time axis does not rise in even steps.")
-    if pixels * len(delays_ps) > MAX_CUBE_VALUES:
+    if (count := max(pixels, len(traces))) * len(delays_ps) > MAX_CUBE_VALUES:
         raise InputError(
-            f"A cube of {pixels:,} pixels and {len(delays_ps):,} samples is past the limit of "
-            f"{MAX_CUBE_VALUES:,} values. Scan fewer pixels or a shorter time window."
+            f"{count:,} traces of {len(delays_ps):,} samples are past the limit of "
+            f"{MAX_CUBE_VALUES:,} values. Scan fewer positions or a shorter time window."
         )
     if (bad := np.flatnonzero(~np.isfinite(traces).all(axis=1))).size:
         raise InputError(f"The trace of reading {bad[0] + 1} holds a value that is not a finite number.")

@@ -17,9 +17,9 @@ _DOWN, _ACROSS = np.indices(PLATE.shape)
 SCENE = gaussian_filter(1.0 * (np.hypot(_DOWN - 5, _ACROSS - 5) < 3.5) + ((abs(_ACROSS - 13) < 2) & (_DOWN > 6)), 0.5)
 
 
-def cube(**bench):
+def cube(scene=SCENE, **bench):
     """Each pixel's trace, and the sample."""
-    sample = LayeredSample(TdsBench(**bench), SCENE)
+    sample = LayeredSample(TdsBench(**bench), scene)
     return sample.cube(DELAYS_PS), sample
 
 
@@ -31,9 +31,10 @@ def delayed(traces, late_ps):
 
 def through_mask(truth, count=160, gains=1.0, late_ps=0.0):
     """Measurements, traces and their time axis."""
-    sensing = PlateSensing.settled(PLATE, plan_positions(PLATE.shape, count))
-    traces = sensing.matrix() @ truth.reshape(PLATE.pixels, -1)
-    return _noisy(sensing, delayed(traces, late_ps) * np.reshape(gains, (-1, 1)), 0.05 * PLATE.pixels)
+    plate = make_plate(len(truth))
+    sensing = PlateSensing.settled(plate, plan_positions(plate.shape, count))
+    traces = sensing.matrix() @ truth.reshape(plate.pixels, -1)
+    return _noisy(sensing, delayed(traces, late_ps) * np.reshape(gains, (-1, 1)), 0.05 * plate.pixels)
 
 
 def under_spot(truth, count=None):

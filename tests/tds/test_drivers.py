@@ -6,6 +6,7 @@ import pytest
 import scans
 from hypothesis import given
 from hypothesis import strategies as st
+from tds.scanning import ADDRESSES
 
 from maskraster.app.acquisition.devices import open_devices
 from maskraster.config.clock import WallClock
@@ -21,7 +22,6 @@ from maskraster.drivers.traces import TraceChecker
 from maskraster.drivers.traffic import logging_traffic
 from maskraster.simulators.faults import REPLY_FAULTS, Fault
 
-ADDRESSES = {"teraflash": "udp://127.0.0.1:61234", "scancontrol": "ws://127.0.0.1:8002"}
 both = pytest.mark.parametrize("name", ADDRESSES)
 
 
@@ -236,9 +236,12 @@ def test_a_setting_changed_on_the_instrument_is_noticed_and_put_back(name, chang
 
 
 def test_a_window_that_scancontrol_will_not_take_is_named():
-    with bench("scancontrol") as devices, another_driver(devices, range_ps=0.5) as detector:
-        with pytest.raises(DeviceError, match=r"not .*0\.5"):
-            detector.connect()
+    with (
+        bench("scancontrol") as devices,
+        another_driver(devices, range_ps=0.5) as detector,
+        pytest.raises(DeviceError, match=r"not .*0\.5"),
+    ):
+        detector.connect()
 
 
 def test_an_absent_scancontrol_gets_one_message():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import zoom
 from tds import samples
 from tds.samples import DELAYS_PS, PATTERN_PS, SURFACE_PS, likeness, psnr, through_mask
 
@@ -38,10 +39,12 @@ def test_gating_finds_the_hidden_pattern_and_leaves_the_cover_blank(jittery):
     assert cover.std() < 0.015 * cover.mean()
 
 
-def test_jitter_and_gain_noise_cost_under_2_db():
-    rigs = {}, {"gains": GAINS[:100], "late_ps": LATE_PS[:100]}
-    stable, unsteady = (psnr(gated(solved(COVERED, count=100, **rig)).image, true_image(COVERED)) for rig in rigs)
-    assert unsteady > stable - 2
+def test_5_fs_and_1_percent_cost_under_2_db_at_the_usual_size():
+    truth, _ = samples.cube(zoom(samples.SCENE, (41 / 17, 43 / 19), order=0))
+    late_ps, gains = np.random.default_rng(2).normal([[0], [1]], [[0.005], [0.01]], (2, 353))
+    rigs = {}, {"gains": gains, "late_ps": late_ps}
+    stable, unsteady = (psnr(gated(solved(truth, count=353, **rig)).image, true_image(truth)) for rig in rigs)
+    assert unsteady > stable - 2 > 20
 
 
 def test_each_traces_delay_and_gain_are_found(jittery):

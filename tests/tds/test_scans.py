@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydotthz import DotthzFile
 from tds.samples import likeness
+from tds.scanning import rig
 
 from maskraster.app import imaging
 from maskraster.app.files.dotthz import save_cube
@@ -18,56 +19,16 @@ from maskraster.app.tds.cube import Cube
 from maskraster.app.tds.view import QUANTITIES, CubeView
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
-from maskraster.config.recipe import Region
 from maskraster.config.rig import Instrument
 from maskraster.recon.arrays import InputError
 from maskraster.simulators.faults import Fault
-
-REGION = Region(x_mm=2, y_mm=1, width_mm=12, height_mm=9, step_mm=1)
-
-
-def rig(driver="teraflash", scene="car", **tds):
-    address = {"teraflash": "udp://127.0.0.1:61234", "scancontrol": "ws://127.0.0.1:8002"}[driver]
-    detector = Instrument(driver=driver, address=address, begin_ps=858, range_ps=25, reply_timeout_s=30)
-    return changed(scans.rig("simulated-tds", simulation={"scene": scene, "tds": tds}), detector=detector)
-
-
-def scanned(path, on, **recipe):
-    job = scans.job(path, on, **recipe).start()
-    assert job.wait(200)
-    assert job.error is None
-    return path
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MASKRASTER_HOME", str(folder := tmp_path_factory.mktemp("scans")))
-        yield folder
-
-
-@pytest.fixture(scope="module")
-def masked(folder):
-    """Under a beam that fades to a half at the edges."""
-    return imaging.cube(scanned(folder / "mask.scan", rig(beam_edge=0.5), readings="60%", sample="Car, µ"), "bayes")
-
-
-@pytest.fixture(scope="module")
-def mirror(folder):
-    on = rig("scancontrol", "mirror", beam_edge=0.5)
-    return imaging.cube(scanned(folder / "mirror.scan", on, readings="40%"), "bayes")
-
-
-@pytest.fixture(scope="module")
-def raster(folder):
-    return imaging.cube(scanned(folder / "raster.scan", rig("scancontrol", height_um=400), region=REGION), "bayes")
 
 
 def test_the_default_picture_is_the_hidden_pattern_which_the_peak_to_peak_is_not(masked):
     truth = masked.scan.arrays["truth"]
     picture = imaging.picture_of(masked.dataset, "bayes")
     assert likeness(picture.image, truth) > 0.93
-    assert (picture.label.startswith("Field (rms), 872."), picture.unit) == (True, "nA")
+    assert (picture.label.startswith("RMS field, 872."), picture.unit) == (True, "nA")
     values = masked.dataset.measurements
     assert likeness(values.values, values.sensing.forward(truth)) < 0.95
 

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from maskraster.app.tds.curves import PixelCurves
 
 _QUANTITIES = {
-    "gate": "Field in the gate",
+    "gate": "Gated field",
     "peak": "Peak amplitude",
     "time-of-flight": "Time of flight",
-    "amplitude": "Amplitude in the band",
-    "phase": "Phase in the band",
+    "amplitude": "Band amplitude",
+    "phase": "Band phase",
     "height": "Height",
 }
 _REFERENCES = {None: "None", "choose": "Choose a scan…"}
@@ -38,7 +38,7 @@ class TdsPanel(QWidget):
         self.folder = Path.cwd()
         """Where the search for a reference scan starts."""
         self._newest: CubePicture | None = None
-        self._shown: tuple[CubePicture, Cube | None] | None = None
+        self._shown: CubePicture | None = None
         self._reference: Cube | None = None
         self._pixel: tuple[int, int] | None = None
         self._picturing, self._tracing, self._loading = Background(self), Background(self), Background(self)
@@ -57,10 +57,10 @@ class TdsPanel(QWidget):
         self._join("band_thz", self.band, self.spectrum_plot)
         fields = {"Show": self.quantity, "Gate (ps)": self.gate, "Band (THz)": self.band, "Reference": self.references}
         controls = widgets.holder(widgets.column(widgets.form(fields), self.status, widgets.STRETCH))
-        controls.setFixedWidth(264)
+        controls.setFixedWidth(228)
         layout = widgets.row(controls)
-        layout.addWidget(self.trace_plot, 3)
-        layout.addWidget(self.spectrum_plot, 2)
+        layout.addWidget(self.trace_plot, 5)
+        layout.addWidget(self.spectrum_plot, 4)
         self.setLayout(layout)
 
     def show_picture(self, picture: "CubePicture") -> None:
@@ -131,7 +131,7 @@ class TdsPanel(QWidget):
         if newest is not None:
             self._picturing.run(
                 lambda: newest if view == CubeView() and not reference else newest.cube.picture(view, reference),
-                lambda picture: self._show(picture, reference),
+                self._show,
                 self._fall_back,
             )
 
@@ -146,29 +146,28 @@ class TdsPanel(QWidget):
             self._choose(quantity="gate")
         self._complain(message)
 
-    def _show(self, picture: "CubePicture", reference: "Cube | None") -> None:
-        self._shown = picture, reference
+    def _show(self, picture: "CubePicture") -> None:
+        self._shown = picture
         view, unit = picture.view, picture.cube.dataset.unit
         assert view.gate_ps and view.band_thz
-        self.gate.setPlaceholderText("automatic, {:.1f}:{:.1f}".format(*view.gate_ps))
-        self.band.setPlaceholderText("automatic, {:.2f}:{:.2f}".format(*view.band_thz))
+        self.gate.setPlaceholderText("auto {:.1f}:{:.1f}".format(*view.gate_ps))
+        self.band.setPlaceholderText("auto {:.2f}:{:.2f}".format(*view.band_thz))
         self.gate.setEnabled(view.quantity != "height")
         self.band.setEnabled(view.quantity in SPECTRAL)
         self.trace_plot.set_labels("Delay (ps)", f"Field ({unit})" if unit else "Field")
-        self.spectrum_plot.set_labels("Frequency (THz)", "Ratio (dB)" if reference else "Amplitude (dB)")
+        self.spectrum_plot.set_labels("Frequency (THz)", "Ratio (dB)" if picture.reference else "Amplitude (dB)")
         self._draw_pixel()
         self.picture_ready.emit(picture)
 
     def _draw_pixel(self) -> None:
-        if self._shown is None:
+        if (picture := self._shown) is None:
             return
-        picture, reference = self._shown
         row, col = self._pixel or (picture.cube.shape[0] // 2, picture.cube.shape[1] // 2)
 
         def work() -> "PixelCurves":
             from maskraster.app.tds.curves import pixel_curves
 
-            return pixel_curves(picture, row, col, reference)
+            return pixel_curves(picture, row, col)
 
         self._tracing.run(work, lambda curves: self._draw(curves, picture.view, row, col), self._complain)
 
