@@ -57,7 +57,8 @@ class Session:
         self.desk, self.page = self.console.desk, self.console.scan_page
         self.results: dict[str, list[str]] = {}
         self._last, self._stall_s, self._busy_s = (time.perf_counter(), time.process_time()), 0.0, 0.0
-        self._ticker = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer, timeout=self._tick)
+        self._ticker = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+        self._ticker.timeout.connect(self._tick)
         self._ticker.start()
 
     def wait(self, done: Callable[[], object]) -> None:
@@ -131,9 +132,9 @@ class Session:
 
     def queue(self, scans: int) -> None:
         """Resident memory after each fifth of a queue of small scans, with the Scan page following them."""
-        self.use_plate(17)
+        self.use_plate(11)
         self.desk.set_up(speed="max")
-        self.desk.queue.add(Recipe(readings="40"), self.desk.settings.setup, scans)
+        self.desk.queue.add(Recipe(readings="20"), self.desk.settings.setup, scans)
         self.desk.run_queue()
         for done in range(scans // 5, scans + 1, scans // 5):
             self.wait(lambda done=done: scans - self.desk.queue.left >= done or not self.desk.busy)

@@ -118,7 +118,10 @@ def layers_of(
     scan = picture.dataset.scan
     if scan and (truth := scan.arrays.get("truth")) is not None and truth.shape == picture.image.shape:
         shown = replace(picture, image=picture.as_shown(truth))
-        layers[TRUTH] = Layer.of(shown)
+        # Of traces, the truth is the hidden pattern, whichever view of them the picture is.
+        layers[TRUTH] = Layer.of(
+            replace(shown, label="The pattern's reflectance", unit="") if picture.dataset.has_traces else shown
+        )
     return layers | (_compared(image, Layer.of(other), levels) if other else {})
 
 

@@ -92,10 +92,10 @@ class Review:
         """A quick image comes first, where the final one has yet to be made."""
         wanted = method, corrected, count, final = self._wanted()
         if not self._latest or self._latest[0] != wanted:
-            picture, failure = None, "The scan holds no usable readings."
+            picture, failure = None, None if count else "The scan holds no usable readings."
             try:
                 if count:
-                    picture, failure = self._picture(method, corrected, count, final), None
+                    picture = self._picture(method, corrected, count, final)
                     # Only the final solve looks for the cause, so a preview would name the wrong one.
                     picture = None if count == self.total and not final and is_noise(picture) else picture
             except Exception as error:

@@ -53,6 +53,10 @@ class Showing:
         self.subject: Live | Review | None = None
         self.other: Picture | None = None
         """A scan to compare with."""
+        self.levels: tuple[float, float] | None = None
+        """In the place of the image's own range."""
+        self.insists = False
+        """Whether to show an image that its findings call noise."""
         self._job: ScanJob | None = None
         self._chosen = False
 
@@ -87,10 +91,10 @@ class Showing:
 
     def follow(self) -> None:
         if self._job:
-            self.subject, self.other, self._chosen = Live(self._job), None, False
+            self._turn_to(Live(self._job), None)
 
     def choose(self, review: Review, other: "Picture | None" = None) -> None:
-        self.subject, self.other, self._chosen = review, other, True
+        self._turn_to(review, other)
 
     def read(self, path: Path) -> Review:
         """It reads the file."""
@@ -103,3 +107,7 @@ class Showing:
             review = Review.of_job(live.job, scan) if scan and scan.readings else None
             if self.subject is live:
                 self.subject = review
+
+    def _turn_to(self, subject: Live | Review, other: "Picture | None") -> None:
+        self.subject, self.other, self._chosen = subject, other, isinstance(subject, Review)
+        self.levels, self.insists = None, False

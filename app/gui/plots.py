@@ -10,20 +10,19 @@ from PySide6.QtWidgets import QFrame, QSizePolicy
 from maskraster.app.gui.theme import theme
 
 
-def style_axis(axis: pg.AxisItem, caption: str | None = None) -> None:
-    """pyqtgraph reads captions as HTML, and units come from users' files."""
+def style_axis(axis: pg.AxisItem) -> None:
     font = QFont()
     font.setPixelSize(11)
-    axis.enableAutoSIPrefix(False)
+    if axis.autoSIPrefix:  # on an axis that has a caption, turning it off again would rescale the numbers
+        axis.enableAutoSIPrefix(False)
     axis.setStyle(tickFont=font, tickLength=3, maxTickLevel=1, maxTextLevel=1)
     axis.label.setFont(font)
     axis.setPen(theme.colour("edge"))
     axis.setTextPen(theme.colour("muted"))
-    if caption is not None:
-        set_caption(axis, caption)
 
 
 def set_caption(axis: pg.AxisItem, caption: str) -> None:
+    """pyqtgraph reads captions as HTML, and units come from users' files."""
     if (escaped := html.escape(caption)) != axis.labelText:
         axis.setLabel(escaped)
 

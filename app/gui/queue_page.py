@@ -76,10 +76,11 @@ class QueuePage(QWidget):
         self.last_one = QCheckBox("Hold after this scan")
         self.clear = button("Clear finished", queue.clear_finished)
         self.repeats, self.ask_first = (
-            QSpinBox(minimum=1, maximum=MAX_REPEATS, keyboardTracking=False),
+            QSpinBox(minimum=1, maximum=MAX_REPEATS),
             QCheckBox("Ask for the sample first"),
         )
         self.repeats.setFixedWidth(64)
+        self.repeats.setKeyboardTracking(False)
         self.up, self.down = (
             button("Up", lambda: queue.move(self._key, -1)),
             button("Down", lambda: queue.move(self._key, 1)),

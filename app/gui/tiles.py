@@ -12,7 +12,9 @@ from maskraster.app.gui.theme import theme
 
 
 def two_tone(cells: np.ndarray, off: str, on: str) -> QImage:
-    return coloured(cells, (0, 1), np.array([theme.colour(role).getRgb()[:3] for role in (off, on)], np.uint8))
+    return coloured(
+        cells, (0, 1), np.array([(c.red(), c.green(), c.blue()) for c in map(theme.colour, (off, on))], np.uint8)
+    )
 
 
 class Tile(QWidget):

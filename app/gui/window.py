@@ -57,7 +57,8 @@ class Console(QWidget):
         self._importing, self._preparing = Background(self), Background(self)
         HaltKey(self, desk.halt)
         self.header.pages.currentChanged.connect(lambda index: self._turn_to(list(_PAGES)[index]))
-        self._timer = QTimer(self, interval=_REFRESH_MS, timeout=self.refresh)
+        self._timer = QTimer(self, interval=_REFRESH_MS)
+        self._timer.timeout.connect(self.refresh)
         self._timer.start()
         self.refresh()
         self.footer.start.setFocus(Qt.FocusReason.OtherFocusReason)
@@ -77,7 +78,7 @@ class Console(QWidget):
             [*self._prompts.current(), *([self._closing_notice()] if self._asks_to_close else [])]
         )
         self.scan_page.keep_up()
-        page.refresh()  # type: ignore[attr-defined]
+        page.refresh()  # type: ignore[union-attr]
         on_queue = page is self.pages.get("Queue")
         can_start = bool(desk.queue.next()) if on_queue else page is self.scan_page
         self.footer.refresh("Run queue" if on_queue else "Start", can_start)

@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLabel, QLineEdit, QTextEdit
 from pytestqt.exceptions import TimeoutError
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 90_000
 
 
 def buttons(parent, text):

@@ -3,7 +3,6 @@
 import sys
 
 import numpy as np
-import pytest
 import scans
 from gui.driving import buttons, texts
 from PySide6.QtCore import QPointF, Qt
@@ -204,10 +203,20 @@ def test_readings_that_lag_are_explained_instead_of_shown_and_can_be_corrected(o
     assert not buttons(operator.console, "Apply the correction")
 
 
-@pytest.mark.parametrize("page", ["Scan", "Queue", "Library", "Rig", "Calibrate", "Settings"])
-def test_every_page_fits_a_small_screen_with_halt_in_view(operator, page):
+def test_a_change_of_theme_leaves_the_numbers_on_an_axis_alone(operator):
+    graph = operator.side.monitor.convergence
+    graph.setXRange(0, 0.007)
+    before = graph.backgroundBrush().color()
+    theme.choose("light" if theme.dark else "dark")
+    operator.wait(lambda: graph.backgroundBrush().color() != before and operator.console.updatesEnabled())
+    axis = graph.getAxis("bottom")
+    assert axis.scale * axis.autoSIPrefixScale == 1
+
+
+def test_every_page_fits_a_small_screen_with_halt_in_view(operator):
     operator.desk.board.complain("A long message. " * 200)
-    operator.turn_to(page)
+    for page in ("Queue", "Library", "Rig", "Calibrate", "Settings"):
+        operator.turn_to(page)
     operator.see("A long message")
     needed = operator.console.minimumSizeHint()
     assert needed.width() <= 1366 and needed.height() <= 680

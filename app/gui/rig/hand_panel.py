@@ -38,9 +38,11 @@ class HandPanel(QWidget):
         self.message = label(role="danger", wrap=True)
         stage = column(label("Stage", "heading"), self.position, self.stage_state, gap=2)
         detector = column(label("Detector", "heading"), self.value, self.range, self.detector_state, gap=4)
-        self.setLayout(column(stage, self._moves, self.message, detector, gap=MARGIN))
-        self.layout().addWidget(self._graph_caption)
-        self.layout().addWidget(self.graph)
+        self.setLayout(
+            column(
+                stage, self._moves, self.message, detector, column(self._graph_caption, self.graph, gap=0), gap=MARGIN
+            )
+        )
 
     @property
     def _hand(self) -> HandControl:

@@ -98,8 +98,8 @@ class RigPage(QWidget):
         self.hand.refresh()
 
     def _offer(self, found: tuple[dict[str, str], dict[str, list[str]], dict[str, str]]) -> None:
-        choices, chosen = found[0], self._desk.settings.setup.rig
-        self.rigs.offer({chosen: Path(chosen).name, **choices, None: "Open a rig file…"})
+        chosen = self._desk.settings.setup.rig
+        self.rigs.offer({chosen: Path(chosen).name} | found[0] | {"": "Open a rig file…"})
         self.rigs.select(chosen)
         self.editor.offer(*found[1:])
 
@@ -140,9 +140,10 @@ class RigPage(QWidget):
             self._with_rig(self._desk.connect_by_hand)
 
     def _disconnect(self) -> bool:
-        if connected := bool((hand := self._desk.runner.hand) and hand.active):
+        if (hand := self._desk.runner.hand) and hand.active:
             hand.close()
-        return connected
+            return True
+        return False
 
     def _test(self) -> None:
         def test(rig: Rig) -> None:

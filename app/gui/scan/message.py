@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from maskraster.app.desk.display import Display
 from maskraster.app.gui.tiles import RouteMap
 from maskraster.app.gui.widgets import MARGIN, STRETCH, button, column, label, row
 
@@ -31,11 +32,9 @@ class Message(QWidget):
         layout.setContentsMargins(4 * MARGIN, 0, 4 * MARGIN, 0)
         self.setLayout(layout)
 
-    def say(
-        self, title: str, text: str = "", *, route: bool = False, image: bool = False, correction: bool = False
-    ) -> None:
-        self.title.setText(title)
-        self.text.setText(text[:1500])
-        self.route.setVisible(route)
-        self.anyway.setVisible(image)
-        self.correct.setVisible(correction)
+    def show_display(self, shown: Display) -> None:
+        self.title.setText(shown.headline)
+        self.text.setText(shown.remark[:1500] if shown.headline else "")
+        self.route.setVisible(shown.shows_route)
+        self.anyway.setVisible(shown.can_insist)
+        self.correct.setVisible(shown.can_correct)

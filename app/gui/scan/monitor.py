@@ -12,7 +12,7 @@ from maskraster.app.gui.tiles import RouteMap, Tile, two_tone
 from maskraster.app.gui.widgets import GAP, MARGIN, STRETCH, OneLine, column, holder, label, row, with_tip
 
 _NONE = "–"
-_EMPTY = ([], [])
+_EMPTY: tuple[list[float], list[float]] = ([], [])
 
 
 class Monitor(QWidget):

@@ -1,6 +1,7 @@
 """Joins the three panels of the Scan page, and keeps them supplied with frames."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtWidgets import QSplitter
@@ -16,6 +17,9 @@ from maskraster.app.gui.scan.side_panel import SidePanel
 from maskraster.app.gui.scan.viewer import Viewer
 from maskraster.app.gui.widgets import MARGIN, choose_file
 
+if TYPE_CHECKING:
+    from maskraster.app.picture import Picture
+
 _WIDTHS = (296, 706, 316)
 _GRAPHS_LATER_MS = 25
 
@@ -25,7 +29,7 @@ class ScanPage(QSplitter):
         super().__init__(handleWidth=MARGIN, childrenCollapsible=False)
         self._desk, self.showing = desk, Showing(desk)
         self.next_scan, self.viewer = NextScan(desk), Viewer(desk, self.showing)
-        self.side = SidePanel(desk, self.viewer.canvas.main)
+        self.side = SidePanel(desk, self.showing, self.viewer.canvas.main)
         self._framing, self._tracing, self._reading, self._settling = (Background(self) for _ in range(4))
         self._subject: Live | Review | None = None
         self._stamp: object = None
@@ -39,7 +43,7 @@ class ScanPage(QSplitter):
         self.next_scan.planned.connect(self.viewer.message.route.show_route)
         self.viewer.drawn.connect(self._inspect)
         self.viewer.compare.clicked.connect(self._compare)
-        self.side.inspector.restyled.connect(self._restyle)
+        self.side.inspector.restyled.connect(self.viewer.redraw)
 
     @property
     def up_to_date(self) -> bool:
@@ -95,8 +99,7 @@ class ScanPage(QSplitter):
     def _turn_to(self, subject: Live | Review | None) -> None:
         before, self._subject, self._stamp = self._subject, subject, None
         self._framing.cancel()
-        if not (isinstance(before, Live) and subject and before.path == subject.path and not self.showing.other):
-            self.viewer.levels = self.side.inspector.levels = None
+        if not (isinstance(before, Live) and subject and before.path == subject.path):
             self.viewer.show_frame(Frame(), another_scan=True)
             self.side.show_frame(Frame())
 
@@ -108,19 +111,15 @@ class ScanPage(QSplitter):
     def _inspect(self) -> None:
         layer = self.viewer.canvas.main.layer
         before, self._quantity = self._quantity, layer and (layer.label, layer.unit)
-        if self.viewer.levels and before != self._quantity:
-            self.side.inspector.levels = None
-            self._restyle()
+        if self.showing.levels and before != self._quantity:
+            self.showing.levels = None
+            self.viewer.redraw()
         else:
             self.side.inspector.show_layer(layer)
 
-    def _restyle(self) -> None:
-        self.viewer.levels = self.side.inspector.levels
-        self.viewer.redraw()
-
     def _compare(self) -> None:
-        def show(other: object) -> None:
-            self.showing.other = other  # type: ignore[assignment]
+        def show(other: "Picture | None") -> None:
+            self.showing.other = other
             self.viewer.canvas.beside = OTHER
             self.viewer.redraw()
 

@@ -46,7 +46,9 @@ class SimulationForm(QWidget):
         self.dry_run.setChecked(rig.simulated)
         self._bench.setVisible(rig.simulated)
         if bench := rig.simulation:
-            scenes = {name: name.replace("-", " ").capitalize().replace("Qr", "QR code") for name in self._scenes}
+            scenes: dict[str | None, str] = {
+                name: name.replace("-", " ").capitalize().replace("Qr", "QR code") for name in self._scenes
+            }
             self.scene.offer(
                 {**scenes, bench.scene: scenes.get(bench.scene, Path(bench.scene).name), None: "A picture…"}
             )

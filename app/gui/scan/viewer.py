@@ -7,10 +7,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QStackedWidget
 
 from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.display import Display
 from maskraster.app.desk.frames import Frame
-from maskraster.app.desk.layers import OTHER, is_noise, layers_of
+from maskraster.app.desk.layers import OTHER
 from maskraster.app.desk.review import Review
 from maskraster.app.desk.showing import Showing
+from maskraster.app.files.wording import one_line
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.canvas import Canvas
 from maskraster.app.gui.scan.export_button import ExportButton, Shown
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from maskraster.app.picture import Picture
 
 _TRACES_HEIGHT = 160
+_LONGEST_REMARK = 400
 
 
 class Viewer(Card):
@@ -35,9 +38,7 @@ class Viewer(Card):
         self.frame = Frame()
         self.picture: Picture | None = None
         """The frame's, or for traces the view of it that was chosen."""
-        self.levels: tuple[float, float] | None = None
         self.traces: Any = None
-        self._despite_findings = False
         self.title, self.subtitle = OneLine(role="title"), OneLine(role="caption")
         self.back = button("Back to the running scan", showing.follow, "primary")
         self.compare = button("Compare…", tip="Show another scan beside this one")
@@ -76,7 +77,7 @@ class Viewer(Card):
     def show_frame(self, frame: Frame, another_scan: bool = False) -> None:
         before, self.frame = self.frame, frame
         if another_scan:
-            self.picture, self._despite_findings = None, False
+            self.picture = None
             self.canvas.beside = OTHER if self._showing.other else self.canvas.beside
         subject = self._showing.subject
         self.title.setText(self._showing.title(frame))
@@ -94,42 +95,20 @@ class Viewer(Card):
         self._show_picture(self.picture)
 
     def _show_picture(self, picture: "Picture | None") -> None:
-        self.picture, subject = picture, self._showing.subject
-        findings = picture.reconstruction.findings if picture else ()
-        causes = "\n\n".join(finding.message for finding in findings)
-        hidden = picture is not None and is_noise(picture) and not self._despite_findings
-        correction = isinstance(subject, Review) and not subject.corrected and any(f.correctable for f in findings)
-        layers = layers_of(picture, self._showing.other, self.levels) if picture and not hidden else {}
-        self._stack.setCurrentWidget(self.canvas if layers else self.message)
-        self.canvas.show_layers(layers, self._desk.settings.colour_map)
-        if hidden:
-            flat = picture is not None and picture.reconstruction.method == "flat"
-            self.message.say("The readings do not make an image", causes, image=not flat, correction=correction)
-        elif not picture:
-            self._explain_absence()
-        notes = (" ".join(causes.split()), self.frame.failure, picture.withheld) if picture and not hidden else ()
+        self.picture, shown = picture, Display.of(self._showing, picture, self.frame.failure)
+        self._stack.setCurrentWidget(self.canvas if shown.layers else self.message)
+        self.canvas.show_layers(shown.layers, self._desk.settings.colour_map)
+        self.message.show_display(shown)
         text = picture.reconstruction.text if picture else None
-        for line, words in ((self.note, " ".join(filter(None, notes))[:600]), (self.code, text and f"QR code: {text}")):
-            line.setText(words or "")
+        remark = one_line(shown.remark, _LONGEST_REMARK) if shown.layers else ""
+        for line, words in ((self.note, remark), (self.code, f"QR code: {text}" if text else "")):
+            line.setText(words)
             line.setVisible(bool(words))
-        self.correct.setVisible(correction and not hidden)
+        self.correct.setVisible(shown.can_correct and bool(shown.layers))
+        self.method.setEnabled(self._showing.subject is not None)
         self.compare.setEnabled(picture is not None)
-        self.method.setEnabled(subject is not None)
         self.compare.setText("End comparison" if self._showing.other else "Compare…")
         self.drawn.emit()
-
-    def _explain_absence(self) -> None:
-        subject = self._showing.subject
-        if self.frame.failure:
-            self.message.say("There is no image", self.frame.failure)
-        elif isinstance(subject, Review):
-            self.message.say("Reconstructing…")
-        elif subject:
-            self.message.say("Waiting for the first readings")
-        else:
-            self.message.say(
-                "Press Start to scan", "The stage will take this path. The image appears here.", route=True
-            )
 
     def _show_traces(self) -> None:
         if self.traces:
@@ -164,9 +143,9 @@ class Viewer(Card):
             review.corrected = True
 
     def _show_anyway(self) -> None:
-        self._despite_findings = True
+        self._showing.insists = True
         self.redraw()
 
     def _shown(self) -> Shown:
         assert self.picture and self._showing.subject
-        return self.picture, self._showing.subject.path, self.levels
+        return self.picture, self._showing.subject.path, self._showing.levels

@@ -1,0 +1,44 @@
+"""What takes the image's place on the screen: its layers, or the reason why there is none worth showing."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from maskraster.app.desk.layers import Layer, is_noise, layers_of
+from maskraster.app.desk.review import Review
+from maskraster.app.desk.showing import Showing
+
+if TYPE_CHECKING:
+    from maskraster.app.picture import Picture
+
+
+@dataclass(frozen=True)
+class Display:
+    layers: dict[str, Layer] = field(default_factory=dict)
+    headline: str = ""
+    """Set where there are no layers."""
+    remark: str = ""
+    shows_route: bool = False
+    can_correct: bool = False
+    can_insist: bool = False
+    """Whether there is an image behind the headline."""
+
+    @classmethod
+    def of(cls, showing: Showing, picture: "Picture | None", failure: str | None) -> "Display":
+        subject = showing.subject
+        if picture:
+            result = picture.reconstruction
+            causes = [finding.message for finding in result.findings]
+            mendable = any(finding.correctable for finding in result.findings)
+            can_correct = mendable and isinstance(subject, Review) and not subject.corrected
+            if is_noise(picture) and not showing.insists:
+                headline, can_insist = "The readings do not make an image", result.method != "flat"
+                return cls({}, headline, "\n\n".join(causes), can_correct=can_correct, can_insist=can_insist)
+            remark = " ".join(filter(None, [*causes, failure, picture.withheld]))
+            return cls(layers_of(picture, showing.other, showing.levels), remark=remark, can_correct=can_correct)
+        if failure:
+            return cls({}, "There is no image", failure)
+        if subject:
+            return cls({}, "Reconstructing…" if isinstance(subject, Review) else "Waiting for the first readings")
+        return cls(
+            {}, "Press Start to scan", "The stage will take this path. The image appears here.", shows_route=True
+        )
