@@ -78,11 +78,6 @@ class Picture:
         )
 
     @property
-    def calibrated(self) -> bool:
-        """Whether the values are kelvin or reflectance, instead of relative."""
-        return isinstance(self.rescaling, TwoPointRescaling)
-
-    @property
     def error_rms(self) -> float:
         """The estimated error of a typical pixel, in the picture's unit."""
         return float(np.median(self.rescaling.std(self.reconstruction.image, self.reconstruction.error_rms)))

@@ -63,8 +63,13 @@ class TargetAlignment(Model):
         if not scan.plate or scan.recipe.motion != "step":
             raise UserError("Alignment needs a mask scan that stops at each position. Let it take its own scan.")
         dataset, (believed, directions) = Dataset.of_scan(scan), positions_and_directions(scan)
+        if dataset.has_traces:
+            # A trace's peak to peak moves with gain and delay. These readings of its strongest echo do not.
+            dataset = picture_of(dataset, live=True).dataset
         found = fit_alignment(scan.plate, believed, directions, dataset.measurements)
-        geometry = self._optics(corrected(scan, found.fit.misalignment, found.accuracy), found)
+        fitted = self._optics(corrected(scan, found.fit.misalignment, found.accuracy), found)
+        # Readings drawn from traces have an arbitrary sign, which says nothing about the rig.
+        geometry = changed(fitted, polarity=rig.geometry.polarity) if dataset.has_traces else fitted
         require_within_travel(scan, geometry)
         record = AlignmentRecord(
             date=day_of(scan), accuracy_cells=round(found.accuracy, 3), resolution_cells=round(found.resolution, 2)
@@ -84,7 +89,7 @@ class TargetAlignment(Model):
             aligned,
             _facts(scan, geometry, found),
             tuple(notes),
-            _picture(dataset, aligned, found.fit.misalignment.true(believed, directions)),
+            _picture(dataset, changed(aligned, geometry=fitted), found.fit.misalignment.true(believed, directions)),
             _series(found, scan.unit),
             "The target as the aligned rig will show it, and its readings against the fit",
             found=found,

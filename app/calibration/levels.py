@@ -59,7 +59,7 @@ class TwoLoads(_TwoReferences):
             self._step(
                 rig,
                 f"{name.capitalize()} load",
-                f"Fill the whole field of view with the {name} load, an absorber at {kelvin:g} K. Take the sample out.",
+                f"Fill the whole field of view with the {name} load, at {kelvin:g} K. Take the sample out first.",
                 {"scene": name, "radiometer": loads},
             )
             for name, kelvin in (("cold", self.cold_k), ("hot", self.hot_k))

@@ -72,7 +72,7 @@ class NoiseCheck(Model):
         estimate = estimate_noise(pairs, times_s)
         ranging, averaging = range_knob(scan), averaging_knob(scan)
         now = _pace(scan, averaging.value if averaging else 1, 1)
-        chosen = self._best_pace(scan, estimate, averaging) if averaging else now
+        chosen = self._best_pace(scan, estimate, averaging) if averaging and estimate.signal else now
         facts = {"Noise": _noise_text(rig, scan, estimate), "SNR now": _snr_text(estimate, 1)}
         settings = {}
         if ranging:

@@ -12,7 +12,18 @@ from maskraster.recon.arrays import Floats
 from maskraster.recon.calibration.levels import TwoPointRescaling
 
 _STEPS = 2**16 - 1
-_HARMLESS = ("time_constant", "slope", "settl", "sensitivity", "range", "reserve", "nplc", "averag", "timeout")
+_HARMLESS = (
+    "time_constant",
+    "slope",
+    "settl",
+    "sensitivity",
+    "range",
+    "input_range",
+    "reserve",
+    "nplc",
+    "samples",
+    "timeout",
+)
 """Settings that start so change a reading's noise and pace, and leave its value. Any other is taken to matter."""
 
 

@@ -22,10 +22,13 @@ GOOD_ACCURACY = 0.15
 _MOST_MISFIT = 0.06
 """Of the signal's variance, what may be neither target nor noise."""
 _RIVALS = 4
+_SURELY = 0.998
 _DECISIVE = 25.0
 """The difference in χ² that settles which of two orientations is true."""
 _PLACING = "Check that the target fills the window, centred and upright, against a background of strong contrast."
-_QUIETER = "Put a cold load or a source behind the target, or take more readings."
+_QUIETER = "Check that the target is in place. Put a cold load or a source behind it, or take more readings."
+_NOT_THE_TARGET = "The readings are not those of the target"
+_PLATE = "Check the rig's plate and pitch too."
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,15 @@ def fit_alignment(plate: Plate, believed: Floats, directions: Floats, measuremen
     close = [guess for guess in guesses[:_RIVALS] if guess.explained > 0.8 * guesses[0].explained]
     fit, *rivals = _ranked([model.fit(guess) for guess in close])
     unexplained = _variance(fit.residuals) * len(values) / fit.freedom
-    if unexplained - _most_noise(fit.residuals, labels) > _MOST_MISFIT * fit.predicted.var():
-        raise InputError(
-            f"The readings are not those of the target: its best fit explains only "
-            f"{max(1 - unexplained / steady.var(), 0):.0%} of them. {_PLACING} Check the rig's plate and pitch too."
-        )
     accuracy = _accuracy(fit, believed) * float(np.sqrt(unexplained))
     alignment = Alignment(fit, float(1 - unexplained / steady.var()), accuracy, _largest_error(fit, believed))
-    if not accuracy <= np.clip(alignment.largest_error / 20, GOOD_ACCURACY, 0.5):
+    precise = accuracy <= np.clip(alignment.largest_error / 20, GOOD_ACCURACY, 0.5)
+    # A fit that is refused either way gets the likelier reason, and any other the benefit of the doubt.
+    noise = _noise(fit.residuals, labels, _SURELY if precise else 0.5)
+    if unexplained - noise > _MOST_MISFIT * fit.predicted.var():
+        share = max(alignment.explained, 0)
+        raise InputError(f"{_NOT_THE_TARGET}: its best fit explains only {share:.0%} of them. {_PLACING} {_PLATE}")
+    if not precise:
         raise InputError(f"The scan is too noisy: positions would be good to only {accuracy:.2f} cell. {_QUIETER}")
     if any(_alike(fit, rival) and not rival.placement.mirrored for rival in rivals):
         raise InputError(f"The scan is too noisy to tell which way the axes run. {_QUIETER}")
@@ -108,9 +112,9 @@ def _require_a_match(best: Guess, steady: Floats, labels: np.ndarray) -> None:
     """Among so many origins and orientations, pure noise matches to about 30 / count."""
     if best.explained > 45 / len(steady):
         return
-    if steady.var() < _most_noise(steady, labels):
+    if steady.var() < _noise(steady, labels, _SURELY):
         raise InputError(f"The readings hold no signal above their noise. {_PLACING}")
-    raise InputError(f"The readings are not those of the target. {_PLACING} Check the rig's plate and pitch too.")
+    raise InputError(f"{_NOT_THE_TARGET}. {_PLACING} {_PLATE}")
 
 
 def _ranked(fits: list[TargetFit]) -> list[TargetFit]:
@@ -131,13 +135,13 @@ def _variance(residuals: Floats, spared: float = 0.02) -> float:
     return float(np.minimum(squares, np.quantile(squares, 1 - spared)).mean())
 
 
-def _most_noise(residuals: Floats, labels: np.ndarray) -> float:
-    """The largest noise variance that the scatter of repeated positions allows; none without repeats."""
+def _noise(residuals: Floats, labels: np.ndarray, confidence: float) -> float:
+    """An upper bound on the noise variance, from the scatter of repeated positions. None is allowed without them."""
     order = np.argsort(labels, kind="stable")
     changes = np.diff(residuals[order])[np.diff(labels[order]) == 0]
     if len(changes) < 4:
         return 0.0
-    return _variance(changes, 0.06) / 2 * len(changes) / float(chdtri(len(changes), 0.998))
+    return _variance(changes, 0.06) / 2 * len(changes) / float(chdtri(len(changes), confidence))
 
 
 def _accuracy(fit: TargetFit, believed: Floats) -> float:

@@ -36,7 +36,7 @@ def reference_of(measurements: Measurements) -> Reference:
     if isinstance(measurements.sensing, SpotSensing):
         scatter = float(np.median(np.abs(values - level))) / 0.6745
         return Reference(np.full((1, 1), level), 1.25 * scatter / np.sqrt(len(values)), level, 3 * scatter)
-    result = reconstruct(measurements, "bayes")
+    result = reconstruct(measurements)
     return Reference(result.image, result.error_rms, level, result.noise_std + float(np.ptp(result.drift)), result)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QRadioButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.calibration.procedure import Proposal
@@ -55,12 +55,15 @@ class CalibrationPage(QWidget):
 
     def _make_chooser(self) -> Card:
         card = Card("Calibrate this rig")
-        self._choices = {name: QRadioButton(each.title) for name, each in self.forms.items()}
+        self._choices = {name: button(each.title) for name, each in self.forms.items()}
         self._standings = {name: label(role="muted", wrap=True) for name in self.forms}
-        self._choices[self._name].setChecked(True)
         for name, choice in self._choices.items():
-            self._standings[name].setContentsMargins(22, 0, 0, GAP)
-            card.body.addLayout(column(choice, self._standings[name], gap=2))
+            choice.setCheckable(True)
+            choice.setAutoExclusive(True)
+            choice.setChecked(name == self._name)
+            self._standings[name].setContentsMargins(0, 0, 0, GAP)
+            self._standings[name].setAlignment(Qt.AlignmentFlag.AlignHCenter)
+            card.body.addLayout(column(choice, self._standings[name], gap=4))
             choice.clicked.connect(lambda _=False, name=name: self._choose(name))
             self.forms[name].edited.connect(self._begin)
         card.body.addStretch(1)
@@ -75,6 +78,7 @@ class CalibrationPage(QWidget):
         self.raster = QCheckBox("For raster mode, over the Scan page's region")
         self.raster.clicked.connect(self._begin)
         self._settings, self._facts = holder(column(*self.forms.values(), self.raster)), form({})
+        self._facts.setHorizontalSpacing(MARGIN)
         self._scan = button("", self._start_scan, "primary", "The stage moves")
         self._save = button("Save with the rig", self._save_proposal, "primary")
         self._discard = button("Discard", self._begin)
@@ -238,7 +242,10 @@ def _fill(table: QFormLayout, facts: dict[str, str]) -> None:
     for name, text in facts.items():
         value = label(text, wrap=True)
         value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        table.addRow(label(name, "muted"), value)
+        caption = label(name, "muted")
+        caption.setAlignment(Qt.AlignmentFlag.AlignTop)
+        value.setAlignment(Qt.AlignmentFlag.AlignTop)
+        table.addRow(caption, value)
 
 
 def _same_bench(one: Rig, other: Rig) -> bool:

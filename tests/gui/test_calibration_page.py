@@ -1,0 +1,59 @@
+import scans
+from calibration.small_benches import MISALIGNED, bench
+from gui.driving import buttons
+
+from maskraster.app import load_rig
+from maskraster.app.acquisition.control import State
+from maskraster.config.model import changed
+
+
+def test_a_rig_is_aligned_and_calibrated_and_only_saving_changes_it(open_console, tmp_path):
+    operator = open_console(bench(imperfections=MISALIGNED))
+    page = operator.turn_to("Calibrate")
+    operator.press("Save the target", page)
+    operator.choose_file(tmp_path / "target.dxf")
+    operator.wait((tmp_path / "target.dxf").exists)
+
+    operator.press("Start", page)
+    operator.see("Backlash")
+    assert page.evidence.view.isVisible()
+    assert not load_rig(tmp_path / "rig.toml").calibration.alignment
+    operator.press("Save with the rig", page)
+    operator.see("Aligned on")
+
+    operator.press("Reflectance", page)
+    operator.press("Start: blank", page)
+    operator.press("Start: mirror", page)
+    operator.press("Save with the rig", page)
+    operator.see("Calibrated on")
+    saved = load_rig(tmp_path / "rig.toml")
+    assert saved.geometry.backlash_mm[0] > 0.15
+    assert saved.calibration.levels.quantity == "reflectance"
+    assert saved.simulation == bench(imperfections=MISALIGNED).simulation
+
+
+def test_halt_ends_a_calibration_scan_and_leaves_its_step_to_do(open_console):
+    operator = open_console(bench(speed=1.0))
+    page = operator.turn_to("Calibrate")
+    operator.press("Start", page)
+    operator.wait(lambda: operator.desk.job and operator.desk.job.devices)
+    operator.press("HALT")
+    operator.see("halted before its end")
+    assert operator.desk.job.status.state == State.HALTED
+    operator.wait(lambda: buttons(page, "Start"))
+    assert page.proposal is None
+
+
+def test_a_refusal_is_explained_and_a_dry_run_cannot_be_saved(open_console):
+    operator = open_console(changed(scans.rig(), simulation=None))
+    operator.desk.set_up(dry_run=True, speed="max")
+    page = operator.turn_to("Calibrate")
+    operator.press("Kelvin", page)
+    page.forms["loads"].fields["hot_k"].setValue(20)
+    operator.see("must be hotter")
+    assert not buttons(page, "Start")
+
+    operator.press("Noise", page)
+    operator.press("Start", page)
+    operator.see("cannot be saved")
+    assert not buttons(page, "Save with the rig")
