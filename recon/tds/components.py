@@ -13,6 +13,7 @@ of the mean trace m and of its slope m'. So:
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.tds.traces import DRIFT_REACH, lags, shifted, slope
@@ -65,15 +66,16 @@ def decompose(traces: Floats, openings: Floats, drifts: Floats, most_shapes: int
         mean = steady.sum(axis=0) / openings.sum()
         axes = np.array([mean, -slope(mean)])
         edge = min(int(np.abs(late).max()) + 1, len(mean) // 4)  # what was shifted in at the ends was never measured
-        along = steady[:, edge:-edge] @ np.linalg.pinv(axes[:, edge:-edge])
-        rest = (steady - along @ axes)[:, edge:-edge]
-        scores, shapes = _principal(rest, min(most_shapes, len(traces) // _READINGS_PER_SHAPE))
+        quiet, quiet_axes = (_without_wander(rows[:, edge:-edge], axes) for rows in (steady, axes))
+        along = quiet @ np.linalg.pinv(quiet_axes)
+        scores = _principal(quiet - along @ quiet_axes, min(most_shapes, len(traces) // _READINGS_PER_SHAPE))
         size = np.maximum(along[:, 0], openings / 5)
         apparent = along + np.column_stack([-openings, along[:, 0] * late])
         fits = [_regress(column, np.column_stack([scores, drifts])) for column in apparent.T]
-        coupling, error = np.stack(fits, axis=-1)[:, : len(shapes)]
+        coupling, error = np.stack(fits, axis=-1)[:, : scores.shape[1]]
         own = apparent - scores @ coupling
         late = (own[:, 1] / size).clip(-DRIFT_REACH, DRIFT_REACH)
+    shapes = np.linalg.pinv(scores) @ (steady - along @ axes)[:, edge:-edge]
     waveforms, readings = (
         np.vstack([axes, np.pad(shapes, ((0, 0), (edge, edge))) + coupling @ axes]),
         np.hstack([own, scores]),
@@ -81,19 +83,25 @@ def decompose(traces: Floats, openings: Floats, drifts: Floats, most_shapes: int
     return Components(mean, waveforms, readings, np.vstack([np.eye(2), coupling]), np.vstack([np.zeros((2, 2)), error]))
 
 
-def _principal(rows: Floats, most: int) -> tuple[Floats, Floats]:
-    """Scores and unit shapes of the components that stand above the noise, by subspace iteration."""
+def _without_wander(rows: Floats, axes: Floats) -> Floats:
+    """A baseline wanders most at periods far longer than the pulse's, where it would crowd out the sample."""
+    period = 2 * np.pi * np.linalg.norm(axes[0]) / (np.linalg.norm(axes[1]) or 1)
+    return rows - uniform_filter1d(rows, 2 * int(np.clip(period, 5, rows.shape[1])) + 1)
+
+
+def _principal(rows: Floats, most: int) -> Floats:
+    """The scores of the components that stand above the noise, by subspace iteration."""
     count, samples = rows.shape
     span = np.random.default_rng(0).standard_normal((samples, min(most + 6, count, samples)))
     for _ in range(3):
         span = np.linalg.qr(rows.T @ (rows @ span))[0]
-    left, strengths, turn = np.linalg.svd(rows @ span, full_matrices=False)
+    left, strengths, _ = np.linalg.svd(rows @ span, full_matrices=False)
     leftover = max(float(np.vdot(rows, rows) - np.sum(strengths[:most] ** 2)), 0.0)
     noise = np.sqrt(leftover / ((count - most) * max(samples - most, 1)))
-    # White noise alone reaches noise · (√count + √samples).
-    floor = max(1.1 * noise * (np.sqrt(count) + np.sqrt(samples)), _NEGLIGIBLE * strengths[0])
+    # White noise alone reaches noise · (√count + √samples), and a little more once filtered.
+    floor = max(1.2 * noise * (np.sqrt(count) + np.sqrt(samples)), _NEGLIGIBLE * strengths[0])
     kept = np.flatnonzero(strengths[:most] > floor)
-    return left[:, kept] * strengths[kept], turn[kept] @ span.T
+    return left[:, kept] * strengths[kept]
 
 
 def _regress(values: Floats, causes: Floats) -> Floats:

@@ -26,6 +26,7 @@ _GREY_METHODS = ("auto", "bayes", "learned", "tv", "direct")
 _ODDS_OF_NONE = (200.0, 1.0)
 """For gain and delay. An evenly lit cover is common, and a beam's profile is plain to see; no surface is flat."""
 _ERRORS_TRACED = 6
+_NO_PULSE = Finding("no-signal", "The traces hold no pulse. Check the beam, and that the time window includes it.")
 _HIDDEN_BY = (
     Finding(
         "gain noise",
@@ -65,8 +66,8 @@ class MaskCube(FieldCube):
         images = np.array([solved.image for solved in self._solved])
         maps = images.reshape(len(images), -1).T * (-1 if negative else 1)
 
-        first = int(first_echoes(parts.mean[None], step_ps)[0][0])
-        self._surface_gate_ps = echo_gate(np.abs(analytic(parts.mean)), delays_ps, first)
+        (first,), (self._has_pulse,) = first_echoes(parts.mean[None], step_ps)
+        self._surface_gate_ps = echo_gate(np.abs(analytic(parts.mean)), delays_ps, int(first))
         parts = anchored(parts, maps, samples_in(delays_ps, self._surface_gate_ps))
         self._readings = [replace(measurements, values=values) for values in parts.readings.T]
         self._waveforms = np.vstack([parts.waveforms, parts.mean]).astype(np.float32)
@@ -95,6 +96,7 @@ class MaskCube(FieldCube):
         main, error = self._main_component(quantity, parts, values), float(np.sqrt(moves.sum(axis=0).mean()))
         from_rig = moves[:RIG_COMPONENTS].mean(axis=1)
         hidden = from_rig.max() > max(np.var(values), error**2 / 3)
+        cause = _HIDDEN_BY[from_rig.argmax()] if self._has_pulse else _NO_PULSE
         reconstruction = replace(
             self._solved[main],
             image=values.reshape(self.shape),
@@ -102,7 +104,7 @@ class MaskCube(FieldCube):
             probability=None,
             error_rms=error,
             psnr_db=float(20 * np.log10(max(np.ptp(values) / error, 1))) if error else 0.0,
-            findings=(_HIDDEN_BY[from_rig.argmax()],) if hidden else self._solved[main].findings,
+            findings=(cause,) if hidden else self._solved[main].findings,
         )
         return Slice(reconstruction, self._readings[main])
 

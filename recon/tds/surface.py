@@ -1,6 +1,7 @@
 """When the echo of a sample's top arrives in each trace of a raster scan."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.tds.traces import BATCH, analytic, lags
@@ -18,8 +19,6 @@ def first_echoes(traces: Floats, step_ps: float) -> tuple[Ints, Bools]:
 
     It is the first and not the strongest, which may come from inside the sample in one pixel and not in the next.
     """
-    from scipy.ndimage import maximum_filter1d
-
     envelopes = np.abs(analytic(traces))
     floors = np.maximum(_FAINTEST_SURFACE * envelopes.max(axis=1), _ABOVE_NOISE * np.median(envelopes[:, ::8], axis=1))
     tops = envelopes == maximum_filter1d(envelopes, 2 * _half_pulse(step_ps) + 1)

@@ -64,6 +64,12 @@ def test_a_drift_of_many_samples_a_blocked_beam_and_a_baseline_do_no_harm():
     assert likeness(gated(cube).image) > 0.97
 
 
+def test_a_wandering_baseline_does_not_crowd_out_the_pattern():
+    measurements, traces, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
+    traces += np.cumsum(np.random.default_rng(3).normal(0, 5, traces.shape), axis=1)
+    assert likeness(gated(MaskCube(measurements, traces, DELAYS_PS, "bayes")).image) > 0.99
+
+
 def test_a_pattern_on_the_cover_is_not_taken_for_gain():
     """The first echo varies here, so it must not be forced even."""
     even = COVERED.mean(axis=(0, 1))
@@ -86,6 +92,10 @@ def test_height_is_found_on_a_stable_rig_and_declared_hidden_under_jitter():
     assert not surface.findings
     flat = solved(samples.cube(height_um=2)[0], gains=GAINS, late_ps=LATE_PS)
     assert [finding.kind for finding in flat.surface().reconstruction.findings] == ["jitter"]
+
+
+def test_a_window_without_a_pulse_says_so():
+    assert "no pulse" in gated(solved(0 * COVERED)).findings[0].message
 
 
 def test_an_inverted_plate_gives_the_same_picture():
