@@ -73,8 +73,9 @@ def compare(folder: Path, preset: str, pictures: list[str]) -> None:
         motion, both = (baseline_s / seconds_to_reach(target_db, times_s, db) for db in (by_bayes, by_auto))
         gains.append(both)
         print(
-            f"  baseline at {time_constant_s} s: {target_db:.1f} dB in {baseline_s:.0f} s; sweeping is "
-            f"{both:.2f} times quicker ({motion:.2f} from motion, {both / motion if motion else np.nan:.2f} from the solver)"
+            f"  baseline at {time_constant_s} s: {target_db:.1f} dB in {baseline_s:.0f} s; "
+            f"sweeping is {both:.2f} times quicker "
+            f"({motion:.2f} from motion, {both / motion if motion else np.nan:.2f} from the solver)"
         )
     best = int(np.argmin(gains))
     print(f"  against the best baseline: {gains[best]:.2f} times")

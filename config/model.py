@@ -28,7 +28,7 @@ def validated(model: type[M], settings: Mapping[str, Any], where: str) -> M:
         told: dict[str, list[str]] = {}
         for fault in error.errors():
             name = ".".join(str(part) for part in fault["loc"] if not re.search(r"^constrained-|\[", str(part)))
-            told.setdefault(name, []).append(_reason(fault) if name in told else _explain(model, name, fault))
+            told[name] = [*told[name], _reason(fault)] if name in told else [_explain(model, name, fault)]
         raise UserError(f"{where}: " + "; ".join(" or ".join(ways) for ways in told.values()) + ".") from None
 
 

@@ -60,7 +60,7 @@ def test_a_raster_scan_images_its_region(path):
     picture = mr.reconstruct(scan, "direct")
     assert picture.image.shape == (9, 13)
     assert np.corrcoef(picture.image.ravel(), scan.arrays["truth"].ravel())[0, 1] > 0.99
-    assert min(r.commanded for r in scan.readings) == (-58, -57)
+    assert min(r.commanded for r in scan.readings) == tuple(np.add(scan.rig.geometry.origin_mm, (2, 3)))
 
 
 @pytest.mark.parametrize("recipe", [{}, {"settling": "full"}, {"motion": "continuous", "readings": "100%"}])
@@ -85,7 +85,7 @@ def test_modelling_the_filter_saves_time_and_costs_no_accuracy(tmp_path):
 
 
 def test_backlash_that_the_rig_knows_of_is_taken_up(tmp_path):
-    loose = {"origin_mm": (-60, -60), "backlash_mm": (0.6, 0.6)}
+    loose = {"origin_mm": rig().geometry.origin_mm, "backlash_mm": (0.6, 0.6)}
     known = mr.scan(tmp_path / "known.scan", rig(geometry=loose, simulation={"geometry": loose}), readings=50)
     unknown = mr.scan(tmp_path / "unknown.scan", rig(simulation={"geometry": loose}), readings=50)
     assert misfit(known) < misfit(unknown) / 2
