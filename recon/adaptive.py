@@ -21,8 +21,9 @@ def most_uncertain(measurements: Measurements, count: int) -> Ints:
     sensing = measurements.sensing
     if not isinstance(sensing, StageSensing):
         raise InputError("Positions can be chosen only for a scan over a plate or a region, not for given patterns.")
-    problem, prior = prepare(measurements).problem, bayes.HighPassPrior(sensing.shape)
-    prior.learn(problem, bayes.LIVE_ROUNDS)
+    problem = prepare(measurements).problem
+    prior = bayes.HighPassPrior(problem)
+    prior.learn(bayes.LIVE_ROUNDS)
     _, errors = Posterior(problem, min(_SAMPLE_PIXELS // sensing.pixels, 1000), steps=25).under(prior.gaussian())
     variance = np.mean(sensing.all_readings(errors) ** 2, axis=0).ravel()
     was_read = np.isin(np.arange(sensing.pixels), sensing.place_labels())

@@ -91,7 +91,7 @@ def best_blend(scores: Scores) -> Blend:
     """The posterior mean of the shares, given the misses and a prior that leans to the favourite."""
     steps = np.array([split for split in product(range(21), repeat=len(GREY_METHODS)) if sum(split) == 20]) / 20
     misses = steps @ [scores.misses[method] for method in GREY_METHODS]
-    log_odds = FAVOUR * steps[:, 0] - len(scores) / 2 * np.log(np.mean(misses**2, axis=1) + 1e-12)
+    log_odds = FAVOUR * steps[:, 0] - scores.independent / 2 * np.log(np.mean(misses**2, axis=1) + 1e-12)
     shares = np.average(steps, axis=0, weights=np.exp(log_odds - log_odds.max()))
     shares[shares < LEAST_SHARE] = 0
     ranked = sorted(zip(GREY_METHODS, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])

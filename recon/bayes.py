@@ -36,49 +36,49 @@ SAMPLES = 16
 
 
 def solve(problem: Problem, *, live: bool = False) -> Estimate:
-    prior = HighPassPrior(problem.sensing.shape)
-    mean, errors = prior.learn(problem, LIVE_ROUNDS if live else ROUNDS)
+    mean, errors = HighPassPrior(problem).learn(LIVE_ROUNDS if live else ROUNDS)
     return Estimate(mean, np.sqrt(np.mean(errors**2, axis=0)))
 
 
 class HighPassPrior:
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
+    def __init__(self, problem: Problem) -> None:
+        self._problem, shape = problem, problem.sensing.shape
         fitting = [(np.array(taps), weight) for taps, weight in FILTERS if np.all(np.less_equal(np.shape(taps), shape))]
         filters = [_correlation(taps, shape) for taps, _ in fitting]
         self.filters = sparse.vstack([sparse.csr_array((0, shape[0] * shape[1])), *filters], format="csr")
         self._weights = np.repeat([weight for _, weight in fitting], [matrix.shape[0] for matrix in filters])
         self._outputs = [tuple(np.subtract(shape, taps.shape) + 1) for taps, _ in fitting]
-        self.alpha = self._weights / _FIRST_SQUARE
-
-    def learn(self, problem: Problem, rounds: int) -> tuple[Floats, Floats]:
-        """Alternate between the image and α. Returns the last mean and samples of its error."""
-        samples = int(np.clip(45_000 // problem.sensing.pixels, 4, SAMPLES))
-        posterior = Posterior(problem, samples, steps=25)
         pixel_noise = problem.sensing.pixels / np.sum(problem.sensing.gains / problem.noise_variance)
-        floor = FLOOR + NOISE_FLOOR * min(pixel_noise, 20)
+        self._floor = FLOOR + NOISE_FLOOR * min(pixel_noise, 20)
+        self._alpha = self._weights / _FIRST_SQUARE
+
+    def learn(self, rounds: int) -> tuple[Floats, Floats]:
+        """Alternate between the image and α. Returns the last mean and samples of its error."""
+        samples = int(np.clip(45_000 // self._problem.sensing.pixels, 4, SAMPLES))
+        posterior = Posterior(self._problem, samples, steps=25)
         mean, errors = posterior.under(self.gaussian())
         for _ in range(rounds - 1):
-            outputs = self.filters @ np.vstack([mean[None], errors]).reshape(samples + 1, -1).T
-            self.update(outputs[:, 0] ** 2 + DOUBT * np.mean(outputs[:, 1:] ** 2, axis=1) + floor)
+            self.update(
+                self.filters @ mean.ravel(), np.mean((self.filters @ errors.reshape(samples, -1).T) ** 2, axis=1)
+            )
             mean, errors = posterior.under(self.gaussian())
         return mean, errors
 
-    def update(self, squares: Floats) -> None:
-        """α from E[(Dₖ x)ᵢ²]. Going twice as far in log α halves the number of rounds."""
-        start, pooled = 0, squares.copy()
+    def update(self, means: Floats, variances: Floats) -> None:
+        """α from the posterior of each (Dₖ x)ᵢ. Going twice as far in log α halves the number of rounds."""
+        start, squares = 0, means**2 + DOUBT * variances + self._floor
         for rows, cols in self._outputs:
-            part = pooled[start : (start := start + rows * cols)].reshape(rows, cols)
+            part = squares[start : (start := start + rows * cols)].reshape(rows, cols)
             part += POOLING * (neighbourhood_mean(part) - part)
-        wanted = self._weights / pooled
-        self.alpha = wanted * np.clip(wanted / self.alpha, 0.1, 10)
+        wanted = self._weights / squares
+        self._alpha = wanted * np.clip(wanted / self._alpha, 0.1, 10)
 
     def precision(self) -> sparse.csr_array:
         """Q, with a weak pull to zero that makes the prior proper."""
-        return self.filters.T @ (self.filters * self.alpha[:, None]) + 0.01 * sparse.eye_array(self.filters.shape[1])
+        return self.filters.T @ (self.filters * self._alpha[:, None]) + 0.01 * sparse.eye_array(self.filters.shape[1])
 
     def gaussian(self) -> BandedPrior:
-        return BandedPrior(self.precision(), self._shape)
+        return BandedPrior(self.precision(), self._problem.sensing.shape)
 
 
 def neighbourhood_mean(image: Floats) -> Floats:

@@ -58,6 +58,13 @@ class Memory:
             self._trial, self._trial_count = now, len(self._values)
         return Outcome(estimate, {self._leader: 1.0}, self._scores if needs_trial(self._leader) else None)
 
+    def recent(self, now: Trial) -> tuple[Trial, float]:
+        """A trial whose `wiener` error may stand in for the present one, to save a solve, and the factor on it."""
+        share = self._trial_count / len(self._values)
+        if self._trial and share > 1 - 2 * TRIAL_GROWTH and needs_trial(self._leader):
+            return self._trial, np.sqrt(share) * self._trial.problem.scale / now.problem.scale
+        return now, 1.0
+
     def _solve(self, now: Trial) -> Estimate:
         if self._method == "auto" and (code := _decoded(now.problem)):
             self._leader = "binary"
@@ -98,5 +105,5 @@ def _clear_winner(scores: Scores, leader: str) -> str:
     squares = {method: misses**2 for method, misses in scores.misses.items()}
     best = min(squares, key=lambda method: squares[method].mean())
     lead = squares[leader] - squares[best]
-    clear = len(lead) >= 2 * FEWEST_READINGS and lead.mean() > SURE * lead.std() / np.sqrt(len(lead))
+    clear = scores.independent >= 2 * FEWEST_READINGS and lead.mean() > SURE * lead.std() / np.sqrt(scores.independent)
     return best if clear and lead.mean() > 0.15 * squares[leader].mean() else leader

@@ -85,13 +85,12 @@ class ReadingModel:
         """How much more probable the readings are with an image in them than as noise and drift alone, in nats."""
         model, parts = fit.model, len(fit.powers)
         pieces = np.array_split(np.arange(self._count), ceil(self._count / 48))
-        blank = replace(
-            model,
-            blocks=[Block(piece, np.zeros((0, len(piece), len(piece)))) for piece in pieces],
-            prior_mean=model.prior_mean[parts:],
-            prior_precision=model.prior_precision[parts:, parts:],
-        )
-        return fit.log_posterior - Fit(blank, fit.theta[parts:], fit.values, fit.rejected).best().log_posterior
+        # A detector's filter carries noise from one reading to the next, where it would pass for a smooth image.
+        lingering = [Block(piece, 0.5 ** np.abs(piece - piece[:, None])[None]) for piece in pieces]
+        mean, precision = np.append(-3, model.prior_mean[parts:]), np.diagonal(model.prior_precision)[parts:]
+        blank = replace(model, blocks=lingering, prior_mean=mean, prior_precision=np.diag([0.25, *precision]))
+        theta = np.append(-3, fit.theta[parts:])
+        return fit.log_posterior - Fit(blank, theta, fit.values, fit.rejected).best().log_posterior
 
     @cached_property
     def _sample(self) -> list[Ints]:

@@ -64,7 +64,9 @@ def _parts(down: Floats, across: Floats, shape: Shape) -> Floats:
 def part_covariances(sensing: Sensing) -> Floats:
     """(PARTS, count, count): A C Aᵀ for an image with unit power in one part and none in the others."""
     if isinstance(sensing, PlateSensing) and (folding := sensing.plate.folding()):
-        return _cyclic_covariances(sensing, folding)
+        looked_up = np.unique(sensing.footprints.indices).size ** 2
+        if 3 * looked_up < max(sensing.count, 450) * sensing.pixels:  # else the products below are quicker
+            return _cyclic_covariances(sensing, folding)
     rows = to_cosines(sensing.matrix().reshape(-1, *sensing.shape)).reshape(sensing.count, -1)
     powers = _cosine_parts(sensing.shape).reshape(PARTS, -1)
     seen = (rows.compress(power > 0, axis=1) * np.sqrt(power[power > 0]) for power in powers)

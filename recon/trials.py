@@ -17,7 +17,7 @@ Blend = dict[str, float]
 """The share of each method in an image."""
 
 FEWEST_READINGS = 16
-RUN = 20
+_RUN, _ALIKE_IN_A_SWEEP = 20, 5
 ENOUGH = 110
 """Held-out readings that fix a mean squared error to about 0.6 dB."""
 
@@ -31,23 +31,29 @@ class Scores:
     """The part of a squared miss that is the reading's own noise."""
     unit: float
     """The square of that unit for a typical reading, in the terms of the problem last scored."""
+    alike: int
+    """How many readings in a row say much the same."""
 
     def __len__(self) -> int:
         return len(self.noise)
+
+    @property
+    def independent(self) -> float:
+        return len(self) / self.alike
 
     def of(self, blend: Blend) -> Floats:
         return np.sum([share * self.misses[method] for method, share in blend.items()], axis=0)
 
     def then(self, later: "Scores") -> "Scores":
         """Both together, keeping only the newest when there are plenty."""
-        kept = -max(len(later), ENOUGH + FEWEST_READINGS)
+        kept = -max(len(later), (ENOUGH + FEWEST_READINGS) * min(later.alike, 2))
         shared = [method for method in later.misses if method in self.misses]
         misses = {method: np.append(self.misses[method], later.misses[method])[kept:] for method in shared}
-        return Scores(misses, np.append(self.noise, later.noise)[kept:], later.unit)
+        return Scores(misses, np.append(self.noise, later.noise)[kept:], later.unit, later.alike)
 
     def error_ratio(self, blend: Blend) -> float:
         """The blend's mean squared error against the one that `wiener` expects of itself."""
-        noise, scatter = self.noise.mean(), np.sqrt(2 / len(self))
+        noise, scatter = self.noise.mean(), np.sqrt(2 / self.independent)
         expected = max(1 - noise, 1e-6)
         linear, own = (np.mean(misses**2) - noise for misses in (self.misses["wiener"], self.of(blend)))
         # Where noise hides the misses, the model's word stands; where it does not, the measured misses do.
@@ -101,7 +107,7 @@ class Trial:
         noise = problem.noise_variance[held] + np.sum(problem.nuisance[held] ** 2, axis=1) / 4
         unit = size * np.mean((expected + noise) / size)
         by_method = dict(zip(self.estimates, misses[:, held] / np.sqrt(unit), strict=True))
-        return Scores(by_method, noise / unit, float(np.median(unit)))
+        return Scores(by_method, noise / unit, float(np.median(unit)), _ALIKE_IN_A_SWEEP if _in_sweeps(problem) else 1)
 
 
 class CrossValidation:
@@ -113,11 +119,11 @@ class CrossValidation:
         uniform = problem.sensing.forward(np.ones(problem.sensing.shape))
         spare = np.flatnonzero(uniform**2 <= 0.2 * (uniform @ uniform))  # not one that alone fixes the level
         # Along a sweep each reading is all but given by its neighbours, so they are left out together.
-        run = RUN if problem.sensing.sweeps and count < 0.9 * problem.sensing.pixels else 1
+        run = _RUN if _in_sweeps(problem) else 1
         runs = np.random.default_rng(0).permutation(count)[spare // run]
         spare = spare[np.argsort(runs, kind="stable")]
         size = min(round(count / 10), ENOUGH)
-        folds = 0 if count < FEWEST_READINGS else int(np.clip(round(ENOUGH / size), 1, 5))
+        folds = 0 if count < FEWEST_READINGS else int(np.clip(round(ENOUGH * min(run, 2) / size), 1, 5))
         self._held = [spare[fold * size : (fold + 1) * size] for fold in range(folds)]
         self._trials = [Trial(problem.take(np.delete(np.arange(count), held))) for held in self._held]
 
@@ -130,3 +136,8 @@ class CrossValidation:
             fold = trial.scores(self._problem, held)
             scores = scores.then(fold) if scores else fold
         return scores
+
+
+def _in_sweeps(problem: Problem) -> bool:
+    """Whether the readings lie close together along their lines, with gaps between the lines."""
+    return problem.sensing.sweeps and problem.sensing.count < 0.9 * problem.sensing.pixels
