@@ -30,9 +30,8 @@ class DataStep(ABC):
         down, across = (2 * np.sin(np.pi * np.arange(side) / (2 * side)) for side in self.shape)
         spectrum = (CORNER**2 + down[:, None] ** 2 + across**2) ** -SLOPE
         self._spectrum = ERROR_VARIANCE * spectrum / spectrum.mean()
-        self._gains = contrast_gains(sensing)
-        self._noise_variance = np.maximum(problem.noise_variance, NOISE_FLOOR**2 * self._gains)
-        precision = np.sum(self._gains / self._noise_variance) / min(sensing.count, sensing.pixels)
+        self._noise_variance = np.maximum(problem.noise_variance, NOISE_FLOOR**2 * sensing.gains)
+        precision = np.sum(sensing.gains / self._noise_variance) / min(sensing.count, sensing.pixels)
         self.noise = float(np.clip(precision, 1e-2, NOISE_FLOOR**-2) ** -0.5)
         """The noise that a full scan of such readings would leave in each pixel."""
         self.coverage = np.clip(_coverage(sensing), 1e-3, 1)
@@ -52,6 +51,12 @@ class DataStep(ABC):
 
     def correction(self, values: Floats, images: Floats) -> Floats:
         return self.smooth(self.back_project(values - self.forward(images)))
+
+    def beyond_noise(self, correction: Floats) -> Floats:
+        """What is left of one correction after James-Stein shrinkage, allowing for twice the stated noise variance."""
+        seen = self.forward(correction)
+        strength = np.sum(seen**2 / self._noise_variance) / min(seen.size, correction.size)
+        return correction * (1 - 2 / max(strength, 2))
 
 
 class _Factorised(DataStep):
@@ -81,7 +86,7 @@ class _Iterated(DataStep):
         self._sensing, self._nuisance = problem.sensing, problem.nuisance
         # A common factor on the noise shortens the step a little, keeps the readings' weights and bounds G's condition.
         self._damped = self._noise_variance * max(1, 0.03 * ERROR_VARIANCE / self.noise**2)
-        self._weights = 1 / (ERROR_VARIANCE * self._gains + self._damped)
+        self._weights = 1 / (ERROR_VARIANCE * self._sensing.gains + self._damped)
         uniform = self._sensing.forward(np.full(self.shape, np.sqrt(self._spectrum[0, 0] / self._sensing.pixels)))
         strong = np.column_stack([uniform, self._nuisance])
         weighted = strong.T * self._weights
@@ -92,7 +97,9 @@ class _Iterated(DataStep):
 
     def back_project(self, values: Floats) -> Floats:
         right = values[:, None]
-        solution = conjugate_gradients(self._covariance, right, self._rough_inverse, 0 * right, 20, 0.1)
+        # With more readings than pixels, most of the solution is what no image explains, and the rest needs more care.
+        tolerance = 0.1 if self._sensing.count <= self._sensing.pixels else 0.004
+        solution = conjugate_gradients(self._covariance, right, self._rough_inverse, 0 * right, 40, tolerance)
         return self._sensing.adjoint(solution[:, 0])
 
     def _covariance(self, values: Floats) -> Floats:
@@ -107,14 +114,6 @@ class _Iterated(DataStep):
 def data_step(problem: Problem) -> DataStep:
     count, pixels = problem.sensing.count, problem.sensing.pixels
     return _Factorised(problem) if count**2 * max(count, pixels) <= FACTORISED_WORK else _Iterated(problem)
-
-
-def contrast_gains(sensing: Sensing) -> Floats:
-    """Each reading's variance for an image of independent pixels with unit variance, its mean aside."""
-    if isinstance(sensing, StageSensing):
-        probes = np.random.default_rng(0).standard_normal((4, *sensing.shape))
-        return np.full(sensing.count, np.mean(sensing.forward(probes - probes.mean(axis=(1, 2), keepdims=True)) ** 2))
-    return sensing.pixels * sensing.matrix().var(axis=1)
 
 
 def _coverage(sensing: Sensing) -> Floats:

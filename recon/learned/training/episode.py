@@ -22,7 +22,7 @@ class Episode:
 
     def __init__(self, rng: Generator, scan: Problem, step: DataStep, batch: int, width: int) -> None:
         images = standardised(np.array([draw_scene(rng, step.shape) for _ in range(batch)]))
-        images = images * rng.lognormal(0, 0.15, (batch, 1, 1)) + rng.normal(0, 0.03, (batch, 1, 1))
+        images = images * rng.lognormal(-0.04, 0.15, (batch, 1, 1)) + rng.normal(0, 0.03, (batch, 1, 1))
         blank = rng.random(batch) < (0.2 if step.noise > 1 else 0.003)
         images[blank] = 0
         doubt = rng.choice([0.25, 0.7], batch, p=[0.75, 0.25]) * (1 if step.noise < 0.4 else 0.25)
@@ -49,7 +49,7 @@ class Episode:
         self.age += steps
         # The pinball loss puts 1.645 standard deviations at the 90 % quantile of each pixel's error.
         excess = (error.detach().abs() + 1e-5).log() - log_std - _LOG_90_PERCENT
-        return losses[-1] + 0.3 * sum(losses[:-1]) + 0.3 * (torch.maximum(0.9 * excess, -0.1 * excess) * inside).mean()
+        return losses[-1] + 0.3 * sum(losses[:-1]) + 0.7 * (torch.maximum(0.9 * excess, -0.1 * excess) * inside).mean()
 
 
 class _Correction(torch.autograd.Function):

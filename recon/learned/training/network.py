@@ -21,7 +21,7 @@ class Block(nn.Module):
 class Network(nn.Module):
     """A U-Net at a half and a quarter of the image's size, steered by the noise, the coverage and its own state."""
 
-    def __init__(self, width: int = 48, coarse: int = 96, depth: int = 1) -> None:
+    def __init__(self, width: int = 64, coarse: int = 128, depth: int = 2) -> None:
         super().__init__()
         self.width = width
         self.context = nn.Sequential(nn.Linear(4 + width, 64), nn.SiLU(), nn.Linear(64, 3 * width + 2))
@@ -58,8 +58,8 @@ class Network(nn.Module):
             return (planes - _box_sum(planes) / neighbours) * inside
 
         total = correction + memory
-        size = (mean(total.detach() ** 2) + (0.1 * noise) ** 2).sqrt()
-        fresh = (mean(correction.detach() ** 2) + (0.01 * noise) ** 2).sqrt()
+        size = (mean(total**2) + (0.1 * noise) ** 2).sqrt().clamp(max=2)
+        fresh = (mean(correction**2) + (0.01 * noise) ** 2).sqrt()
         levels = [size.log() + 2, (fresh / size).log(), noise.log() + 3, 2 * mean(coverage).log() + 3]
         summary = torch.cat([torch.cat(levels, 1).flatten(1) / 2, state.detach().mean((2, 3)).float()], 1)
         gain, bias, keep, rates = self.context(summary)[..., None, None].split([self.width] * 3 + [2], 1)
@@ -68,7 +68,8 @@ class Network(nn.Module):
         held = image + 2 * length * correction
         edges, pull = detail(held) / size, total / size
         edges = edges / (1 + edges.abs() / 2).sqrt()
-        planes = [held, (3 * held).tanh(), edges, pull, 2 * detail(pull), correction / size, coverage, inside]
+        tones = [held / (1 + held.abs() / 8), (3 * held).tanh()]
+        planes = [*tones, edges, pull, 2 * detail(pull), correction / size, coverage, inside]
         with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
             features = self.enter(torch.stack([plane[:, 0] for plane in planes], 3).permute(0, 3, 1, 2))
             kind = features.dtype
@@ -76,7 +77,9 @@ class Network(nn.Module):
             features = self.before(torch.addcmul(features, state.to(kind), keep.sigmoid().to(kind)))
             features = self.after(features + self.up(self.middle(self.down(features))))
             change, spread = F.pixel_shuffle(self.leave(features).float().contiguous(), 2).split(1, 1)
-        return (held + size * change) * inside, fading * total, F.hardtanh(features, -6, 6), size.log() + spread
+        # With the tones, the size and the state all bounded, no step can feed on its own growth.
+        state = features * (features.square().mean((1, 2, 3), keepdim=True) + 1e-4).rsqrt()
+        return (held + size * change) * inside, fading * total, state, size.detach().log() + spread
 
 
 def _box_sum(planes: Tensor) -> Tensor:

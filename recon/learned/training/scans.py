@@ -7,7 +7,6 @@ from numpy.random import Generator
 from scipy import fft
 
 from maskraster.recon.arrays import Floats, Ints, Shape
-from maskraster.recon.learned.data_step import contrast_gains
 from maskraster.recon.learned.training.shapes import log_uniform
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import Plate, make_plate
@@ -26,7 +25,7 @@ def draw_scan(rng: Generator) -> Problem:
         rows = min(rows, 29)  # dense scans of large plates are slow to train on, and teach the same
     sensing = _sensing(rng, rows, max(round(share * rows * (rows + 2)), 4))
     snr_db = rng.uniform(22, 38) if rng.random() < 0.58 else rng.uniform(-12, 62)
-    noise = np.sqrt(contrast_gains(sensing).mean()) * 10 ** (-snr_db / 20)
+    noise = np.sqrt(sensing.gains.mean()) * 10 ** (-snr_db / 20)
     weights = np.ones(sensing.count) if rng.random() < 0.9 else rng.integers(1, 4, sensing.count)
     drifts = rng.integers(1, 9) * (rng.random() < 0.15)
     slow = np.cos(np.pi * np.outer(np.linspace(0, 1, sensing.count), np.arange(1, drifts + 1)))

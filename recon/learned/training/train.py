@@ -20,13 +20,13 @@ from maskraster.recon.learned.training.network import Network
 from maskraster.recon.learned.training.scans import draw_scan
 from maskraster.recon.problem import Problem
 
-RELEASE = 1
-BATCH = 4
-WINDOW = 2
+RELEASE = 2
+BATCH = 6
+WINDOW = 3
 """Steps of the network between two updates."""
-LIFE = (10, 22)
+LIFE = (9, 19)
 """The range of steps after which an episode ends."""
-MUON_RATE, ADAM_RATE, DECAY = 0.005, 0.002, 0.02
+MUON_RATE, ADAM_RATE, DECAY = 0.003, 0.0012, 0.05
 
 
 class Optimiser:
@@ -74,12 +74,12 @@ def train(network: Network, updates: int, seed: int) -> Iterator[float]:
     for update, episode in zip(range(updates), episodes(np.random.default_rng(seed), network.width), strict=False):
         network.zero_grad()
         (loss := episode.advance(network, WINDOW)).backward()
-        if torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite():
+        if torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             optimiser.step(min((update + 1) / 100, 1, (1 - update / updates) / 0.8))
         yield loss.item()
 
 
-def main(output: Path, updates: int = 100_000, seed: int = 0) -> None:
+def main(output: Path, updates: int = 66_000, seed: int = 0) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
