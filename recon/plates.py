@@ -1,5 +1,6 @@
 """Coded plates: (2p-1) x (2q-1) cells whose p x q windows are the measurement patterns."""
 
+from functools import cached_property
 from math import gcd, isqrt
 from typing import Literal
 
@@ -57,6 +58,10 @@ class Plate:
 
     def is_s_matrix(self) -> bool:
         """Whether the windows are the rows of a cyclic S-matrix: S Sᵀ = (N+1)/4 · (I + J)."""
+        return self._is_s_matrix
+
+    @cached_property
+    def _is_s_matrix(self) -> bool:
         folding = self.folding()
         if folding is None:
             return False

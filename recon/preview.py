@@ -12,6 +12,8 @@ from maskraster.recon.trials import FEWEST_READINGS, Scores, Trial
 
 TRIAL_GROWTH = 0.08
 """A trial is scored once the scan has grown by this share."""
+CODE_GROWTH = 0.02
+"""And a QR code is looked for this often."""
 SURE = 3.0
 """Standard errors by which a challenger must lead before the preview changes its method."""
 
@@ -27,7 +29,8 @@ class Memory:
         self._leader = GREY_METHODS[0] if method == "auto" else method
         self._prepared: Prepared | None = None
         self._trial: Trial | None = None
-        self._trial_count = 0
+        self._trial_count, self._look_for_code_at = 0, 0.0
+        self._text: str | None = None
         self._scores: Scores | None = None
         self._findings: tuple[Finding, ...] = ()
         self._diagnose_at: float | None = None
@@ -53,7 +56,7 @@ class Memory:
     def preview(self, prepared: Prepared, now: Trial) -> Outcome:
         self._advance_trial(prepared)
         estimate = self._solve(now)
-        now.estimates[self._leader] = estimate
+        now.estimates[self._leader], self._text = estimate, estimate.text
         if self._trial is None and len(self._values) >= FEWEST_READINGS:
             self._trial, self._trial_count = now, len(self._values)
         return Outcome(estimate, {self._leader: 1.0}, self._scores if needs_trial(self._leader) else None)
@@ -66,9 +69,11 @@ class Memory:
         return now, 1.0
 
     def _solve(self, now: Trial) -> Estimate:
-        if self._method == "auto" and (code := _decoded(now.problem)):
-            self._leader = "binary"
-            return code
+        if self._method == "auto" and self._leader != "binary" and len(self._values) >= self._look_for_code_at:
+            self._look_for_code_at = (1 + CODE_GROWTH) * len(self._values)
+            if code := _decoded(now.problem):
+                self._leader = "binary"
+                return code
         try:
             return methods.solve(self._leader, now.problem, live=True)
         except DivergedError:
@@ -78,19 +83,16 @@ class Memory:
             return self._solve(now)
 
     def _advance_trial(self, prepared: Prepared) -> None:
-        """One step for each preview, so that none takes long: enter a challenger, or score the trial."""
+        """Score the running trial if enough new positions have been read. `wiener` takes part in every one."""
         if (trial := self._trial) is None:
             return
-        challengers = ("binary", *GREY_METHODS) if self._method == "auto" else ()
-        if waiting := [method for method in challengers if method != "wiener" and method not in trial.estimates]:
-            trial.enter(waiting[0])
-            if len(waiting) > 1:
-                return
         held = np.setdiff1d(prepared.rows[self._trial_count :], np.append(prepared.rows[: self._trial_count], -1))
         if len(held) >= max(TRIAL_GROWTH * trial.problem.sensing.count, 8):
+            for challenger in ("binary", GREY_METHODS[0]) if self._method == "auto" else ():
+                trial.enter(challenger)
             scores = trial.scores(prepared.problem, held)
             self._scores, self._trial = self._scores.then(scores) if self._scores else scores, None
-            if challengers:
+            if self._method == "auto" and self._text is None:
                 self._leader = _clear_winner(self._scores, self._leader)
 
 

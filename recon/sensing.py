@@ -1,7 +1,8 @@
 """The linear map from an image to its readings, for plates, explicit patterns and a focused spot."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Hashable, Iterable
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -129,6 +130,11 @@ class StageSensing(Sensing):
         return self.footprints @ np.indices(self.shape, float).reshape(2, -1).T
 
     @property
+    def is_settled(self) -> bool:
+        """Whether every reading comes from one whole-cell position alone."""
+        return self.footprints.nnz == self.count and bool(np.all(self.footprints.data == 1))
+
+    @property
     def sweeps(self) -> bool:
         return self.count > 1 and bool(np.median(np.linalg.norm(np.diff(self.positions, axis=0), axis=1)) < 1.3)
 
@@ -147,14 +153,16 @@ class StageSensing(Sensing):
         return self.with_footprints((shares @ self.footprints).sorted_indices())
 
     def repeat_labels(self) -> Ints:
+        if self.is_settled:
+            return _labels(self.footprints.indices.tolist())
         cells, shares, starts = self.footprints.indices, self.footprints.data, self.footprints.indptr
         spans = map(slice, starts[:-1], starts[1:])
         return _labels([cells[span].tobytes() + shares[span].tobytes() for span in spans])
 
     def _centred_energies(self) -> Floats:
         """Taking all positions to be like the first, and unrelated to one another."""
-        window = self.at(np.zeros(2)).matrix()
-        return window.var() * self.pixels * self.footprints.power(2).sum(axis=1)
+        first = self.all_readings(np.eye(1, self.pixels).reshape(self.shape))
+        return first.var() * self.pixels * np.add.reduceat(self.footprints.data**2, self.footprints.indptr[:-1])
 
     def place_labels(self) -> Ints:
         """The whole-cell position that gives each reading its largest share."""
@@ -174,22 +182,18 @@ class PlateSensing(StageSensing):
     def settled(cls, plate: Plate, positions: np.ndarray) -> "PlateSensing":
         return cls(plate, footprints_at(positions, plate.shape))
 
-    @cached_property
-    def _spectrum(self) -> tuple[Shape, np.ndarray]:
-        rows, cols = (fft.next_fast_len(side, real=True) for side in self.plate.cells.shape)
-        return (rows, cols), fft.rfft2(self.plate.cells.astype(float), (rows, cols))
-
     def all_readings(self, images: Floats) -> Floats:
-        size, spectrum = self._spectrum
+        size, spectrum = _plate_spectrum(self.plate)
         return fft.irfft2(spectrum * fft.rfft2(images, size).conj(), size)[..., : self.shape[0], : self.shape[1]]
 
     def with_footprints(self, footprints: sparse.csr_array) -> "PlateSensing":
         return PlateSensing(self.plate, footprints)
 
     def matrix(self) -> Floats:
-        used = np.unique(self.footprints.indices)
+        used = self.footprints.indices if self.is_settled else np.unique(self.footprints.indices)
         windows = sliding_window_view(self.plate.cells, self.shape)[np.divmod(used, self.shape[1])]
-        return self.footprints[:, used] @ windows.reshape(len(used), -1).astype(float)
+        rows = windows.reshape(len(used), -1).astype(float)
+        return rows if self.is_settled else self.footprints[:, used] @ rows
 
 
 class SpotSensing(StageSensing):
@@ -226,6 +230,12 @@ def footprints_at(positions: np.ndarray, shape: Shape) -> sparse.csr_array:
     return sparse.csr_array((shares[reading, corner], (reading, cells)), (len(positions), shape[0] * shape[1]))
 
 
-def _labels(keys: list[bytes]) -> Ints:
-    seen: dict[bytes, int] = {}
+@lru_cache(maxsize=8)
+def _plate_spectrum(plate: Plate) -> tuple[Shape, np.ndarray]:
+    rows, cols = (fft.next_fast_len(side, real=True) for side in plate.cells.shape)
+    return (rows, cols), fft.rfft2(plate.cells.astype(float), (rows, cols))
+
+
+def _labels(keys: Iterable[Hashable]) -> Ints:
+    seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(key, len(seen)) for key in keys], int)

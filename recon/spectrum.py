@@ -3,7 +3,7 @@
 The parts are rings of spatial frequency, and a ridge along each axis for level and upright edges and bands.
 """
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -33,7 +33,7 @@ def from_cosines(amounts: Floats) -> Floats:
     return down.T @ (amounts.reshape(-1, len(across)) @ across).reshape(amounts.shape)
 
 
-@cache
+@lru_cache(maxsize=8)
 def _cosines(side: int) -> Floats:
     return fft.dct(np.eye(side), axis=0, norm="ortho")
 
@@ -47,6 +47,7 @@ def unit_spectrum(powers: Floats, shape: Shape) -> tuple[Floats, float]:
     return spectrum / variance, variance
 
 
+@lru_cache(maxsize=2)
 def _cosine_parts(shape: Shape) -> Floats:
     return _parts(np.arange(shape[0])[:, None] / (2 * shape[0]), np.arange(shape[1]) / (2 * shape[1]), shape)
 
@@ -76,16 +77,13 @@ def part_covariances(sensing: Sensing) -> Floats:
 def _cyclic_covariances(sensing: PlateSensing, folding: Folding) -> Floats:
     """On a cyclic plate the covariance of two positions depends only on the shift between them."""
     (rows, cols), footprints = sensing.shape, sensing.footprints
-    cells = np.unique(footprints.indices)
-    if folding == "helical":
-        shifts = cells[:, None] - cells
-    else:
-        row, col = np.divmod(cells, cols)
-        shifts = (row[:, None] - row) % rows * cols + (col[:, None] - col) % cols
+    cells = footprints.indices if sensing.is_settled else np.unique(footprints.indices)
     by_shift = _covariance_by_shift(sensing.plate, folding)
-    if footprints.nnz == sensing.count and np.all(footprints.data == 1):
-        place = np.searchsorted(cells, footprints.indices)
-        return by_shift.take(shifts[place][:, place], axis=1)
+    # In a period laid out twice along each axis, a shift is a plain difference.
+    flat = cells if folding == "helical" else cells // cols * 2 * cols + cells % cols
+    shifts = np.subtract.outer(flat + (rows * cols if folding == "helical" else (2 * rows + 1) * cols), flat, dtype=int)
+    if sensing.is_settled:
+        return by_shift.take(shifts, axis=1)
     mix = footprints[:, cells]
     return np.array([mix @ (mix @ part.take(shifts)).T for part in by_shift])
 
@@ -98,4 +96,5 @@ def _covariance_by_shift(plate: Plate, folding: Folding) -> Floats:
         down = (across * plate.shape[1] + 0.5) % 1 - 0.5
     else:
         down, across = fft.fftfreq(plate.shape[0])[:, None], fft.fftfreq(plate.shape[1])
-    return fft.ifft2(np.abs(fft.fft2(period)) ** 2 * _parts(down, across, plate.shape)).real.reshape(PARTS, -1)
+    by_shift = fft.ifft2(np.abs(fft.fft2(period)) ** 2 * _parts(down, across, plate.shape)).real
+    return np.tile(by_shift, (1, 2, 2)).reshape(PARTS, -1)
