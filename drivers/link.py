@@ -1,5 +1,7 @@
 """A byte link to an instrument: buffered reads with a deadline, writes from any thread, and the traffic log."""
 
+import errno
+import os
 import re
 import socket
 import threading
@@ -40,6 +42,7 @@ class Link(ABC):
         self._address, self._settings, self._ending = address, settings, reply_ending
         self._buffer = bytearray()
         self._is_open = False
+        self._overdue = 0.0
         # Re-entrant, so that a signal handler can halt the stage from inside an interrupted write.
         self._writing = threading.RLock()
 
@@ -62,8 +65,9 @@ class Link(ABC):
         try:
             self._open()
         except (OSError, ValueError) as error:
+            cause = os.strerror(errno.ENOENT) if getattr(error, "errno", None) == errno.ENOENT else error
             raise DeviceError(
-                f"Cannot open the {self.name}: {error}. Check the address, the cable and the power, "
+                f"Cannot open the {self.name}: {cause}. Check the address, the cable and the power, "
                 "and close any other program that uses it."
             ) from None
         self._is_open = True
@@ -152,6 +156,10 @@ class Link(ABC):
         left_s = deadline - time.monotonic()
         if left_s > 0:
             self._fill(left_s)
+            return
+        # It may be this computer that was slow, so look once more before blaming the instrument.
+        looked, self._overdue = self._overdue == deadline, deadline
+        if not looked and self._fill(0):
             return
         what = f"broke off its reply after {bytes(self._buffer[:60])!r}" if self._buffer else "did not reply"
         raise ReplyError(f"The {self.name} {what}. Check its power, the cable and the baud rate.")

@@ -1,10 +1,13 @@
-"""One axis of the stage, with its whole past, so that any moment can be looked up."""
+"""One axis of the stage, with its past, so that an earlier moment can be looked up."""
 
 import math
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 from maskraster.simulators.clock import SimulatedClock
+
+_MOST_PIECES = 100_000
+"""Four make a move. Beyond this the older half is forgotten."""
 
 
 class _Piece(NamedTuple):
@@ -110,6 +113,8 @@ class Axis:
     def _add(self, start_s: float, **changes: float) -> None:
         self._pieces.append(self._state(start_s)._replace(**changes))
         self._starts.append(start_s)
+        if len(self._pieces) > _MOST_PIECES:
+            del self._pieces[1 : _MOST_PIECES // 2], self._starts[1 : _MOST_PIECES // 2]
 
     def _state(self, time_s: float) -> _Piece:
         start_s, count, speed, acceleration, slip, carriage = self._pieces[bisect_right(self._starts, time_s) - 1]

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from itertools import pairwise, product
 
 import numpy as np
@@ -37,6 +38,7 @@ class Bench:
         """A rig that leaves its origin to be set by hand is taken to have none."""
         self.load_k: float | None = None
         self.samples_shown = 0
+        self.on_new_sample: list[Callable[[], None]] = []
         turn = math.radians(self.flaws.rotation_deg)
         self._cos, self._sin = ((1 + self.flaws.pitch_error) * part for part in (math.cos(turn), math.sin(turn)))
         top, left = self._corner
@@ -53,13 +55,14 @@ class Bench:
         self.optics.show(scene, self.simulation.sample_shift_cells, self.simulation.sample_turn_deg)
         if self.geometry.inverted and not self.optics.raster:
             self.optics.scene = self.optics.scene[::-1, ::-1]
-        self.load_k = None
-        self.samples_shown += 1
+        self.show_load(None)
 
-    def show_load(self, kelvin: float) -> None:
-        """Fill the field of view with an absorber at this temperature."""
+    def show_load(self, kelvin: float | None) -> None:
+        """Fill the field of view with an absorber at this temperature, or take it away."""
         self.load_k = kelvin
         self.samples_shown += 1
+        for tell in self.on_new_sample:
+            tell()
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A seeded stream of its own, so that one kind of chance never shifts another."""

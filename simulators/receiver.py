@@ -36,9 +36,10 @@ class Receiver:
         self._drift_rates = 2 * np.pi / (20 * 10 ** ((np.arange(24) + drift.random(24)) / 8))
         self._drift_phases = drift.uniform(0, 2 * np.pi, 24)
         self._level = 1.0
-        self._sample = -1
         self._stages = np.zeros((4, 2))
         self._read_at_s: float | None = None
+        self._look()
+        bench.on_new_sample.append(self._look)
 
     def truth(self) -> np.ndarray:
         """The image whose masked sums are the readings, at the gain that the receiver settles to."""
@@ -79,6 +80,10 @@ class Receiver:
         mean = float(-np.diff(ages) @ volts) / duration_s
         return mean + noise_v * self._noise.standard_normal() + self._spike(noise_v)
 
+    def _look(self) -> None:
+        """Done ahead of any query: for a large plate it could outlast a driver's patience."""
+        self._response = self._bench.optics.response(self._contrast_k())
+
     def _note_reading(self, memory_s: float) -> None:
         now = self._bench.clock.time
         if self._read_at_s is not None and now - self._read_at_s > _PAUSE_S + _MEMORY * memory_s:
@@ -88,8 +93,6 @@ class Receiver:
     def _history(self, duration_s: float, longest_s: float) -> tuple[np.ndarray, np.ndarray]:
         """Falling ages that cut the recent past into parts, and the noiseless signal during each part."""
         bench = self._bench
-        if self._sample != bench.samples_shown:
-            self._sample, self._response = bench.samples_shown, bench.optics.response(self._contrast_k())
         end_s = bench.clock.time - self._flaws.detector_delay_s
         cuts = bench.moments(end_s - duration_s, end_s, longest_s)
         kelvin = np.array([self._response(*bench.position((begin + end) / 2)) for begin, end in pairwise(cuts)])

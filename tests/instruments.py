@@ -1,8 +1,9 @@
 """Real drivers wired to their emulators, for tests."""
 
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from unittest.mock import patch
 
 from maskraster.config.rig import Rig
 from maskraster.drivers import motion
@@ -78,21 +79,18 @@ class Wired:
     def position(self):
         return self.sim.bench.position(self.sim.clock.now())
 
-    def lose_patience(self, timeout_s=0.05):
-        """For a reply that will never come. It is short only while needed, so that a loaded machine fails no other."""
-        return _timeouts([*self.stage._links, self.detector._link], timeout_s)
+    @contextmanager
+    def lose_patience(self):
+        """For a reply that will never come. All others are there when the write returns, however loaded the machine."""
+        with ExitStack() as stack:
+            for link in (*self.stage._links, self.detector._link):
+                hasty = link._settings.model_copy(update={"reply_timeout_s": 0.02})
+                stack.enter_context(patch.multiple(link, _settings=hasty, _send=partial(self._deliver, link._send)))
+            yield
 
-
-@contextmanager
-def _timeouts(links, timeout_s):
-    before = [link._settings for link in links]
-    for link in links:
-        link._settings = link._settings.model_copy(update={"reply_timeout_s": timeout_s})
-    try:
-        yield
-    finally:
-        for link, settings in zip(links, before, strict=True):
-            link._settings = settings
+    def _deliver(self, send, data):
+        send(data)
+        self.sim.clock.now()
 
 
 def served(on, shown="car", region=None):

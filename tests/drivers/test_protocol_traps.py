@@ -182,7 +182,7 @@ def test_a_time_constant_that_the_sr830_overrides_is_refused():
 
 
 def test_another_instrument_at_the_address_is_named():
-    with unconnected(rig(detector=DETECTORS["3446x"])) as wired, wired.lose_patience(0.5):
+    with unconnected(rig(detector=DETECTORS["3446x"])) as wired, wired.lose_patience():
         wired.sim.detector.identity = "ACME,Oven 3,17,1.0"
         with pytest.raises(DeviceError, match="ACME,Oven 3"):
             wired.detector.connect()
