@@ -91,7 +91,7 @@ def alignment(folder: Path, full: bool) -> None:
 
 def levels(folder: Path, full: bool) -> None:
     print("\nThe scissors against the truth: error where the beam is lit; cover of 90 % intervals and range everywhere")
-    cases = [("loads", 0.4), ("mirror", 0.02), ("loads", 1), ("loads", 0.02), ("mirror", 0.4)]
+    cases = [("loads", 0.4), ("mirror", 0.02), ("loads", 1)]
     for name, edge in sorted(cases) if full else cases[:2]:
         preset, low, high = ("simulated", 77, 295) if name == "loads" else ("simulated-bright", 0, 1)
         flat, rig = (on_bench(load_rig(preset), radiometer={"beam_edge": each}) for each in (1, edge))
@@ -119,20 +119,20 @@ def real_snr_db(folder: Path, rig: Rig, scene: str, seed: int) -> float:
 
 
 def noise(folder: Path, full: bool) -> None:
-    scenes = SCENES * 4 if full else SCENES[:2]
+    scenes = SCENES * 3 if full else SCENES[:2]
     print(f"\nPredicted SNR less that of a 20 % scan with the recommended settings (dB), in {len(scenes)} trials")
-    for preset, wanted in [("simulated", 25), ("simulated-indoor", 25), *[("simulated", 32)] * full]:
+    for preset in ("simulated", "simulated-indoor"):
         misses, real, covered = [], [], []
         for seed, scene in enumerate(scenes):
             rig = on_bench(load_rig(preset), scene=scene, seed=seed)
-            proposal = calibrate("noise", rig, folder=folder, wanted_snr_db=wanted)
+            proposal = calibrate("noise", rig, folder=folder)
             assert isinstance(proposal, NoiseProposal) and proposal.snr_db and proposal.recommended_snr_db
             real.append(real_snr_db(folder, proposal.rig, scene, seed))
             misses.append(proposal.recommended_snr_db - real[-1])
             low, high = 10 * np.log10(proposal.estimate.snr_range) - proposal.snr_db
             covered.append(low <= -misses[-1] <= high)
         print(
-            f"{preset:17} aiming at {wanted}: real {np.mean(real):4.1f}, miss {np.mean(misses):+.1f} ± "
+            f"{preset:17} real {np.mean(real):4.1f}, miss {np.mean(misses):+.1f} ± "
             f"{np.std(misses):.1f}, worst {np.abs(misses).max():.1f}, {sum(covered)} within the interval"
         )
 

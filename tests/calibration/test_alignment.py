@@ -96,7 +96,7 @@ def test_bright_openings_leave_a_sound_polarity_alone():
 
 @pytest.mark.parametrize(
     ("scene", "noise_k", "reason"),
-    [("car", 2000, "not those of the target"), ("blank", 2000, "signal|not those"), ("target", 3e6, "too noisy")],
+    [("car", 2000, "not those of the target"), ("blank", 2000, "signal|not those"), ("target", 1.2e6, "too noisy")],
 )
 def test_a_scan_that_does_not_show_the_target_is_refused(tmp_path, scene, noise_k, reason):
     rig = bench(radiometer={"system_k": noise_k}, imperfections={"spike_share": 0})
