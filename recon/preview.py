@@ -1,5 +1,7 @@
 """Live images of a growing scan. Each preview's image is later scored on the readings that arrived after it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from maskraster.recon import diagnosis, methods
@@ -12,8 +14,8 @@ from maskraster.recon.trials import FEWEST_READINGS, Scores, Trial
 
 TRIAL_GROWTH = 0.08
 """A trial is scored once the scan has grown by this share."""
-CODE_GROWTH = 0.02
-"""And a QR code is looked for this often."""
+SMALL_GROWTH = 0.02
+"""Up to this growth a solver goes on from its last image, and no new search for a QR code is made."""
 SURE = 3.0
 """Standard errors by which a challenger must lead before the preview changes its method."""
 
@@ -30,6 +32,7 @@ class Memory:
         self._prepared: Prepared | None = None
         self._trial: Trial | None = None
         self._trial_count, self._look_for_code_at = 0, 0.0
+        self._last: Trial | None = None
         self._text: str | None = None
         self._scores: Scores | None = None
         self._findings: tuple[Finding, ...] = ()
@@ -57,6 +60,7 @@ class Memory:
         self._advance_trial(prepared)
         estimate = self._solve(now)
         now.estimates[self._leader], self._text = estimate, estimate.text
+        self._last = now
         if self._trial is None and len(self._values) >= FEWEST_READINGS:
             self._trial, self._trial_count = now, len(self._values)
         return Outcome(estimate, {self._leader: 1.0}, self._scores if needs_trial(self._leader) else None)
@@ -70,17 +74,26 @@ class Memory:
 
     def _solve(self, now: Trial) -> Estimate:
         if self._method == "auto" and self._leader != "binary" and len(self._values) >= self._look_for_code_at:
-            self._look_for_code_at = (1 + CODE_GROWTH) * len(self._values)
+            self._look_for_code_at = (1 + SMALL_GROWTH) * len(self._values)
             if code := _decoded(now.problem):
                 self._leader = "binary"
                 return code
         try:
-            return methods.solve(self._leader, now.problem, live=True)
+            return methods.solve(self._leader, replace(now.problem, earlier=self._earlier(now.problem)), live=True)
         except DivergedError:
             if self._method != "auto" or self._leader == GREY_METHODS[0]:
                 raise
             self._leader = GREY_METHODS[0]
             return self._solve(now)
+
+    def _earlier(self, problem: Problem) -> Estimate | None:
+        """The last preview, if little has been read since. Each trial starts afresh, so that no error settles in."""
+        if not (self._trial and self._last and (estimate := self._last.estimates.get(self._leader))):
+            return None
+        last = self._last.problem
+        if not 0 < problem.sensing.count - last.sensing.count <= SMALL_GROWTH * last.sensing.count:
+            return None
+        return replace(estimate, image=last.image_in(problem, estimate.image))
 
     def _advance_trial(self, prepared: Prepared) -> None:
         """Score the running trial if enough new positions have been read. `wiener` takes part in every one."""

@@ -1,6 +1,7 @@
 """What a solver is given and what it returns, free of units, offset, drift and spikes."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.sensing import Sensing
@@ -23,6 +24,12 @@ class Problem:
     scale: float
     spectrum: Floats | None = None
     """The variance of each of x's cosines, as far as the readings tell."""
+    earlier: "Estimate | None" = None
+    """The same solver's live answer a few readings ago, in this problem's level and scale. It may go on from there."""
+
+    def image_in(self, other: "Problem", image: Floats) -> Floats:
+        """An x of this problem as an x of another."""
+        return (self.level - other.level + self.scale * image) / other.scale
 
     def take(self, rows: Ints) -> "Problem":
         return replace(
@@ -44,6 +51,8 @@ class Estimate:
     """Two-level solvers: the chance that a pixel has the higher level."""
     text: str | None = None
     """What a QR code in the image says."""
+    state: Any = None
+    """What the solver needs, beside the image, to go on from here."""
 
 
 class DivergedError(ArithmeticError):

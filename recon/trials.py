@@ -96,7 +96,7 @@ class Trial:
         self.enter("wiener")
         sensing, ratio = problem.sensing, self.problem.scale / problem.scale
         images = np.array([estimate.image for estimate in self.estimates.values()])
-        misses = problem.values - sensing.forward(ratio * images + (self.problem.level - problem.level) / problem.scale)
+        misses = problem.values - sensing.forward(self.problem.image_in(problem, images))
         # The drift's estimate moves as readings arrive, and with it the level.
         seen_uniform = sensing.forward(np.ones(sensing.shape))
         uniform, seen_uniform[held] = seen_uniform.copy(), 0
