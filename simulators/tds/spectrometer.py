@@ -69,8 +69,10 @@ class Spectrometer:
         return field
 
     def truth(self) -> np.ndarray:
-        """The pattern's reflectance, which is what a gate around its echo shows, up to a factor."""
-        return self._sample()[0].reflectance
+        """The pattern's reflectance in units of a mirror pixel's peak to peak. A gate shows it, up to a factor."""
+        sample, beam = self._sample()
+        mirror = LayeredSample(self._setup, np.ones((1, 1)), mirror=True)
+        return sample.reflectance * beam.mean() * np.ptp(mirror.trace(mirror.spectrum(np.ones(1)), self.delays_ps))
 
     def _sweeps(self, time_s: float) -> int:
         return math.floor((time_s - self._started_s) / self.sweep_s + 1e-6)

@@ -34,7 +34,7 @@ def test_the_default_picture_is_the_hidden_pattern_which_the_peak_to_peak_is_not
 
 
 def test_a_mirror_takes_out_the_beam_and_gives_the_buried_reflectance(masked, mirror):
-    truth = masked.scan.arrays["truth"]
+    truth = masked.scan.arrays["truth"] / mirror.scan.arrays["truth"]
     picture = masked.picture(CubeView(quantity="amplitude", gate_ps=(871, 876), band_thz=(0.6, 0.7)), mirror)
     through_cover = (1 - (0.6 / 2.6) ** 2) * np.exp(-0.16 * 0.65)
     assert picture.unit == ""
