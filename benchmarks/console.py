@@ -1,6 +1,8 @@
 """The console: time to its window, each action at the usual size and at ten times it, stalls, and memory over a queue.
 
-python benchmarks/console.py [--plate 127] [--queued 200]
+python benchmarks/console.py              353 and 3530 readings on the usual plate
+python benchmarks/console.py --plate 127  the 3530 on a plate of nine times the pixels
+python benchmarks/console.py --queued 200 memory; a minute or two
 """
 
 import argparse

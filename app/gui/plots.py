@@ -16,6 +16,7 @@ def style_axis(axis: pg.AxisItem) -> None:
     if axis.autoSIPrefix:  # on an axis that has a caption, turning it off again would rescale the numbers
         axis.enableAutoSIPrefix(False)
     axis.setStyle(tickFont=font, tickLength=3, maxTickLevel=1, maxTextLevel=1)
+    axis.setTickDensity(0.7 if axis.orientation == "bottom" else 1.0)
     axis.label.setFont(font)
     axis.setPen(theme.colour("edge"))
     axis.setTextPen(theme.colour("muted"))

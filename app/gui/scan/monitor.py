@@ -11,6 +11,7 @@ from maskraster.app.gui.theme import theme
 from maskraster.app.gui.tiles import RouteMap, Tile, two_tone
 from maskraster.app.gui.widgets import GAP, MARGIN, STRETCH, OneLine, column, holder, label, row, with_tip
 
+_MAPS_HEIGHT = 156
 _NONE = "–"
 _EMPTY: tuple[list[float], list[float]] = ([], [])
 
@@ -42,7 +43,8 @@ class Monitor(QWidget):
         maps = row(holder(column(label("Positions", "caption"), self.positions, gap=4)), self._plate_cell, gap=MARGIN)
         layout = column(figures)
         self._maps = holder(maps)
-        layout.addWidget(self._maps, 4)
+        self._maps.setMaximumHeight(_MAPS_HEIGHT)
+        layout.addWidget(self._maps, 5)
         layout.setSpacing(MARGIN)
         layout.addLayout(column(label("Estimated PSNR (dB)", "caption"), self.convergence, gap=0), 4)
         layout.addLayout(column(row(self._chart_caption, STRETCH, *self._legend.values()), self.chart, gap=0), 4)
@@ -99,9 +101,9 @@ class Monitor(QWidget):
         for name, key in self._legend.items():
             key.setVisible(chart is not None and len(getattr(chart, name)[0]) > 0)
         self.chart.show_scales(chart is not None)
+        self._chart_caption.setText(chart.y_caption if chart else "Readings")
+        self.chart.set_labels(chart.x_caption if chart else "Bench time", "")
         if chart:
-            self._chart_caption.setText(chart.y_caption)
-            self.chart.set_labels(chart.x_caption, "")
             self._legend["rejected"].setText(f"× {len(chart.rejected[0])} rejected")
             self._legend["flagged"].setText(f"▲ {len(chart.flagged[0])} flagged")
 

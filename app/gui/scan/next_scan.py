@@ -1,6 +1,7 @@
 """The panel in which the next scan is set up, with its path and the time it will take."""
 
 from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QFrame
 
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.estimate import Estimate, estimate
@@ -35,7 +36,7 @@ class NextScan(Card):
         self._summary = holder(row(self.map, column(STRETCH, self.time, self.amount, STRETCH, gap=2), gap=MARGIN))
         self._summary.setFixedHeight(self.map.height())
         self.body.addWidget(scrolling(column(self.form, self.simulation, STRETCH, gap=MARGIN)), 1)
-        self.body.addLayout(column(self.remark, self._summary, self.enqueue))
+        self.body.addLayout(column(with_role(QFrame(), "rule"), self.remark, self._summary, self.enqueue))
         self._planning, self._planned_for = Background(self), (desk.rig, desk.settings.seen)
         self._after_typing = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._after_typing.timeout.connect(self._plan)

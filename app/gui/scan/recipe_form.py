@@ -47,8 +47,8 @@ class RecipeForm(QWidget):
         self.reconnect = Entry("ask at a fault", "After a fault, keep reconnecting for this long, and go on unattended")
 
         x, y, width, height, step = self.region.values()
-        sizes = {"Size (mm)": row(width, label("×", "muted"), height, gap=4), "From x, y": row(x, y), "Step (mm)": step}
-        self._raster = holder(form(sizes))
+        size = row(width, label("×", "muted"), height, gap=4)
+        self._raster = holder(form({"Size (mm)": size, "From x, y": row(x, y), "Step (mm)": step}))
         self.stopping = Fold(
             "Stop early", form({"After": self.duration, "At quality": self.quality}), self.steady, self.decoded
         )
@@ -59,7 +59,8 @@ class RecipeForm(QWidget):
         self.setLayout(column(common, self._raster, amount, column(self.stopping, self.advanced, gap=0), gap=GAP - 2))
 
         self.show_recipe(recipe)
-        for field in (*self.findChildren(QLineEdit), self.notes):
+        self.notes.textChanged.connect(self._edited)
+        for field in self.findChildren(QLineEdit):
             field.textChanged.connect(self._edited)
         for choice in self.findChildren(QComboBox):
             choice.currentIndexChanged.connect(self._edited)
