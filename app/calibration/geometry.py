@@ -18,7 +18,7 @@ def positions_and_directions(scan: Scan) -> tuple[Floats, Floats]:
     believed = np.array([(reading.row, reading.col) for reading in scan.readings])
     geometry = scan.rig.geometry
     # The play lies in the stage's axes, which a skew moves even when the row or column stays.
-    stage = np.transpose(geometry.to_stage(believed[:, 0], believed[:, 1], scan.pitch_mm))
+    stage = _on_stage(geometry, believed, scan.pitch_mm)
     moves = np.sign(np.diff(stage, axis=0, prepend=stage[:1]).round(6))
     last_move = np.maximum.accumulate(np.where(moves, np.arange(len(moves))[:, None], 0))
     directions = np.take_along_axis(moves, last_move, 0) * (geometry.x_sense, geometry.y_sense)
@@ -30,7 +30,7 @@ def corrected(scan: Scan, found: Misalignment, accuracy: float) -> Geometry:
     """The scan's geometry, changed so that the plate arrives where it is sent."""
     old, pitch_mm = scan.rig.geometry, scan.pitch_mm
     believed = found.believed(found.pivot + np.array([(0, 0), (1, 0), (0, 1)]))
-    centre, *neighbours = np.transpose(old.to_stage(believed[:, 0], believed[:, 1], pitch_mm))
+    centre, *neighbours = _on_stage(old, believed, pitch_mm)
     per_row, per_col = (np.array(neighbours) - centre) / pitch_mm
     swap = bool(abs(per_row[0]) > abs(per_row[1]))
     along_x, along_y = (per_row, per_col) if swap else (per_col, per_row)
@@ -50,7 +50,7 @@ def corrected(scan: Scan, found: Misalignment, accuracy: float) -> Geometry:
         skew=_rounded(skew, 5),
         backlash_mm=_rounded(play_mm, 3),
     )
-    first = _rounded(centre - axes.to_stage(*found.pivot, pitch_mm), 3)
+    first = _rounded(centre - _on_stage(axes, found.pivot[None], pitch_mm)[0], 3)
     if origin_is_manual(scan):
         offset = _rounded(np.subtract(first, old.origin_mm or 0), 3)
         return changed(axes, origin_mm=old.origin_mm, offset_mm=offset)
@@ -66,10 +66,10 @@ def require_within_travel(scan: Scan, geometry: Geometry) -> None:
     if origin_is_manual(scan):
         return
     stage, (last_row, last_col) = scan.instruments["stage"], np.subtract(scan.shape, 1)
-    corners = geometry.to_stage(np.array([0, 0, last_row, last_row]), np.array([0, last_col] * 2), scan.pitch_mm)
+    corners = _on_stage(geometry, np.array([(0, 0), (0, last_col), (last_row, 0), (last_row, last_col)]), scan.pitch_mm)
     for axis, name in enumerate("XY"):
         play = geometry.backlash_mm[axis] / 2
-        low, high = np.min(corners[axis]) - play, np.max(corners[axis]) + play
+        low, high = corners[:, axis].min() - play, corners[:, axis].max() + play
         lowest, highest = stage["lowest"][axis], stage["highest"][axis]
         if low < lowest or high > highest:
             shift = lowest - low if low < lowest else highest - high
@@ -79,6 +79,10 @@ def require_within_travel(scan: Scan, geometry: Geometry) -> None:
                 f"{lowest:.1f} to {highest:.1f} mm. "
                 f"{remedy if high - low <= highest - lowest else 'The plate is too large for this stage'}."
             )
+
+
+def _on_stage(geometry: Geometry, positions: Floats, pitch_mm: float) -> Floats:
+    return np.array([geometry.to_stage(row, col, pitch_mm) for row, col in positions.tolist()])
 
 
 def _exchanged(pairs: Floats, geometry: Geometry) -> Floats:

@@ -1,6 +1,6 @@
 """The two settings of a detector that calibration turns: its range, and how long it averages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from maskraster.app.acquisition.devices import OWN_OBJECT
@@ -39,7 +39,7 @@ def wider_range(scan: Scan) -> dict[str, float] | None:
     return {knob.name: next((step for step in knob.steps if step >= _WIDENING * knob.value), knob.steps[-1])}
 
 
-def _knob(scan: Scan, known: dict[str, Sequence[float]]) -> Knob | None:
+def _knob(scan: Scan, known: Mapping[str, Sequence[float]]) -> Knob | None:
     detector = scan.rig.detector
     if detector.driver == OWN_OBJECT:
         return None

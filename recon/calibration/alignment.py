@@ -68,9 +68,10 @@ def fit_alignment(plate: Plate, believed: Floats, directions: Floats, measuremen
     unexplained = _variance(fit.residuals) * len(values) / fit.freedom
     accuracy = _accuracy(fit, believed) * float(np.sqrt(unexplained))
     alignment = Alignment(fit, float(1 - unexplained / steady.var()), accuracy, _largest_error(fit, believed))
-    precise = accuracy <= np.clip(alignment.largest_error / 20, GOOD_ACCURACY, 0.5)
+    worth_a_first_step = alignment.explained > 0.95 and accuracy <= min(alignment.largest_error / 20, 0.5)
+    precise = accuracy <= GOOD_ACCURACY or worth_a_first_step
     # A fit that is refused either way gets the likelier reason, and any other the benefit of the doubt.
-    noise = _noise(fit.residuals, labels, _SURELY if precise else 0.5)
+    noise = _noise(fit.residuals, labels, _SURELY if precise else 0.9)
     if unexplained - noise > _MOST_MISFIT * fit.predicted.var():
         share = max(alignment.explained, 0)
         raise InputError(f"{_NOT_THE_TARGET}: its best fit explains only {share:.0%} of them. {_PLACING} {_PLATE}")

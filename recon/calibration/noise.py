@@ -12,8 +12,8 @@ from maskraster.recon.arrays import Floats, InputError
 FEWEST_PAIRS = 12
 _SPIKE = 5.0
 """Standard deviations."""
-_SAMPLING = 0.5
-"""Evenly spread positions estimate a variance about this much more closely than independent ones would."""
+_ALIKE = 2.0
+"""Positions on a lattice read alike on a regular sample, so this many count as one independent position."""
 _NINETY_PERCENT = 1.645
 
 
@@ -24,7 +24,7 @@ class NoiseEstimate:
     signal: float
     """The spread of noiseless readings. 0 if it is lost in the noise."""
     snr_range: tuple[float, float]
-    """The 90 % interval of signal² / noise²."""
+    """Where signal² / noise² lies, about nine times in ten."""
     peak: float
     """The largest magnitude that a scan may read."""
 
@@ -46,8 +46,7 @@ def estimate_noise(pairs: Floats, times_s: Floats) -> NoiseEstimate:
     noise_variance = float(np.mean(changes[sound] ** 2) / 2)
     steady = means - np.polynomial.Polynomial.fit(times_s, means, 2)(times_s)
     ratio = float(steady @ steady / (count - 3) / noise_variance)  # its expectation is snr + 1/2
-    sampling = _SAMPLING + (1 - _SAMPLING) * min(0.5 / max(ratio, 1e-9), 1)
-    doubt = np.exp(_NINETY_PERCENT * np.sqrt(2 / count * (1 + sampling)))
+    doubt = np.exp(_NINETY_PERCENT * np.sqrt(2 / count * (1 + _ALIKE)))
     low, high = max(ratio / doubt - 0.5, 0.0), max(ratio * doubt - 0.5, doubt - 1)
     signal = float(np.sqrt((ratio - 0.5) * noise_variance)) if low else 0.0
     peak = abs(float(means.mean())) + 5 * float(np.sqrt(means.var() + noise_variance))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy import fft
@@ -14,7 +13,7 @@ from maskraster.recon.plates import Plate
 
 _BLUR = 1.0
 """Cells. It widens the match, so that pitch error and a carelessly placed target do not hide it."""
-_SIGNS = list(product((1, -1), repeat=2))
+_SIGNS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 
 
 @dataclass(frozen=True)

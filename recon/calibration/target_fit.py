@@ -116,7 +116,7 @@ class TargetModel:
         openings = self._openings(theta, guess)
         light = self._light(theta, openings)
         everywhere = self._plate.everywhere(light)
-        columns = []
+        columns: list[Floats] = []
         for index, step in enumerate(np.eye(_COUNT) * 1e-3):
             if index <= _MEMORY:
                 ahead, behind = (self._readings(theta + side, guess, everywhere) for side in (step, -step))

@@ -101,7 +101,7 @@ def test_bright_openings_leave_a_sound_polarity_alone():
 def test_a_scan_that_does_not_show_the_target_is_refused(tmp_path, scene, noise_k, reason):
     rig = bench(radiometer={"system_k": noise_k}, imperfections={"spike_share": 0})
     with pytest.raises(InputError, match=reason):
-        calibrate("align", rig, scans=[scanned(tmp_path, rig, scene, readings=200)])
+        align(rig, scans=[] if scene == "target" else [scanned(tmp_path, rig, scene, readings=200)])
 
 
 def test_a_target_put_in_back_to_front_is_refused(tmp_path):

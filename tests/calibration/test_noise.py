@@ -63,6 +63,7 @@ def test_the_interval_holds_the_truth_despite_spikes_and_drift():
         pairs[7, 1] += 80
         low, high = estimate_noise(pairs * 1e-7 - 5e-3, times).snr_range
         held += low < 9 < high
-    assert 78 <= held <= 97
+    assert held >= 85
+    assert high < 4 * low
     with pytest.raises(InputError, match="too coarse"):
         estimate_noise(np.ones((45, 2)), times)

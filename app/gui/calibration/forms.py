@@ -73,7 +73,8 @@ def procedure_forms() -> dict[str, ProcedureForm]:
 
 
 def _number(value: float, lowest: float, highest: float, decimals: int, unit: str) -> QDoubleSpinBox:
-    box = QDoubleSpinBox(decimals=decimals, minimum=lowest, maximum=highest, suffix=unit, keyboardTracking=False)
+    box = QDoubleSpinBox(decimals=decimals, minimum=lowest, maximum=highest, suffix=unit)
+    box.setKeyboardTracking(False)
     box.setSingleStep(0.01 if highest <= 1 else 1)
     box.setValue(value)
     return box
