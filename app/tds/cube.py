@@ -110,10 +110,10 @@ class Cube:
         elif view.quantity == "phase":
             solved = mapped(solved, 1.0, 2 * np.pi * round(float(np.median(solved.image)) / (2 * np.pi)))
         dataset = replace(self.dataset, measurements=measurements)
-        fields = vars(self._oriented(dataset, solved)) | {"label": label, "unit": unit, "dataset": dataset}
-        if reference is not None:
-            fields["corrections"] += (f"Normalised by the reference scan of {reference.scan.started}",)
-        return CubePicture(**fields, cube=self, view=view, reference=reference)
+        plain = self._oriented(dataset, solved)
+        normalised = (f"Normalised by the reference scan of {reference.scan.started}",) if reference else ()
+        picture = replace(plain, label=label, unit=unit, dataset=dataset, corrections=plain.corrections + normalised)
+        return CubePicture(**vars(picture), cube=self, view=view, reference=reference)
 
     def _slice(self, view: CubeView) -> Slice:
         assert view.gate_ps and view.band_thz

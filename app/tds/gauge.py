@@ -8,12 +8,14 @@ import numpy as np
 from maskraster.app.files.scan import Reading
 from maskraster.recon.tds.gauge import trace_gauge
 
-_LEARNED_FROM = 96
+_LEARNED_FROM = 100
 
 
 def gauge_of(readings: Sequence[Reading]) -> Callable[[Sequence[Reading]], list[Reading]]:
     """Learns from a scan's first usable readings. Returns what gives copies of any readings a jitter-proof value."""
-    gauge = trace_gauge(_traces(readings[:_LEARNED_FROM]))
+    first = readings[:_LEARNED_FROM]
+    labels = np.unique([(reading.row, reading.col) for reading in first], axis=0, return_inverse=True)[1]
+    gauge = trace_gauge(_traces(first), labels.ravel())
 
     def gauged(others: Sequence[Reading]) -> list[Reading]:
         values = gauge(_traces(others))

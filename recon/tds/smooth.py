@@ -13,6 +13,7 @@ from scipy.special import chdtri, softmax
 from maskraster.recon.arrays import Floats, Shape
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.tds.components import revisit_changes
 
 _WAVES = 14
 """Cosines along each axis."""
@@ -31,9 +32,7 @@ class SmoothFit(NamedTuple):
 
 def shows_more(readings: Measurements, smooth: Reconstruction) -> bool:
     """Whether the sample clearly outweighs the rig: by the smooth map, or by the worst that the revisits allow."""
-    labels = readings.sensing.repeat_labels()
-    order = np.argsort(labels, kind="stable")
-    changes = np.diff(readings.values[order])[np.diff(labels[order]) == 0]
+    changes = revisit_changes(readings.values, readings.sensing.repeat_labels())
     noise = np.sum(changes**2) / 2 / chdtri(len(changes), 0.99) if len(changes) > 1 else np.inf
     spread = np.var((readings.values - smooth.drift)[~smooth.rejected])
     return bool(spread > (1 + _CLEAR_SNR) * min(noise, smooth.noise_std**2))

@@ -118,11 +118,18 @@ def test_the_first_readings_already_give_a_preview(count):
 
 
 def test_the_gauge_tells_positions_apart_where_the_peak_to_peak_cannot():
-    _, before, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
+    measurements, before, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
     _, again, _ = through_mask(COVERED, gains=GAINS[::-1], late_ps=LATE_PS[::-1] + 0.2)
-    gauge = trace_gauge(before)
+    gauge = trace_gauge(before, measurements.sensing.repeat_labels())
     assert likeness(gauge(before), gauge(again)) > 0.99
     assert likeness(np.ptp(before, axis=1), np.ptp(again, axis=1)) < 0.8
+
+
+def test_the_gauge_of_a_bare_pattern_ignores_interference():
+    measurements, traces, _ = through_mask(samples.cube(layers=(), height_um=0)[0])
+    hum = np.outer(GAINS - 1, 5e3 * np.sin(9 * DELAYS_PS))
+    gauge = trace_gauge(traces + hum, measurements.sensing.repeat_labels())
+    assert likeness(gauge(traces + hum[::-1]), measurements.values) > 0.95
 
 
 @pytest.mark.parametrize(
