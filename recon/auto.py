@@ -71,7 +71,9 @@ def by_best_blend(problem: Problem) -> Outcome:
 
 
 def _blended(problem: Problem, blend: Blend) -> Estimate:
-    """Its std says only where the error lies; held-out readings set its size."""
+    """A blend's std says only where the error lies; held-out readings set its size."""
+    if len(blend) == 1:
+        return methods.solve(next(iter(blend)), problem)
     image, variance = np.zeros((2, *problem.sensing.shape))
     for method, share in blend.items():
         estimate = methods.solve(method, problem)

@@ -42,7 +42,7 @@ def reconstruct(
 
     estimate = outcome.estimate
     basis, factor = memory.recent(now) if memory else (now, 1.0)
-    std = problem.scale * (unseen_contrast(prepared) if is_noise else factor * error_map(outcome, basis))
+    std = problem.scale * (unseen_contrast(prepared) if is_noise else error_map(outcome, basis, factor))
     error_rms = float(np.sqrt(np.mean(std**2)))
     # A prior would draw shapes from noise that only happens to look like a signal.
     contrast = problem.scale * estimate.image * (1 if method == "direct" else prepared.chance_of_signal)

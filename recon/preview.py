@@ -10,7 +10,7 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.preparation import Prepared, prepare
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.reconstruction import Finding
-from maskraster.recon.trials import FEWEST_READINGS, Scores, Trial
+from maskraster.recon.trials import ENOUGH, FEWEST_READINGS, Scores, Trial
 
 TRIAL_GROWTH = 0.08
 """A trial is scored once the scan has grown by this share."""
@@ -104,7 +104,10 @@ class Memory:
             for challenger in ("binary", GREY_METHODS[0]) if self._method == "auto" else ():
                 trial.enter(challenger)
             scores = trial.scores(prepared.problem, held)
-            self._scores, self._trial = self._scores.then(scores) if self._scores else scores, None
+            # Old scores would judge a poorer image than today's.
+            kept = np.clip(trial.problem.sensing.count // 4, 2 * FEWEST_READINGS, ENOUGH) * min(scores.alike, 2)
+            self._scores = (self._scores.then(scores) if self._scores else scores).newest(max(kept, len(scores)))
+            self._trial = None
             if self._method == "auto" and self._text is None:
                 self._leader = _clear_winner(self._scores, self._leader)
 

@@ -4,7 +4,7 @@ Over all positions of an S-matrix plate, the squared error of predicted readings
 So held-out readings rank the methods, and tell an image's error, with no ground truth.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,11 +45,13 @@ class Scores:
         return np.sum([share * self.misses[method] for method, share in blend.items()], axis=0)
 
     def then(self, later: "Scores") -> "Scores":
-        """Both together, keeping only the newest when there are plenty."""
-        kept = -max(len(later), (ENOUGH + FEWEST_READINGS) * min(later.alike, 2))
         shared = [method for method in later.misses if method in self.misses]
-        misses = {method: np.append(self.misses[method], later.misses[method])[kept:] for method in shared}
-        return Scores(misses, np.append(self.noise, later.noise)[kept:], later.unit, later.alike)
+        misses = {method: np.append(self.misses[method], later.misses[method]) for method in shared}
+        return replace(later, misses=misses, noise=np.append(self.noise, later.noise))
+
+    def newest(self, count: int) -> "Scores":
+        misses = {method: misses[-count:] for method, misses in self.misses.items()}
+        return replace(self, misses=misses, noise=self.noise[-count:])
 
     def error_ratio(self, blend: Blend) -> float:
         """The blend's mean squared error against the one that `wiener` expects of itself."""

@@ -9,12 +9,14 @@ from maskraster.recon.preparation import Prepared
 from maskraster.recon.problem import Estimate
 from maskraster.recon.trials import Trial, usual_ratio
 
+_OWN_JUDGEMENT = 30
+"""The learned prior judges its own error about as well as this many held-out readings do."""
 WIDENING = 1.08
 """On a pixel's standard deviation, since the size of the error is itself known only to a decibel or so."""
 
 
-def error_map(outcome: Outcome, now: Trial) -> Floats:
-    """The standard deviation of each pixel's error."""
+def error_map(outcome: Outcome, now: Trial, factor: float = 1.0) -> Floats:
+    """The standard deviation of each pixel's error. `now` may be an earlier trial, whose errors `factor` updates."""
     estimate = outcome.estimate
     if "binary" in outcome.blend and estimate.std is not None:
         return estimate.std
@@ -24,7 +26,11 @@ def error_map(outcome: Outcome, now: Trial) -> Floats:
         variance += float(np.mean((estimate.image - linear) ** 2))
         return np.full_like(linear, np.sqrt(variance))
     ratio = outcome.scores.error_ratio(outcome.blend) if outcome.scores else usual_ratio(outcome.blend)
-    return np.sqrt(variance * _against_linear(now, ratio) * _whereabouts(estimate, ratio))
+    variance *= factor**2 * _against_linear(now, ratio)
+    if list(outcome.blend) == ["learned"] and estimate.std is not None:
+        weight = _OWN_JUDGEMENT / (_OWN_JUDGEMENT + (outcome.scores.independent if outcome.scores else 0))
+        variance = variance ** (1 - weight) * float(np.mean(estimate.std**2)) ** weight
+    return np.sqrt(variance * _whereabouts(estimate, ratio))
 
 
 def _whereabouts(estimate: Estimate, ratio: float) -> Floats:
