@@ -8,11 +8,13 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.posterior import Posterior
 from maskraster.recon.preparation import prepare
 from maskraster.recon.sensing import StageSensing
+from maskraster.recon.threads import one_blas_thread
 
 _SAMPLE_PIXELS = 900_000
 """Pixels of all posterior samples together: 510 samples at 41 x 43, which fix a variance to 6 %."""
 
 
+@one_blas_thread()
 def most_uncertain(measurements: Measurements, count: int) -> Ints:
     """The (row, col) of the `count` positions r with the largest rᵀ Σ r, all in one step and the largest first.
 

@@ -12,6 +12,7 @@ from maskraster.recon.mix_ups import find_mix_up
 from maskraster.recon.preparation import Prepared, prepare
 from maskraster.recon.reconstruction import Finding
 from maskraster.recon.sensing import PatternSensing, SpotSensing
+from maskraster.recon.threads import one_blas_thread
 from maskraster.recon.trials import Trial
 
 NO_IMAGE = ("no-signal", "lag", "transposed", "wrong-plate")
@@ -32,6 +33,7 @@ def diagnose(measurements: Measurements, prepared: Prepared, now: Trial) -> tupl
     return misfits(measurements, prepared, now) or lack_of_signal(measurements, prepared)
 
 
+@one_blas_thread()
 def corrected(measurements: Measurements) -> Measurements:
     """The readings with every correction applied that their diagnosis offers. Some readings may be left out."""
     prepared = prepare(measurements)

@@ -10,12 +10,14 @@ from maskraster.recon.preparation import Prepared, prepare
 from maskraster.recon.preview import Memory
 from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.threads import one_blas_thread
 from maskraster.recon.trials import Trial
 from maskraster.recon.uncertainty import WIDENING, error_map, unseen_contrast
 
 __all__ = ["METHODS", "Memory", "reconstruct"]
 
 
+@one_blas_thread()
 def reconstruct(
     measurements: Measurements, method: str = "auto", *, live: bool = False, memory: Memory | None = None
 ) -> Reconstruction:

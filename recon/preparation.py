@@ -13,6 +13,7 @@ from maskraster.recon.problem import Problem
 from maskraster.recon.reading_model import ReadingModel, Start
 from maskraster.recon.sensing import StageSensing
 from maskraster.recon.spectrum import PARTS, unit_spectrum
+from maskraster.recon.threads import one_blas_thread
 
 MAX_READINGS = 200_000
 MAX_PATTERNS = 40_000
@@ -55,6 +56,7 @@ class Prepared:
         )
 
 
+@one_blas_thread()
 def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
     sensing = measurements.sensing
     labels = _checked_labels(measurements)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from recon.synthetic import PLATE, psnr, read, scan, tool
 from scipy.linalg import hadamard
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from maskraster.recon import posterior
 from maskraster.recon.adaptive import most_uncertain
@@ -13,6 +14,7 @@ from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.pipeline import METHODS, Memory, reconstruct
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
+from maskraster.recon.threads import one_blas_thread
 
 SCENE = tool()
 
@@ -160,3 +162,16 @@ def test_a_scan_has_converged_when_doubling_it_gained_little():
     assert no_longer_improves(list(zip(counts, 3 * np.log2(np.minimum(counts, 150)) + jitter, strict=True)))
     assert not no_longer_improves([(count, 20.0) for count in range(380, 400)])
     assert not no_longer_improves([])
+
+
+def test_blas_keeps_to_one_thread_until_the_last_solve_ends():
+    def threads():
+        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert threads() == 1
+        assert threads() == 2
