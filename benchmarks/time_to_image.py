@@ -26,7 +26,7 @@ from maskraster.config.rig import Rig
 TIME_CONSTANTS_S = {"simulated": (0.03, 0.1, 0.3, 1.0), "simulated-bright": (0.003, 0.03)}
 SWEEP_TIME_CONSTANT_S = 0.03
 """The longest at which these stages still sweep at their top speed."""
-SWEPT_ROWS = (8, 11, 14, 20, 27, 41)
+SWEPT_PERCENT = (15, 19, 23, 29, 40, 60)
 STEPPED_READINGS = (177, 265, 353)
 BUILT_IN_SCENES = ("scissors", "car", "barred-hole")
 DRAWN_SCENES = 6
@@ -60,13 +60,15 @@ def compare(folder: Path, preset: str, pictures: list[str]) -> None:
             chosen.append(scene)
     swept = []
     for scene in chosen:
-        counts = [43 * rows + 21 for rows in SWEPT_ROWS]
-        scans = [run(folder, rig, scene, SWEEP_TIME_CONSTANT_S, motion="continuous", readings=n) for n in counts]
+        scans = [
+            run(folder, rig, scene, SWEEP_TIME_CONSTANT_S, motion="continuous", readings=f"{share}%")
+            for share in SWEPT_PERCENT
+        ]
         swept.append([(scan.readings[-1].time_s, score(scan, "bayes"), score(scan, "auto")) for scan in scans])
     times_s, by_bayes, by_auto = np.mean(swept, axis=0).T
     print(f"{preset}: {len(chosen)} of {len(pictures)} scenes")
-    for point in zip(SWEPT_ROWS, times_s, by_bayes, by_auto, strict=True):
-        print("  {} rows swept: {:.0f} s, bayes {:.1f} dB, auto {:.1f} dB".format(*point))
+    for point in zip(SWEPT_PERCENT, times_s, by_bayes, by_auto, strict=True):
+        print("  {} % swept: {:.0f} s, bayes {:.1f} dB, auto {:.1f} dB".format(*point))
     gains = []
     baseline = np.mean(baselines, axis=0)
     for time_constant_s, (baseline_s, target_db) in zip(TIME_CONSTANTS_S[preset], baseline, strict=True):

@@ -81,7 +81,7 @@ class Recipe(Model):
     @model_validator(mode="after")
     def _order_suits_the_scan(self) -> Self:
         if self.motion == "continuous" and self.order != "progressive":
-            raise ValueError(f"a continuous scan sweeps rows in an order of its own, so it cannot be {self.order}")
+            raise ValueError(f"a continuous scan sweeps lines in an order of its own, so it cannot be {self.order}")
         if self.region and self.order.startswith("adaptive"):
             raise ValueError("the adaptive orders choose mask positions, so a raster scan cannot use them")
         return self

@@ -123,7 +123,7 @@ class Engine:
     def _next_sweep(self) -> list[int]:
         if not self._stepper.pace.sweeps:
             return []
-        ahead = islice(self._pending, self._scan.shape[1])
+        ahead = islice(self._pending, max(self._scan.shape))
         steps = list(takewhile(lambda step: step not in self._flagged_in_a_sweep, ahead))
         return steps[split_into_sweeps(self._plan[steps])[0]] if steps else []
 

@@ -95,9 +95,10 @@ def open_existing(
         ) as devices:
             require_same_detector(found, devices.detector_info)
             planner = Planner(rig, recipe, scan.shape, devices.stage_info, devices.detector_info)
-            count = planner.plan().count if readings or planner.adaptive else len(positions)
-            if count > len(positions):
-                positions = planner.extended(positions, count)
+            count = planner.plan().count if planner.adaptive else len(positions)
+            if readings and not planner.adaptive:
+                positions = planner.extended(positions, count_readings(str(recipe.readings), scan.shape, recipe.order))
+                count = len(positions)
             require_disk_space(path, count - len(scan.usable_readings()), len(scan.arrays.get("delays_ps", ())))
             yield OpenScan(scan, devices, planner, positions, max(count, len(positions)))
 

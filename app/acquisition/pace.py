@@ -55,6 +55,11 @@ class Pace:
         cell_s = max(self._memory.averaging_s, _EXCHANGES_MARGIN * self.detector.reading_s, _SHORTEST_CELL_S)
         return Profile(min(self._step.speed, 1 / cell_s), self._step.acceleration)
 
+    @cached_property
+    def lag_s(self) -> float:
+        """How long after passing a cell a read is centred on it."""
+        return float(self._memory.ages_s().mean())
+
     @property
     def _step(self) -> Profile:
         return Profile(self.stage.speed_mm_s / self.pitch_mm, self.stage.acceleration_mm_s2 / self.pitch_mm)

@@ -57,8 +57,8 @@ class Planner:
 
     def extended(self, positions: Ints, count: int) -> Ints:
         """The plan so far, followed by what a plan of `count` would add to it."""
-        if self.adaptive:
-            return positions
+        if self.pace.sweeps:
+            return np.vstack([positions, plan_sweeps(self.shape, count - len(positions), positions)])
         longer = self._positions(count)
         if np.array_equal(longer[: len(positions)], positions):
             return longer

@@ -1,4 +1,4 @@
-"""Takes readings while the stage sweeps along a row, and places each from timed position reports."""
+"""Takes readings while the stage sweeps along a line, and places each from timed position reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -47,7 +47,7 @@ class Sweeper:
         self._stepper, self._devices, self._positioner = stepper, stepper.devices, stepper.positioner
 
     def sweep(self, steps: Sequence[int], check: bool = False) -> dict[int, Reading]:
-        """Read these steps of the plan, which follow one another along a row. It may end early."""
+        """Read these steps of the plan, which follow one another along a line. It may end early."""
         taken = {steps[0]: self._stepper.read_step(steps[0], check)}
         try:
             self._sweep(steps, check, taken)
@@ -73,7 +73,7 @@ class Sweeper:
         sweep = _Sweep(start, target, stepper.now_s(), course_s)
         sweep.report(sweep.started_s, start)
         try:
-            for step, due_s in zip(steps[1:], sweep.started_s + course_s[8::8], strict=True):
+            for step, due_s in zip(steps[1:], sweep.started_s + course_s[8::8] + pace.lag_s, strict=True):
                 stepper.sleep_until(due_s)
                 sweep.unplaced.append(self._read(step))
                 if stepper.now_s() - sweep.report_times_s[-1] >= (info.report_interval_s or 0):
@@ -114,9 +114,13 @@ class Sweeper:
         for time_s, step, sample in sweep.unplaced:
             position, planned = sweep.position(time_s), self._stepper.plan[step].tolist()
             row, col = self._positioner.cells(position)
-            astray = max(abs(row - planned[0]), abs(col - planned[1])) > _FURTHEST_FROM_ITS_CELL
+            centre = self._positioner.cells(sweep.position(time_s - self._stepper.pace.lag_s))
+            astray = bool(np.abs(np.subtract(centre, planned)).max() > _FURTHEST_FROM_ITS_CELL)
+            rest_s = max(time_s - sweep.started_s - float(sweep.course_s[-1]), 0.0)
             marks = Flag(flags | Flag.POSITION_DOUBTFUL * astray | Flag.CHECK * check)
             commanded = self._positioner.point(*planned)
-            where = Reading(row, col, commanded, position, time_s, 0.0, marks, step=None if check else step, rest_s=0.0)
+            where = Reading(
+                row, col, commanded, position, time_s, 0.0, marks, step=None if check else step, rest_s=rest_s
+            )
             taken[step] = self._stepper.record(where, sample)
         sweep.unplaced.clear()

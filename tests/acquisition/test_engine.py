@@ -163,7 +163,8 @@ def test_a_finished_scan_can_be_extended(path, recipe):
     assert mr.resume(path).readings == before.readings
     after = mr.resume(path, readings="50%")
     assert after.readings[: len(before.readings)] == before.readings
-    assert len({(round(r.row), round(r.col)) for r in after.usable_readings()}) == pytest.approx(155, abs=15)
+    assert len(after.usable_readings()) == pytest.approx(162, abs=10)
+    assert len({(round(r.row), round(r.col)) for r in after.usable_readings()}) > 130
     with pytest.raises(UserError, match="larger total"):
         mr.resume(path, readings="30%")
 

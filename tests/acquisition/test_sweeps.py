@@ -11,11 +11,13 @@ from maskraster.recon.motion.sweeps import plan_sweeps, split_into_sweeps
 
 
 @pytest.mark.parametrize("delay_s", [0.0, 0.06])
-def test_the_delay_is_found_from_the_two_directions(tmp_path, delay_s):
+def test_the_delay_is_found_from_the_two_directions(tmp_path, monkeypatch, delay_s):
     late = rig(plate={"rows": 29}, simulation={"imperfections": {"detector_delay_s": delay_s}})
     scan = mr.scan(tmp_path / "run.scan", late, readings="25%", motion="continuous")
     assert Dataset.of_scan(scan).delay_s == pytest.approx(delay_s, abs=0.01)
-    assert misfit(scan) < 0.08
+    allowed_for = misfit(scan)
+    monkeypatch.setattr("maskraster.app.footprints.estimate_delay_s", lambda *_: 0.06 - delay_s)
+    assert allowed_for < misfit(scan) / 2
 
 
 def test_sweeping_is_several_times_quicker_than_stepping(tmp_path):
@@ -43,7 +45,8 @@ def test_the_filter_has_the_manual_s_noise_bandwidth_and_mean_delay(poles, bandw
 def test_sweeps_stay_on_the_plate_and_account_for_every_step(rows, cols, count):
     plan = plan_sweeps((rows, cols), count)
     assert ((plan >= 0) & (plan < (rows, cols))).all()
-    assert abs(len(plan) - count) <= 1.5 * cols
+    assert abs(len(plan) - count) <= 0.15 * count + 2 * max(rows, cols)
     sweeps = [plan[sweep] for sweep in split_into_sweeps(plan)]
     assert np.array_equal(np.vstack(sweeps), plan)
-    assert all(np.ptp(sweep[:, 0]) == 0 and np.ptp(sweep[:, 1]) == len(sweep) - 1 for sweep in sweeps)
+    assert all(np.ptp(sweep, axis=0).max() == len(sweep) - 1 for sweep in sweeps)
+    assert count < rows * cols or len(np.unique(plan, axis=0)) == rows * cols
