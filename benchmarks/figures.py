@@ -1,12 +1,10 @@
 """What the redrawn figures of the papers share."""
 
 from collections.abc import Sequence
-from io import BytesIO
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
 
 from maskraster.recon.arrays import Floats
 
@@ -20,8 +18,6 @@ def show(axes: Axes, image: Floats, title: str, levels: Sequence[float] = (0, 1)
 
 
 def save(figure: Figure, name: str) -> None:
-    """As a PNG with a palette, which is a third of the size."""
     FOLDER.mkdir(exist_ok=True)
-    figure.savefig(drawn := BytesIO(), dpi=90)
-    Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(FOLDER / f"{name}.png")
+    figure.savefig(FOLDER / f"{name}.png", dpi=90, pil_kwargs={"optimize": True})
     print(f"Wrote {FOLDER / name}.png")

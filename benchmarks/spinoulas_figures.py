@@ -16,7 +16,7 @@ from PIL import Image
 
 from maskraster import app
 from maskraster.app.dataset import Dataset
-from maskraster.recon import methods
+from maskraster.recon import bayes
 from maskraster.recon.adaptive import most_uncertain
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
@@ -45,9 +45,9 @@ def their_positions(read: Reader, count: int) -> Ints:
     return spaced if len(spaced) == count else np.vstack([spaced, most_uncertain(read(spaced), count - len(spaced))])
 
 
-def image_of(measurements: Measurements, method: str = "bayes") -> Floats:
+def image_of(measurements: Measurements) -> Floats:
     problem = prepare(measurements).problem
-    return problem.level + problem.scale * methods.solve(method, problem).image
+    return problem.level + problem.scale * bayes.solve(problem).image
 
 
 def coverage_maps() -> Figure:
@@ -98,25 +98,23 @@ def psnr_curves(reference: Floats, read: Reader) -> Figure:
         "random": lambda count: [image_of(read(random_positions(count, seed))) for seed in range(RANDOM_ORDERS)],
         "their scheme": lambda count: [image_of(read(their_positions(read, count)))],
         "default order": lambda count: [image_of(read(plan_positions(PLATE.shape, count)))],
-        "default order,\nlearned": lambda count: [image_of(read(plan_positions(PLATE.shape, count)), "learned")],
     }
-    figure = Figure((11, 4.8), layout="constrained")
+    figure = Figure((11, 4), layout="constrained")
     left, right = figure.subfigures(1, 2, width_ratios=(5, 6))
     chart, levels = left.subplots(), (reference.min(), reference.max())
-    print(f"{'PSNR in dB at %':23}", *(f"{percent:5}" for percent in PERCENTS))
+    print(f"{'PSNR in dB at %':16}", *(f"{percent:5}" for percent in PERCENTS))
     for (name, scheme), row in zip(schemes.items(), right.subplots(len(schemes), len(PICTURED)), strict=True):
         images = {percent: scheme(count_at(percent)) for percent in PERCENTS}
         scores = [np.mean([psnr(image, reference) for image in images[percent]]) for percent in PERCENTS]
-        label = name.replace("\n", " ")
-        print(f"{label:23}", *(f"{score:5.1f}" for score in scores))
-        chart.plot(PERCENTS, scores, marker=".", label=label)
+        print(f"{name:16}", *(f"{score:5.1f}" for score in scores))
+        chart.plot(PERCENTS, scores, marker=".", label=name)
         row[0].set_ylabel(name, fontsize=9)
         for axes, percent in zip(row, PICTURED, strict=True):
             show(axes, images[percent][0], f"{percent} %" if name == "random" else "", levels)
-    show(chart.inset_axes((0.7, 0.04, 0.28, 0.28)), reference, "reference", levels)
+    show(chart.inset_axes((0.72, 0.04, 0.26, 0.3)), reference, "reference", levels)
     chart.set(xlabel="Readings (% of the pixels)", ylabel="PSNR (dB)")
     chart.grid(alpha=0.3)
-    chart.legend(loc="upper left")
+    chart.legend(loc="lower center")
     return figure
 
 
