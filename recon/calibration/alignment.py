@@ -14,6 +14,7 @@ from maskraster.recon.calibration.target_fit import AXES, CENTRE, PLAY, TargetFi
 from maskraster.recon.drift import drift_shapes
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
+from maskraster.recon.threads import one_blas_thread
 
 FEWEST_READINGS = 120
 FEWEST_ROWS = 17
@@ -51,6 +52,7 @@ class Alignment:
         return 2 * float(brentq(lambda x: spread(x) - spread(0) / 2, 0, 1 + 3 * self.fit.blur))
 
 
+@one_blas_thread()
 def fit_alignment(plate: Plate, believed: Floats, directions: Floats, measurements: Measurements) -> Alignment:
     """`believed` holds each reading's (row, col), and `directions` the sign of the last move along each."""
     require_alignable(plate, len(measurements))
