@@ -37,7 +37,6 @@ class Bench:
         self.has_switches = rig.stage.settings.get("home_switches", True) and rig.geometry.origin_mm is not None
         """A rig that leaves its origin to be set by hand is taken to have none."""
         self.load_k: float | None = None
-        self.samples_shown = 0
         self.on_new_sample: list[Callable[[], None]] = []
         turn = math.radians(self.flaws.rotation_deg)
         self._cos, self._sin = ((1 + self.flaws.pitch_error) * part for part in (math.cos(turn), math.sin(turn)))
@@ -60,7 +59,6 @@ class Bench:
     def show_load(self, kelvin: float | None) -> None:
         """Fill the field of view with an absorber at this temperature, or take it away."""
         self.load_k = kelvin
-        self.samples_shown += 1
         for tell in self.on_new_sample:
             tell()
 

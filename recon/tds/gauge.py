@@ -7,8 +7,10 @@ import numpy as np
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.tds.components import RIG_COMPONENTS, decompose, drift_curves, revisit_changes
 from maskraster.recon.tds.traces import DRIFT_REACH, lags, shifted, without_baseline
+from maskraster.recon.threads import one_blas_thread
 
 
+@one_blas_thread()
 def trace_gauge(traces: Floats, labels: Ints) -> Callable[[Floats], Floats]:
     """How far a trace lies along the direction in which these differ most, gain and delay aside.
 

@@ -15,6 +15,7 @@ from maskraster.recon.tds.quantities import Quantity, echo_gate, samples_in
 from maskraster.recon.tds.smooth import fit_smooth, shows_more
 from maskraster.recon.tds.surface import first_echoes
 from maskraster.recon.tds.traces import analytic, step_of, without_baseline
+from maskraster.recon.threads import one_blas_thread
 
 _MOST_SHAPES = 16
 _MOST_SHAPES_LIVE = 5
@@ -45,6 +46,7 @@ _HIDDEN_BY = (
 class MaskCube(FieldCube):
     """trace[pixel] = mean + maps[pixel] @ waveforms. See `components` for how jitter and gain are kept out of it."""
 
+    @one_blas_thread()
     def __init__(
         self,
         measurements: Measurements,
@@ -85,6 +87,7 @@ class MaskCube(FieldCube):
     def traces(self, pixels: Ints) -> Floats:
         return self._maps[pixels] @ self._waveforms
 
+    @one_blas_thread()
     def image(self, quantity: Quantity) -> Slice:
         """Its uncertainty is how far the quantity moves when each map moves by its own."""
         parts = quantity.linear(self._waveforms)

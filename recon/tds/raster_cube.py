@@ -12,11 +12,13 @@ from maskraster.recon.tds.cube import FieldCube, Slice
 from maskraster.recon.tds.quantities import Quantity, Span, time_of_flight
 from maskraster.recon.tds.surface import surface_delays
 from maskraster.recon.tds.traces import BATCH, shifted, step_of, without_baseline
+from maskraster.recon.threads import one_blas_thread
 
 
 class RasterCube(FieldCube):
     """A quantity is taken from each measured trace, and the solver then fills in the pixels not yet visited."""
 
+    @one_blas_thread()
     def __init__(
         self, measurements: Measurements, traces: Floats, delays_ps: Floats, method: str = "auto", *, live: bool = False
     ) -> None:

@@ -18,7 +18,8 @@ class Spectrometer:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._clock, self._setup = bench, bench.clock, bench.simulation.tds
         self._rng = bench.rng("traces")
-        self._samples_shown = -1
+        self._look()
+        bench.on_new_sample.append(self._look)
         self.power_on()
 
     def power_on(self) -> None:
@@ -56,7 +57,7 @@ class Spectrometer:
         """The spans are when the laser was last off, and the amplifier last overloaded."""
         setup, sweeps, end_s = self._setup, max(self.averaged, 1), self.sweep_ends_s(0)
         start_s = max(end_s - sweeps * self.sweep_s, 0.0)
-        sample, beam = self._sample()
+        sample, beam = self._sample, self._beam
         gain, late_fs = 1.0, 0.0
         if not self._bench.simulation.ideal:
             gain += setup.gain_noise * self._rng.standard_normal()
@@ -70,23 +71,19 @@ class Spectrometer:
 
     def truth(self) -> np.ndarray:
         """The pattern's reflectance in units of a mirror pixel's peak to peak. A gate shows it, up to a factor."""
-        sample, beam = self._sample()
+        sample, beam = self._sample, self._beam
         mirror = LayeredSample(self._setup, np.ones((1, 1)), mirror=True)
         return sample.reflectance * beam.mean() * np.ptp(mirror.trace(mirror.spectrum(np.ones(1)), self.delays_ps))
 
     def _sweeps(self, time_s: float) -> int:
         return math.floor((time_s - self._started_s) / self.sweep_s + 1e-6)
 
-    def _sample(self) -> tuple[LayeredSample, np.ndarray]:
-        """What is on the bench, and each pixel's share of the beam."""
+    def _look(self) -> None:
+        """At the sample now on the bench. `_beam` is each pixel's share of the light."""
         optics = self._bench.optics
-        if self._samples_shown != self._bench.samples_shown:
-            self._samples_shown = self._bench.samples_shown
-            scene = optics.pixels(optics.scene)
-            profile = optics.pixels(optics.beam(self._setup.beam_edge))
-            beam = np.ones(scene.shape) if optics.raster else profile / profile.sum()
-            self._shown = LayeredSample(self._setup, scene, mirror=bool(np.allclose(scene, 1))), beam
-        return self._shown
+        scene, profile = optics.pixels(optics.scene), optics.pixels(optics.beam(self._setup.beam_edge))
+        self._beam = np.ones(scene.shape) if optics.raster else profile / profile.sum()
+        self._sample = LayeredSample(self._setup, scene, mirror=bool(np.allclose(scene, 1)))
 
     def _lit(self, start_s: float, end_s: float) -> np.ndarray:
         """Each pixel's mean transmission over this span."""
