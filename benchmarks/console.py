@@ -1,8 +1,8 @@
 """The console: time to its window, each action at the usual size and at ten times it, stalls, and memory over a queue.
 
-python benchmarks/console.py              353 and 3530 readings on the usual plate
-python benchmarks/console.py --plate 127  the 3530 on a plate of nine times the pixels
-python benchmarks/console.py --queued 200 memory; a minute or two
+python benchmarks/console.py                353 readings
+python benchmarks/console.py --tenfold 41   and 3530, on a plate of so many rows (127 has nine times the pixels)
+python benchmarks/console.py --queued 200   memory. This and the last take over a minute
 """
 
 import argparse
@@ -148,7 +148,7 @@ class Session:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plate", type=int, default=41, help="rows of the plate for the tenfold scan")
+    parser.add_argument("--tenfold", type=int, metavar="ROWS", help="also take 3530 readings, on this plate")
     parser.add_argument("--queued", type=int, default=0, help="measure memory over so many scans, and nothing else")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
@@ -161,11 +161,14 @@ def main() -> None:
         else:
             session.time("get ready after showing", lambda: None, lambda: session.page.next_scan.estimate)
             session.work(353, 200.0)
-            session.use_plate(options.plate)
-            session.work(3530, 2000.0)
-            print("Each action's time, the event loop's longest stall, and that stall less any wait for a free core.")
-            print(f"{'':28}{'353 readings':>21}{f'3530, plate {options.plate}':>24}")
-            print(f"{'':28}" + "   ".join(["       s     ms    ms"] * 2))
+            sizes = ["353 readings"]
+            if options.tenfold:
+                session.use_plate(options.tenfold)
+                session.work(3530, 2000.0)
+                sizes.append(f"3530, plate {options.tenfold}")
+            print("Each action's time, the event loop's longest stall, and the most processor time spent in one stall.")
+            print(f"{'':28}" + "   ".join(f"{size:>21}" for size in sizes))
+            print(f"{'':28}" + "   ".join(["       s     ms    ms"] * len(sizes)))
             for name, figures in session.results.items():
                 print(f"{name:28}{'   '.join(figures)}")
         session.console.close_anyway()

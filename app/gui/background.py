@@ -9,6 +9,9 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from maskraster.app.desk.notices import explain
 
+BREATH_MS = 2
+"""Between the steps of work that must stay on the event loop. With no delay Qt would run them back to back."""
+
 
 class _Request(NamedTuple):
     work: Callable[[], Any]

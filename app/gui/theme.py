@@ -7,6 +7,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
+from maskraster.app.gui.background import BREATH_MS
+
 _COLOURS = {
     "window": ("#eef0f3", "#14171c"),
     "panel": ("#ffffff", "#1d2128"),
@@ -81,7 +83,7 @@ class Theme(QObject):
         for window in app.topLevelWidgets():
             window.setUpdatesEnabled(False)
         app.setStyleSheet("")
-        QTimer.singleShot(0, self, self._dress)
+        QTimer.singleShot(BREATH_MS, self, self._dress)
 
     def _dress(self) -> None:
         app, dark = QApplication.instance(), self.dark
@@ -94,7 +96,7 @@ class Theme(QObject):
         colours = {name: pair[dark] for name, pair in _COLOURS.items()}
         app.setStyleSheet(Template(sheet.read_text("utf-8")).substitute(colours, folder=sheet.parent.as_posix()))
         self.changed.emit()
-        QTimer.singleShot(0, self, self._paint_again)
+        QTimer.singleShot(BREATH_MS, self, self._paint_again)
 
     def _paint_again(self) -> None:
         for window in QApplication.topLevelWidgets():

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.notices import Notice
 from maskraster.app.desk.prompts import Prompts
-from maskraster.app.gui.background import Background
+from maskraster.app.gui.background import BREATH_MS, Background
 from maskraster.app.gui.banners import Banners
 from maskraster.app.gui.bars import Footer, Header
 from maskraster.app.gui.halt_key import HaltKey
@@ -138,12 +138,12 @@ class Console(QWidget):
         if name == "Library":
             page.opening.connect(self._open_files)
         # Styling and the first painting each get a turn of the event loop to themselves.
-        QTimer.singleShot(0, self, lambda: self._show_new_page(page))
+        QTimer.singleShot(BREATH_MS, self, lambda: self._show_new_page(page))
 
     def _show_new_page(self, page: QWidget) -> None:
         self._stack.addWidget(page)
         page.ensurePolished()
-        QTimer.singleShot(0, self, lambda: self._turn_to(list(_PAGES)[self.header.pages.currentIndex()]))
+        QTimer.singleShot(BREATH_MS, self, lambda: self._turn_to(list(_PAGES)[self.header.pages.currentIndex()]))
 
     def _open_files(self, paths: list[Path]) -> None:
         if paths:

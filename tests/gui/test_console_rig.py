@@ -46,25 +46,25 @@ def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
         operator.press("X −")
         operator.see("Home it first")
         operator.press("Home")
-        operator.see("X −1.000 mm, Y −1.000 mm")
-        operator.press("X +")
-        operator.wait(lambda: page.hand.message.isVisible() and "mm" in page.hand.message.text())
+        operator.see("At rest")
+        hand = operator.desk.runner.hand
+        home = hand.status.position
         operator.pick(page.hand.pad.step, "10 mm")
-        for axis, position in (
-            ("X", "X −11"),
-            ("X", "X −21"),
-            ("X", "X −31"),
-            ("Y", "Y −11"),
-            ("Y", "Y −21"),
-            ("Y", "Y −31"),
-        ):
-            operator.press(f"{axis} −")
-            operator.see(position)
+        operator.press("X −")
+        operator.wait(lambda: page.hand.message.isVisible() and not hand.moving)
+        assert "mm" in hand.message and hand.status.position == home
+        for axis, name in enumerate("XY"):
+            operator.press(f"{name} +")
+            operator.see(f"{name} {home[axis] + 10:.3f} mm".replace("-", "−"))
         operator.press("Set the origin here")
         operator.press("Save")
         operator.see("The rig is saved")
         saved = load_rig(operator.desk.settings.setup.rig)
-        assert (saved.simulated, saved.geometry.origin_mm, saved.plate.rows) == (False, (-31, -31), 17)
+        assert (saved.simulated, saved.geometry.origin_mm, saved.plate.rows) == (
+            False,
+            (home[0] + 10, home[1] + 10),
+            17,
+        )
 
         operator.turn_to("Scan")
         operator.type(operator.form.readings, "5")
@@ -82,6 +82,18 @@ def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
         assert simulator.bench.at_rest_since() == moved_until_s
         with pytest.raises(UserError, match="not true of the real rig"):
             operator.desk.save_rig(operator.desk.rig)
+
+
+def test_another_driver_brings_its_own_settings_and_revert_takes_them_back(operator):
+    page = operator.turn_to("Rig")
+    field(operator, page, "detector", "slope_db")
+    operator.pick(page.editor.drivers["detector"], "3446x")
+    operator.see("Unsaved changes")
+    operator.press("Test")
+    operator.see("3446")
+    assert "slope_db" not in page.editor.forms["detector"].editors
+    operator.press("Revert")
+    assert field(operator, page, "detector", "slope_db").value == 12
 
 
 def test_homing_waits_for_consent_and_a_pulled_cable_for_the_operator(open_console):

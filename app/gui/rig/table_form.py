@@ -9,6 +9,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFormLayout, QLayout, QWidget
 
 from maskraster.app.desk.fields import Field
+from maskraster.app.gui.background import BREATH_MS
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, button, choose_file, column, form, label, row, with_tip
 
 CAPTION_PX = 138
@@ -39,7 +40,7 @@ class TableForm(QWidget):
         self.setLayout(column(self._open, self.more, gap=GAP // 2))
         self.more.setVisible(bool(self._rare))
         self.more.toggle.toggled.connect(self._unfold)
-        QTimer.singleShot(0, self, self._add_next)
+        QTimer.singleShot(BREATH_MS, self, self._add_next)
 
     def offer_addresses(self, addresses: Mapping[str, str]) -> None:
         self._addresses = addresses
@@ -58,7 +59,7 @@ class TableForm(QWidget):
             rows: QFormLayout
             rows, field = self._waiting.pop(0)
             rows.addRow(with_tip(captioned(field.caption), field.tip), self._editor(field))
-            QTimer.singleShot(0, self, self._add_next)
+            QTimer.singleShot(BREATH_MS, self, self._add_next)
 
     def _editor(self, field: Field) -> QLayout:
         value, editors = self._values.get(field.name), list[Any]()

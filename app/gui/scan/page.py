@@ -74,11 +74,12 @@ class ScanPage(QSplitter):
         subject, complain = self.showing.subject, self._desk.board.complain
         if subject is not self._subject:
             self._turn_to(subject)
-        self.viewer.refresh(self.up_to_date)
+        self.viewer.refresh(drawn := self.up_to_date)
+        idle = drawn and not self._tracing.busy and not self._desk.busy
         if subject and not self._framing.busy and (stamp := subject.stamp) != self._stamp:
             self._stamp = stamp
             self._framing.run(subject.frame, self._show, complain)
-        elif isinstance(subject, Review) and self.up_to_date and not self._tracing.busy and subject.untraced:
+        elif isinstance(subject, Review) and idle and subject.untraced:
             self._tracing.run(subject.trace_further, lambda _: None, complain)
 
     def layout_state(self) -> dict[str, str]:
