@@ -1,7 +1,7 @@
 """What the commands do, as functions. `maskraster.app` offers them by name."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ def scan(
     """Scan into `path` and return what was saved. `settings` are the fields of `Recipe` and of `Options`."""
     options = {field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings}
     rig, recipe = rig_and_recipe(rig, scene, speed, seed, settings)
-    follow(ScanJob.new(path, rig, recipe, Options(**{"live": False} | options), overwrite), ask)
+    follow(ScanJob.new(path, rig, recipe, _options(options), overwrite), ask)
     return read_scan(path)
 
 
@@ -48,7 +48,7 @@ def resume(
 ) -> Scan:
     """Go on with a scan, or extend it to `readings` in all. `options` are the fields of `Options`."""
     total = None if readings is None else str(readings)
-    follow(ScanJob.resuming(path, Options(**{"live": False} | options), total, speed), ask)
+    follow(ScanJob.resuming(path, _options(options), total, speed), ask)
     return read_scan(path)
 
 
@@ -58,6 +58,10 @@ def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
     shape = checked.region.shape if checked.region else plate_of(rig).shape
     with open_devices(rig, region=checked.region) as devices:
         return Planner(rig, checked, shape, devices.stage_info, devices.detector_info).plan()
+
+
+def _options(given: dict[str, Any]) -> Options:
+    return replace(Options(live=False), **given)
 
 
 def rig_and_recipe(

@@ -74,6 +74,7 @@ def rig_for(seed: int) -> Rig:
     base, detector = STAGES[seed % len(STAGES)], DETECTORS[seed // len(STAGES) % len(DETECTORS)]
     bench = {"scene": "scissors", "speed": "max", "seed": seed, "ideal": True, "radiometer": {"system_k": 100}}
     short_traces = {"averages": 2, "range_ps": 20} if "averages" in detector.settings else {}
+    bench["tds"] = {"layers": [], "height_um": 0, "noise": 1e-5}
     return changed(
         base,
         plate=PlateSpec(rows=11),
@@ -124,7 +125,8 @@ def _judge(scan: Scan, trial: Trial) -> Iterator[str]:
     used = places[[not reading.flags for reading in scan.readings]]
     if np.abs(used - [(reading.row, reading.col) for reading in usable]).max() > MISPLACED_CELLS:
         yield "missed a silent slip" if trial.silent else "used a wrong position"
-    elif not (dataset := Dataset.of_scan(scan)).has_traces:
+    else:
+        dataset = Dataset.of_scan(scan)
         expected = dataset.measurements.sensing.forward(scan.arrays["truth"])
         at_rest = [reading.rest_s > 0 for reading in usable]
         if np.abs(dataset.measurements.values - expected)[at_rest].max() > WRONG_VALUE * expected.std():

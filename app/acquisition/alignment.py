@@ -33,11 +33,15 @@ class AlignmentCheck:
         self._noise: list[float] = []
 
     def matches(self, readings: list[Reading], block: int) -> bool:
-        """Whether this block of the readings still reads the same. A sequential F-test: one run, if that settles it."""
+        """Whether this block of the readings still reads the same."""
+        return self._runs_match(readings, _runs(readings[max(min(block * BLOCK, len(readings) - BLOCK), 0) :][:BLOCK]))
+
+    def _runs_match(self, readings: list[Reading], runs: list[list[Reading]]) -> bool:
+        """A sequential F-test, which ends after one run if that settles it."""
         values = np.array([reading.value for reading in readings])
         harmless = (_HARMLESS * float(np.std(np.clip(values, *np.percentile(values, (2, 98)))))) ** 2
         mismatches: list[float] = []
-        for run in _runs(readings[max(min(block * BLOCK, len(readings) - BLOCK), 0) :][:BLOCK]):
+        for run in runs:
             before, now = np.array([reading.value for reading in run[1:]]), np.array(self._read_again(run))
             if not mismatches and _variance(now - before) <= max(harmless, _revisit_noise(readings) ** 2):
                 return True
@@ -61,10 +65,11 @@ class AlignmentCheck:
     def start_of_mismatch(self, readings: list[Reading]) -> int:
         """With the stage in place, the index from which on readings do not compare; their count if all do."""
         last = _blocks(readings) - 1
-        if last < 1 or self.matches(readings, last):
+        # Only the very last run shows a slip that came just before the interruption.
+        if self._runs_match(readings, [readings[-RUN - 1 :]] * (BLOCK // RUN)):
             return len(readings)
         unlike = bisect_left(range(last), True, 1, key=lambda block: not self.matches(readings, block))
-        return (unlike - 1) * BLOCK
+        return max(min((unlike - 1) * BLOCK, len(readings) - BLOCK), 0)
 
 
 def revisit_is_suspect(readings: list[Reading]) -> bool:

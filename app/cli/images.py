@@ -52,6 +52,7 @@ def reconstruct(
         refuse_to_overwrite(path, source, plate)
     dataset = imaging.read_dataset(source, plate, rig, correct)
     cubes = [path for path in output if path.suffix.lower() == ".thz"]
+    picture: Picture
     if cubes or view or gate or band or reference:
         from maskraster.app.files.dotthz import save_cube
         from maskraster.app.tds.view import CubeView

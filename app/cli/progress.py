@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from maskraster.app.acquisition.control import Question, State
 from maskraster.app.acquisition.following import follow
 from maskraster.app.acquisition.job import ScanJob, Status
+from maskraster.app.signals import on_being_told_to_end
 from maskraster.drivers.traffic import logging_traffic
 
 _LINE_EVERY_S = 1.0
@@ -21,10 +22,7 @@ _LINE_EVERY_S = 1.0
 
 
 def run_in_terminal(job: ScanJob, traffic: Path | None, hint: bool = True) -> None:
-    # Being told to end must stop the stage, as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+    on_being_told_to_end(signal.default_int_handler)
     display = _Display(job)
     try:
         with logging_traffic(traffic) if traffic else nullcontext(), display.bar:

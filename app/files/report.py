@@ -69,7 +69,7 @@ def _solved_by(method: str, picture: Picture) -> Picture | str:
         return picture
     try:
         if isinstance(picture, CubePicture):
-            return cube_of(picture.cube.dataset, method).picture(picture.view)
+            return cube_of(picture.cube.dataset, method).picture(picture.view, picture.reference)
         return picture_of(picture.dataset, method)
     except (InputError, DivergedError) as error:
         return f"No image by {method}. {error}"

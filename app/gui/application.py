@@ -1,7 +1,6 @@
 """The console as a process: its event loop, and its end."""
 
 import gc
-import signal
 import sys
 from pathlib import Path
 from types import TracebackType
@@ -13,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.notices import explain
 from maskraster.app.gui.window import Console
+from maskraster.app.signals import on_being_told_to_end
 
 _MODULES_AT_A_TIME = 50
 
@@ -62,9 +62,7 @@ def show_console(path: Path | None) -> int:
         console.close_anyway()
 
     sys.excepthook = report
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, end_at_once)
+    on_being_told_to_end(end_at_once)
     try:
         return app.exec()
     finally:

@@ -1,23 +1,28 @@
-"""Every single-value detector driver, against its emulator, with the bench's true signal as the judge."""
+"""Every detector driver, against its emulator, with the bench's true signal as the judge."""
 
 import json
 
 import pytest
 from instruments import DETECTORS, homed, rig, unconnected
+from tds.scanning import ADDRESSES
 
 from maskraster.drivers.catalogue import detector_names
 from maskraster.drivers.errors import DeviceError, ReplyError
 from maskraster.simulators.faults import REPLY_FAULTS, Fault
 
+EVERY = DETECTORS | {name: {"driver": name, "address": at, "range_ps": 30} for name, at in ADDRESSES.items()}
+ONE_ECHO = {"layers": [], "height_um": 0, "noise": 0}
+"""A sample whose traces' peak to peak is linear in the image."""
 
-@pytest.fixture(params=DETECTORS)
+
+@pytest.fixture(params=EVERY)
 def settings(request):
-    return DETECTORS[request.param]
+    return EVERY[request.param]
 
 
 @pytest.fixture
 def wired(settings):
-    with homed(rig(detector=settings)) as wired:
+    with homed(rig(detector=settings, tds=ONE_ECHO)) as wired:
         wired.go(2, 3)
         wired.settled()
         yield wired
@@ -32,9 +37,8 @@ def reads_rightly(wired, *positions):
     return True
 
 
-def test_the_contract_covers_every_driver_of_single_values():
-    spectrometers = {"teraflash", "scancontrol"}
-    assert {settings["driver"] for settings in DETECTORS.values()} == set(detector_names()) - spectrometers
+def test_the_contract_covers_every_driver():
+    assert {settings["driver"] for settings in EVERY.values()} == set(detector_names())
 
 
 def test_each_reading_belongs_to_its_position(wired):
@@ -57,8 +61,11 @@ def test_its_settings_restore_its_state(wired, settings):
 
 
 @pytest.mark.parametrize("fault", [*sorted(REPLY_FAULTS), Fault.UNSOLICITED])
-def test_a_damaged_exchange_gives_no_value_and_shifts_no_later_one(wired, fault):
+def test_a_damaged_exchange_gives_no_value_and_shifts_no_later_one(wired, settings, fault):
     wired.sim.inject("detector", fault)
+    if (settings["driver"], fault) == ("scancontrol", Fault.UNSOLICITED):  # its replies say what they answer
+        assert reads_rightly(wired, (8, 1), (1, 9))
+        return
     with pytest.raises(ReplyError), wired.lose_patience():
         wired.detector.read()
     wired.detector.resynchronise()
