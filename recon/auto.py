@@ -10,10 +10,9 @@ from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.trials import Blend, CrossValidation, Scores
 
-GREY_METHODS = ("learned", "bayes", "wiener")
-"""The first is the favourite, until held-out readings say otherwise."""
-FAVOUR = 4.0
-"""The nats of evidence it takes to give up the favourite entirely."""
+HANDICAPS = {"learned": 0.0, "bayes": 12.0, "wiener": 8.0}
+"""The nats of evidence that a method needs to have the whole image. The first is the favourite."""
+GREY_METHODS = tuple(HANDICAPS)
 LEAST_SHARE = 0.12
 
 
@@ -65,7 +64,7 @@ def by_best_blend(problem: Problem) -> Outcome:
     if (scores := validation.scores(*GREY_METHODS)) is None:
         return by_method(problem, GREY_METHODS[0])
     blend = best_blend(scores)
-    if two_level and _two_levels_win(two_level.held_out_variance, validation, scores, blend):
+    if two_level and _two_levels_win(two_level.held_out_variance, problem, validation, scores, blend):
         return Outcome(two_level.estimate, {"binary": 1.0}, None)
     return Outcome(_blended(problem, blend), blend, scores)
 
@@ -93,18 +92,24 @@ def best_blend(scores: Scores) -> Blend:
     """The posterior mean of the shares, given the misses and a prior that leans to the favourite."""
     steps = np.array([split for split in product(range(21), repeat=len(GREY_METHODS)) if sum(split) == 20]) / 20
     misses = steps @ [scores.misses[method] for method in GREY_METHODS]
-    log_odds = FAVOUR * steps[:, 0] - scores.independent / 2 * np.log(np.mean(misses**2, axis=1) + 1e-12)
+    log_odds = -steps @ [*HANDICAPS.values()] - scores.independent / 2 * np.log(np.mean(misses**2, axis=1) + 1e-12)
     shares = np.average(steps, axis=0, weights=np.exp(log_odds - log_odds.max()))
     shares[shares < LEAST_SHARE] = 0
     ranked = sorted(zip(GREY_METHODS, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])
     return {method: float(share) for method, share in ranked if share}
 
 
-def _two_levels_win(claimed_variance: float, validation: CrossValidation, scores: Scores, blend: Blend) -> bool:
-    """Message passing knows its own leave-one-out error. A claim that is not overwhelming is put to the test."""
+def _two_levels_win(
+    claimed_variance: float, problem: Problem, validation: CrossValidation, scores: Scores, blend: Blend
+) -> bool:
+    """Message passing states its own leave-one-out error, but can talk itself into a wrong image, so it is tested.
+
+    Only a strong claim goes untested: near half of the readings, leaving a tenth out would lose a true solution.
+    """
     grey = np.mean(scores.of(blend) ** 2)
     claim = claimed_variance / (grey * scores.unit)
-    if not 0.25 < claim < 1:
+    overwhelming = 0.25 if problem.sensing.count > 0.4 * problem.sensing.pixels else 0.05
+    if not overwhelming < claim < 1:
         return bool(claim < 1)
     tested = validation.scores("binary")
     return bool(tested and np.mean(tested.misses["binary"] ** 2) < grey)

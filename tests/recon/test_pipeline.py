@@ -107,6 +107,12 @@ def test_auto_says_what_it_chose():
     assert auto > wiener - 0.3
 
 
+def test_auto_does_not_take_a_grey_weave_for_two_levels():
+    down, across = np.indices((41, 43))
+    weave = np.sin(0.25 * down + 0.62 * across) + 0.6 * np.sin(0.55 * down - 0.2 * across)
+    assert "binary" not in reconstruct(scan(weave, 177, plate=make_plate(41))).method
+
+
 @pytest.mark.parametrize("method", ["auto", "bayes"])
 def test_the_error_figure_and_the_intervals_are_about_right(method):
     result = reconstruct(scan(SCENE), method)
