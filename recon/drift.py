@@ -19,8 +19,8 @@ def drift_shapes(measurements: Measurements, repeats: np.ndarray) -> dict[str, F
     count = len(measurements)
     if count < FEWEST_READINGS:
         return {}
-    times = measurements.times_s
-    times = np.arange(count) if times is None or not np.ptp(times) else times
+    given = measurements.times_s
+    times: Floats = np.arange(float(count)) if given is None or not np.ptp(given) else given
     time = ((times - times.min()) / np.ptp(times))[:, None]
     shapes = {}
     if _separable(measurements, time.ravel(), repeats):

@@ -32,7 +32,7 @@ def find_lag(measurements: Measurements) -> float:
         refit = lagged.fitted(replace(start, rejected=np.zeros(0, bool)))[0]
         return refit.log_posterior - fit.log_posterior - len(inner) * np.log(lagged.unit / model.unit)
 
-    gains = {lag: gain(lag) for lag in _WHOLE_LAGS if _fits_shifted(fit, lag)}
+    gains: dict[float, float] = {lag: gain(lag) for lag in _WHOLE_LAGS if _fits_shifted(fit, lag)}
     if not first.sensing.sweeps and _echo(fit) > 2.5:  # along a sweep, an echo is mere blur
         gains[_FRACTIONS[0]] = gain(_FRACTIONS[0])
     if max(gains.values(), default=0) < EVIDENCE:
@@ -50,7 +50,7 @@ def _fits_shifted(fit: Fit, lag: int) -> bool:
 def _echo(fit: Fit) -> float:
     """In standard deviations, how much of what the model misses in each reading is the reading before."""
     before = np.append(fit.values[0], fit.values[:-1])
-    return float(before @ fit.weights / np.sqrt(max(before @ fit.whiten(before), 1e-12)))
+    return float(before @ fit.weights / np.sqrt(np.maximum(before @ fit.whiten(before), 1e-12)))
 
 
 def without_lag(measurements: Measurements, lag: float) -> Measurements:

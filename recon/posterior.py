@@ -42,7 +42,7 @@ class Posterior:
         self._white = draw((samples, *sensing.shape))
         self._noise = draw((samples, sensing.count)) * np.sqrt(problem.noise_variance)
         self._noise += draw((samples, problem.nuisance.shape[1])) @ problem.nuisance.T
-        self._last = np.zeros((samples + 1, *sensing.shape))
+        self._last: Floats = np.zeros((samples + 1, *sensing.shape))
         self._patterns = None
         if sensing.count**2 * sensing.pixels <= DENSE_WORK and not isinstance(sensing, SpotSensing):
             self._patterns = sensing.matrix().reshape(-1, *sensing.shape)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from maskraster.recon import diagnosis, methods
+from maskraster.recon.arrays import Floats
 from maskraster.recon.auto import GREY_METHODS, Outcome, needs_trial
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preparation import Prepared, prepare
@@ -27,7 +28,8 @@ class Memory:
         self._forget("")
 
     def _forget(self, method: str) -> None:
-        self._method, self._values = method, np.empty(0)
+        self._method = method
+        self._values: Floats = np.empty(0)
         self._leader = GREY_METHODS[0] if method == "auto" else method
         self._prepared: Prepared | None = None
         self._trial: Trial | None = None

@@ -83,11 +83,16 @@ class PatternSensing(Sensing):
         if (bad := np.flatnonzero(~np.isfinite(self._rows).all(axis=1))).size:
             raise InputError(f"Pattern {bad[0] + 1} holds a value that is not a finite number.")
 
+    @cached_property
+    def _operator(self) -> Floats | sparse.csr_array:
+        """Wavelet and raster patterns are nearly all zeros."""
+        return sparse.csr_array(self._rows) if np.count_nonzero(self._rows) < 0.05 * self._rows.size else self._rows
+
     def forward(self, images: Floats) -> Floats:
-        return images.reshape(*images.shape[:-2], -1) @ self._rows.T
+        return (images.reshape(-1, self.pixels) @ self._operator.T).reshape(*images.shape[:-2], self.count)
 
     def adjoint(self, values: Floats) -> Floats:
-        return (values @ self._rows).reshape(*values.shape[:-1], *self.shape)
+        return (values.reshape(-1, self.count) @ self._operator).reshape(*values.shape[:-1], *self.shape)
 
     def matrix(self) -> Floats:
         return self._rows
@@ -136,7 +141,7 @@ class StageSensing(Sensing):
 
     @property
     def sweeps(self) -> bool:
-        return self.count > 1 and bool(np.median(np.linalg.norm(np.diff(self.positions, axis=0), axis=1)) < 1.3)
+        return self.count > 1 and bool(np.median(np.abs(np.diff(self.positions, axis=0)).max(axis=1)) < 1.3)
 
     def forward(self, images: Floats) -> Floats:
         everywhere = self.all_readings(images).reshape(-1, self.pixels)

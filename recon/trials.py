@@ -102,7 +102,7 @@ class Trial:
         # The drift's estimate moves as readings arrive, and with it the level.
         seen_uniform = sensing.forward(np.ones(sensing.shape))
         uniform, seen_uniform[held] = seen_uniform.copy(), 0
-        misses -= np.outer(misses @ seen_uniform, uniform) / max(seen_uniform @ seen_uniform, 1e-12)
+        misses -= np.outer(misses @ seen_uniform, uniform) / (seen_uniform @ seen_uniform + 1e-12)
 
         expected = np.mean(sensing.forward(ratio * self.linear[1])[:, held] ** 2, axis=0)
         size = sensing.gains[held]

@@ -23,8 +23,9 @@ def sensings(draw):
         PlateSensing.settled(Plate(cells), positions),
         SpotSensing.settled(shape, positions),
         PatternSensing(rng.standard_normal((count, *shape))),
+        PatternSensing(rng.random((count, *shape)) < 0.03),
     )
-    return choices[draw(st.integers(0, 2))]
+    return choices[draw(st.integers(0, 3))]
 
 
 @given(sensings())
