@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from maskraster.recon.arrays import Floats
+from maskraster.recon.covariance import reading_covariance
 from maskraster.recon.linalg import conjugate_gradients, inverse_cholesky
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import Sensing, StageSensing
@@ -62,11 +63,8 @@ class DataStep(ABC):
 class _Factorised(DataStep):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        matrix = problem.sensing.matrix()
-        self._matrix = matrix.astype(np.float32)
-        rows = to_cosines(matrix.reshape(-1, *self.shape)).reshape(matrix.shape)
-        rows *= np.sqrt(self._spectrum).ravel()
-        covariance = rows @ rows.T + problem.nuisance @ problem.nuisance.T
+        self._matrix = problem.sensing.matrix().astype(np.float32)
+        covariance = reading_covariance(problem.sensing, self._spectrum) + problem.nuisance @ problem.nuisance.T
         covariance[np.diag_indices_from(covariance)] += self._noise_variance + 1e-9 * np.diagonal(covariance)
         root = inverse_cholesky(covariance)
         self._inverse = root.T @ root

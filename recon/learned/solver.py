@@ -6,6 +6,7 @@ step length and the memory of earlier corrections learned together.
 
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -15,9 +16,17 @@ from maskraster.recon.learned.data_step import data_step
 from maskraster.recon.learned.recurrence import TURNS, View, bright_tail_signs
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 
-STEPS, LIVE_STEPS = 16, 10
+STEPS, LIVE_STEPS, ONWARD_STEPS = 16, 10, 2
+"""For a final image, a live one from nothing, and a live one that goes on from the last."""
 FINAL_STD = 1.0
 """The network judges the error of a single view; that of the mean over all views is this much smaller."""
+
+
+class _Progress(NamedTuple):
+    """Where a solve stands: the sign that it gave the readings, and what each view hands to the network."""
+
+    sign: float
+    inputs: list[dict[str, Floats]]
 
 
 def solve(problem: Problem, *, live: bool = False) -> Estimate:
@@ -25,27 +34,33 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
     step = data_step(problem)
     sign = bright_tail_signs(step, problem.values[None])[0]
     views = [View(step, turn) for turn in range(1 if live else TURNS)]
-    image, std = _unroll(views, sign * problem.values, LIVE_STEPS if live else STEPS)
-    return Estimate(sign * image * problem.values.any(), std * (1 if live else FINAL_STD))
+    width = next(given.shape[1] for given in _network().get_inputs() if given.name == "state")
+    inputs = [view.first_inputs(1, width) for view in views]
+    start, steps = np.zeros(step.shape), LIVE_STEPS if live else STEPS
+    if live and (earlier := problem.earlier) and isinstance(earlier.state, _Progress) and earlier.state.sign == sign:
+        start, steps = sign * earlier.image, ONWARD_STEPS
+        inputs[0] |= {name: earlier.state.inputs[0][name] for name in ("memory", "state")}
+    image, std = _unroll(views, inputs, sign * problem.values, start[None], steps)
+    image *= sign * problem.values.any()
+    return Estimate(image, std, state=_Progress(sign, inputs)) if live else Estimate(image, FINAL_STD * std)
 
 
 def weights_version() -> str:
     return str(_network().get_modelmeta().custom_metadata_map["version"])
 
 
-def _unroll(views: list[View], values: Floats, steps: int) -> tuple[Floats, Floats]:
+def _unroll(
+    views: list[View], inputs: list[dict[str, Floats]], values: Floats, image: Floats, steps: int
+) -> tuple[Floats, Floats]:
     """The image and its standard deviation. The views share the image, and each keeps its own memory and state."""
-    network, step = _network(), views[0].step
-    width = next(given.shape[1] for given in network.get_inputs() if given.name == "state")
-    inputs = [view.first_inputs(1, width) for view in views]
-    image = np.zeros((1, *step.shape))
+    step = views[0].step
+    limit = 3 * np.abs(step.correction(values, 0 * image)).max() + 1
     correction = step.correction(values, image)
-    limit = 3 * np.abs(correction).max() + 1
     for _ in range(steps):
         answers = []
         for view, given in zip(views, inputs, strict=True):
             given["image"], given["correction"] = view.planes(image), view.planes(correction)
-            better, given["memory"], given["state"], log_std = network.run(None, given)
+            better, given["memory"], given["state"], log_std = _network().run(None, given)
             answers.append((view.images(better), view.images(log_std)))
         image, log_std = np.mean(answers, axis=0, dtype=float)
         correction = step.correction(values, image)

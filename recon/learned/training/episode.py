@@ -61,7 +61,7 @@ class _Correction(torch.autograd.Function):
         return torch.from_numpy(view.planes(view.step.correction(values, view.images(planes.detach().numpy()))))
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         view, step = ctx.view, ctx.view.step
         pulled = step.back_project(step.forward(step.smooth(view.images(gradient.numpy()))))
         return torch.from_numpy(view.planes(-pulled)), None, None

@@ -5,6 +5,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 _PLANES = 8
+_DIFFERENCES = (
+    [[0, 0, 0], [0, -1, 1], [0, 0, 0]],
+    [[0, 0, 0], [0, -1, 0], [0, 1, 0]],
+    [[0, 0, 0], [0, -1, 0], [0, 0, 1]],
+    [[0, 0, 0], [0, -1, 0], [1, 0, 0]],
+    [[0, 0, 0], [1, -2, 1], [0, 0, 0]],
+    [[0, 1, 0], [0, -2, 0], [0, 1, 0]],
+    [[0, 0, 0], [0, 1, -1], [0, -1, 1]],
+    [[1, -2, 1], [-2, 4, -2], [1, -2, 1]],
+)
+"""Along a strong edge one of these stays small, and so shows errors that the edge would otherwise drown."""
 
 
 class Block(nn.Module):
@@ -33,6 +44,9 @@ class Network(nn.Module):
         self.after = Block(width)
         self.leave = nn.Conv2d(width, 2 * 4, 3, padding=1)
         self.leave.weight.data *= 0.1
+        self.differences = nn.Buffer(torch.tensor(_DIFFERENCES).float()[:, None], persistent=False)
+        self.enter_differences = nn.Conv2d(len(_DIFFERENCES), width, 4, stride=2, padding=1, bias=False)
+        self.enter_differences.weight.data.zero_()
 
     def forward(
         self,
@@ -70,9 +84,11 @@ class Network(nn.Module):
         edges = edges / (1 + edges.abs() / 2).sqrt()
         tones = [held / (1 + held.abs() / 8), (3 * held).tanh()]
         planes = [*tones, edges, pull, 2 * detail(pull), correction / size, coverage, inside]
+        differences = F.conv2d(held / size, self.differences, padding=1).contiguous(memory_format=torch.channels_last)
         with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
             features = self.enter(torch.stack([plane[:, 0] for plane in planes], 3).permute(0, 3, 1, 2))
             kind = features.dtype
+            features = features + self.enter_differences(F.softsign(differences.to(kind)) * 2)
             features = torch.addcmul(bias.to(kind), features, (1 + gain).to(kind))
             features = self.before(torch.addcmul(features, state.to(kind), keep.sigmoid().to(kind)))
             features = self.after(features + self.up(self.middle(self.down(features))))

@@ -8,22 +8,24 @@ from scipy import fft
 
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.learned.training.shapes import log_uniform
+from maskraster.recon.motion.sweeps import plan_sweeps
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing
+from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing, footprints_at
 
 _ROWS = {41: 0.7, 29: 0.17, 31: 0.07, 17: 0.04, 59: 0.02}
 _plate = cache(make_plate)
 
 
-def draw_scan(rng: Generator) -> Problem:
-    """A problem that lacks only its readings."""
+def draw_scan(rng: Generator, swept_share: float) -> Problem:
+    """A problem that lacks only its readings. `swept_share` of them are continuous scans."""
     rows = int(rng.choice(list(_ROWS), p=list(_ROWS.values())))
     share = log_uniform(rng, 0.075, 0.3) if rng.random() < 0.7 else min(log_uniform(rng, 0.008, 1.6), 1)
     if share > 0.42 and rng.random() < 0.8:
         rows = min(rows, 29)  # dense scans of large plates are slow to train on, and teach the same
-    sensing = _sensing(rng, rows, max(round(share * rows * (rows + 2)), 4))
+    count = max(round(share * rows * (rows + 2)), 4)
+    sensing = _swept(rng, rows, count) if swept_share and rng.random() < swept_share else _sensing(rng, rows, count)
     snr_db = rng.uniform(22, 38) if rng.random() < 0.58 else rng.uniform(-12, 62)
     noise = np.sqrt(sensing.gains.mean()) * 10 ** (-snr_db / 20)
     weights = np.ones(sensing.count) if rng.random() < 0.9 else rng.integers(1, 4, sensing.count)
@@ -58,6 +60,16 @@ def _sensing(rng: Generator, rows: int, count: int) -> Sensing:
     if rng.random() < 0.06:
         positions[:, 1] = np.clip(positions[:, 1] + rng.uniform(-0.5, 0.5, len(positions)), 0, shape[1] - 1)
     return PlateSensing.settled(plate, positions)
+
+
+def _swept(rng: Generator, rows: int, count: int) -> Sensing:
+    """A continuous scan, perhaps unfinished. Each reading lags and is smeared along the path."""
+    plate = _plate(rows, "diagonal")
+    path = plan_sweeps(plate.shape, min(round(count * rng.choice([1.2, 1.2, 2.5])), plate.pixels))[: round(1.2 * count)]
+    step = np.diff(path, axis=0, prepend=path[:1])
+    step[np.abs(step).max(axis=1) > 1] = 0
+    near, far = (footprints_at(path - lag * step, plate.shape) for lag in rng.uniform(0, rng.choice([0.3, 1]), 2))
+    return PlateSensing(plate, (near + far) / 2)
 
 
 @cache

@@ -136,7 +136,7 @@ def _strokes(pen: Pen, rng: Generator) -> None:
         end = _point(rng)
         bend = (start + end) / 2 + _point(rng, 0.7) * rng.integers(2)
         pen.stroke(start, bend, end, (width, width * rng.choice([1, rng.uniform(0.2, 1.5)])))
-        start = rng.choice([start, end, _point(rng)])
+        start = rng.choice(np.array([start, end, _point(rng)]))
 
 
 def _assembly(pen: Pen, rng: Generator) -> None:

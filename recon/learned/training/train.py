@@ -5,6 +5,7 @@ python -m maskraster.recon.learned.training.train recon/learned/weights.onnx
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from maskraster.recon.learned.training.network import Network
 from maskraster.recon.learned.training.scans import draw_scan
 from maskraster.recon.problem import Problem
 
-RELEASE = 2
+RELEASE = 3
 BATCH = 6
 WINDOW = 3
 """Steps of the network between two updates."""
@@ -29,11 +30,28 @@ LIFE = (9, 19)
 MUON_RATE, ADAM_RATE, DECAY = 0.003, 0.0012, 0.05
 
 
+@dataclass(frozen=True)
+class Stage:
+    """A run with a fresh optimiser, from the weights that the last stage left."""
+
+    pace: dict[int, float]
+    """The share of the full learning rates at these updates, joined by straight lines. The last ends the stage."""
+    swept_share: float
+    sees_differences: bool
+
+
+RECIPE = (
+    Stage({0: 0, 100: 1, 13_200: 1, 30_000: 0.68}, swept_share=0, sees_differences=False),
+    Stage({0: 0, 100: 1, 25_000: 0}, swept_share=0.12, sees_differences=True),
+)
+
+
 class Optimiser:
     """Muon for the inner convolutions, Adam for the rest."""
 
     def __init__(self, network: Network) -> None:
-        inner = {name for name, weights in network.named_parameters() if weights.ndim == 4} - {"leave.weight"}
+        inner = {name for name, weights in network.named_parameters() if weights.ndim == 4 and weights.requires_grad}
+        inner.remove("leave.weight")
         self._kernels = [weights for name, weights in network.named_parameters() if name in inner]
         self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
         self._muon = torch.optim.Muon(self._matrices, weight_decay=DECAY)
@@ -54,7 +72,7 @@ def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
     return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
 
 
-def episodes(rng: Generator, width: int) -> Iterator[Episode]:
+def episodes(rng: Generator, width: int, swept_share: float) -> Iterator[Episode]:
     """Many episodes in turn, so that successive updates see different scans and different stages of a solve."""
     scans: deque[tuple[Problem, DataStep]] = deque(maxlen=100)
     running: dict[int, tuple[Episode, int]] = {}
@@ -62,30 +80,35 @@ def episodes(rng: Generator, width: int) -> Iterator[Episode]:
         slot = int(rng.integers(24))
         if slot not in running or running[slot][0].age >= running[slot][1]:
             if len(scans) < 24 or rng.random() < 0.2:  # preparing a scan costs more than an update, so each is reused
-                scans.append((scan := draw_scan(rng), data_step(scan)))
+                scans.append((scan := draw_scan(rng, swept_share), data_step(scan)))
             running[slot] = Episode(rng, *scans[rng.integers(len(scans))], BATCH, width), int(rng.integers(*LIFE))
         yield running[slot][0]
 
 
-def train(network: Network, updates: int, seed: int) -> Iterator[float]:
+def train(network: Network, stage: Stage, seed: int) -> Iterator[float]:
     """Yields each update's loss."""
     network.train().to(memory_format=torch.channels_last)
+    network.enter_differences.requires_grad_(stage.sees_differences)
     optimiser = Optimiser(network)
-    for update, episode in zip(range(updates), episodes(np.random.default_rng(seed), network.width), strict=False):
+    paces = np.interp(np.arange(max(stage.pace)) + 1, list(stage.pace), list(stage.pace.values()))
+    for pace, episode in zip(
+        paces, episodes(np.random.default_rng(seed), network.width, stage.swept_share), strict=False
+    ):
         network.zero_grad()
         (loss := episode.advance(network, WINDOW)).backward()
         if torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
-            optimiser.step(min((update + 1) / 100, 1, (1 - update / updates) / 0.8))
+            optimiser.step(float(pace))
         yield loss.item()
 
 
-def main(output: Path, updates: int = 66_000, seed: int = 0) -> None:
+def main(output: Path, seed: int = 0) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     network, recent = Network(), deque[float](maxlen=2000)
     with threadpool_limits(1):
-        for update, loss in enumerate(train(network, updates, seed), 1):
+        losses = (loss for number, stage in enumerate(RECIPE) for loss in train(network, stage, seed + number))
+        for update, loss in enumerate(losses, 1):
             recent.append(loss)
             if update % 2000 == 0:
                 print(f"update {update}: loss {np.mean(recent):.3f}", flush=True)
