@@ -26,8 +26,8 @@ from PySide6.QtWidgets import QApplication
 from maskraster.app.desk.exports import FIGURE, REPORT, Export, export
 from maskraster.app.gui.application import open_console
 from maskraster.app.gui.background import Background
+from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.theme import theme
-from maskraster.app.gui.widgets import choose_file
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
 

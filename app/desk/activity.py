@@ -1,12 +1,16 @@
 """What the rig is doing, as the console's header and footer put it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from maskraster.app.acquisition.control import State
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import counted
 from maskraster.app.desk.settings import reality
 from maskraster.app.files.wording import duration
+
+if TYPE_CHECKING:
+    from maskraster.app.acquisition.job import ScanJob
 
 _WORDS = {State.WAITING: "Waiting for you", State.CHECKING: "Checking"}
 
@@ -39,14 +43,18 @@ class Activity:
             state = "Stopping" if control.stop_asked else "Pausing"
         if status.state == State.FINISHED and desk.runner.scanning:
             state = "Final image"
-        parts = [control.goal.rstrip(".")] if control.goal else []
+        finished = status.state == State.FINISHED
+        parts = [control.goal.rstrip(".")] if control.goal and (finished or not status.state.ended) else []
+        if finished and not control.goal and _had_a_stop_rule(job):
+            parts = ["No stop rule was met"]
         parts += [f"{status.done} of {status.total} readings"] if status.total else []
         if status.total and not status.state.ended:
             parts.append(_time_left(status.remaining_s, desk))
         elif status.done:
             parts += [f"{duration(round(status.elapsed_s))} on the bench", job.path.name]
         parts += [f"{counted(desk.queue.left - 1, 'more scan')} in the queue"] if run and desk.queue.left > 1 else []
-        return cls(state, "  ·  ".join(parts), status.done / max(status.total, 1), going, control.pause_asked, going)
+        share = 1.0 if finished else status.done / max(status.total, 1)
+        return cls(state, "  ·  ".join(parts), share, going, control.pause_asked, going)
 
 
 def rig_badge(desk: Desk) -> tuple[bool, str, str]:
@@ -57,6 +65,12 @@ def rig_badge(desk: Desk) -> tuple[bool, str, str]:
     elif hand and hand.active:
         rig = hand.rig
     return rig.simulated, reality(rig, desk.saved_rig).upper(), rig.name
+
+
+def _had_a_stop_rule(job: "ScanJob") -> bool:
+    from maskraster.app.acquisition.goals import has_goal
+
+    return (scan := job.snapshot()) is not None and has_goal(scan.recipe)
 
 
 def _time_left(bench_s: float, desk: Desk) -> str:

@@ -33,8 +33,9 @@ def instruments_of(rig: Rig) -> str:
     return rig.model_dump_json(include={"stage", "detector"})
 
 
-def estimate(rig: Rig, recipe: Recipe, seen: Mapping[str, Pace]) -> Estimate:
+def estimate(rig: Rig, recipe: Recipe, seen: Mapping[str, Pace], advise: bool = False) -> Estimate:
     from maskraster.app.acquisition.planning import Planner
+    from maskraster.app.desk.advice import advice_on
 
     known = None if rig.simulated else seen.get(instruments_of(rig))
     shape = recipe.region.shape if recipe.region else plate_of(rig).shape
@@ -45,14 +46,13 @@ def estimate(rig: Rig, recipe: Recipe, seen: Mapping[str, Pace]) -> Estimate:
             raise
         pace = _ANY_PACE
     planner = Planner(rig, recipe, shape, *pace)
-    plan, remarks = planner.plan(), []
+    plan = planner.plan()
     if pace is _ANY_PACE:
         return Estimate(plan.positions, shape, plan.count, None, "The time is known once the rig has been connected.")
+    remarks = advice_on(planner, plan) if advise else []
     if not known and not rig.simulated:
         remarks.append("The time is that of emulators, until the rig has been connected once.")
-    if recipe.motion == "continuous" and (reason := planner.pace.why_not_sweep):
-        remarks.append(f"{reason}, so the scan will stop at each position.")
-    return Estimate(plan.positions, shape, plan.count, plan.duration_s, " ".join(remarks))
+    return Estimate(plan.positions, shape, plan.count, plan.duration_s, "\n".join(remarks))
 
 
 @lru_cache(maxsize=8)

@@ -20,6 +20,7 @@ _UNITS = {
     "deg": "°",
     "ps": "ps",
 }
+_SPELLINGS = {"rs232": "RS-232", "visa": "VISA", "nplc": "NPLC", "x": "X", "y": "Y"}
 
 
 @dataclass(frozen=True)
@@ -62,19 +63,20 @@ def fields_of(model: type[BaseModel]) -> list[Field]:
         options = (
             {True: "Yes", False: "No"} if form.get("type") == "boolean" else {x: str(x) for x in form.get("enum", ())}
         )
+        caption, unit = _words_and_unit(name)
         if name in steps and not options:
-            options = {step: quantity(step, _UNITS.get(name.rpartition("_")[2], "")) for step in steps[name][1]}
+            options = {step: quantity(step, unit) for step in steps[name][1]}
+        elif unit:
+            caption = f"{caption} ({unit})"
         kind: Any = {"number": "number", "integer": "number", "string": "text"}.get(form.get("type", ""), "json")
         pair = len(form.get("prefixItems", ())) == 2
         kind = "choice" if options else "pair" if pair else kind
         required = name in schema.get("required", ())
-        fields.append(
-            Field(name, _caption(name), part.get("description", ""), kind, options, part.get("default"), required)
-        )
+        fields.append(Field(name, caption, part.get("description", ""), kind, options, part.get("default"), required))
     return fields
 
 
-def _caption(name: str) -> str:
+def _words_and_unit(name: str) -> tuple[str, str]:
     ending = next((ending for ending in _UNITS if name.endswith(f"_{ending}")), None)
-    words = name.removesuffix(f"_{ending}").replace("_", " ").capitalize()
-    return f"{words} ({_UNITS[ending]})" if ending else words
+    words = " ".join(_SPELLINGS.get(word, word) for word in name.removesuffix(f"_{ending}").split("_"))
+    return words[0].upper() + words[1:], _UNITS[ending] if ending else ""

@@ -2,6 +2,19 @@
 
 from maskraster.app.files.wording import duration
 from maskraster.config.recipe import Recipe
+from maskraster.recon.methods import METHODS
+
+_ABOUT = {
+    "auto": "best for these readings",
+    "learned": "fewest readings",
+    "bayes": "smooth areas and edges",
+    "binary": "two levels, QR codes",
+    "tv": "total variation",
+    "wiener": "fine texture",
+    "direct": "full scans",
+    "gamp-vb": "two levels, Fu et al.",
+} | dict.fromkeys(("map1", "map2", "map3"), "a baseline of Fu et al.")
+METHOD_HINTS = {name: _ABOUT.get(name, "") for name in METHODS}
 
 
 def stop_rules(recipe: Recipe) -> list[str]:
@@ -15,7 +28,7 @@ def stop_rules(recipe: Recipe) -> list[str]:
 
 
 def unusual(recipe: Recipe) -> list[str]:
-    names = {"order": "{}", "motion": "{}", "settling": "{} settling", "method": "{}"}
+    names = {"order": "{}", "settling": "{} settling", "method": "{}"}
     return [
         words.format(value)
         for name, words in names.items()
@@ -27,5 +40,6 @@ def in_short(recipe: Recipe) -> str:
     region = recipe.region
     parts = [f"Raster of {region.width_mm:g} × {region.height_mm:g} mm" if region else "Coded mask"]
     parts += [recipe.readings.replace("%", " %")] if recipe.readings else []
+    parts += ["continuous"] if recipe.motion == "continuous" else []
     parts += [f"until {' or '.join(rules)}"] if (rules := stop_rules(recipe)) else []
     return ", ".join([*parts, *unusual(recipe)])

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStackedWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
@@ -15,14 +15,14 @@ from maskraster.app.files.colour_scale import value_range
 from maskraster.app.files.wording import one_line
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.colour_maps import colour_table, coloured
+from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.records import Records
 from maskraster.app.gui.theme import theme
-from maskraster.app.gui.widgets import GAP, MARGIN, Card, Entry, OneLine, button, choose_file, label, row
+from maskraster.app.gui.widgets import GAP, MARGIN, Card, Entry, Index, OneLine, button, label, row
 
 _CELL, _THUMBNAIL_PX, _LINE_PX = QSize(162, 222), 138, 15
 _LOOK_EVERY_S = 2.0
 _TOP = QModelIndex()
-Index = QModelIndex | QPersistentModelIndex
 
 
 class _Paths(QAbstractListModel):
@@ -93,7 +93,7 @@ class LibraryPage(QWidget):
         self.search.setFixedWidth(220)
         self.name, self.details = (
             OneLine(role="heading"),
-            Records("Pick a scan. Ctrl-click a second one to compare the two."),
+            Records("Pick a scan, or two with Ctrl."),
         )
         self.open, self.compare = button("Open", self._open, "primary"), button("Compare two", self._open)
         self.resume = button("Resume", self._resume)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSignalBlocker, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QSpinBox, QStackedWidget, QTreeView, QWidget
 
 from maskraster.app.desk.desk import Desk
@@ -12,11 +12,23 @@ from maskraster.app.desk.queue_outlook import Outlook, outlook
 from maskraster.app.desk.recipes import in_short
 from maskraster.app.files.wording import duration, one_line
 from maskraster.app.gui.background import Background
-from maskraster.app.gui.widgets import MARGIN, STRETCH, Card, button, column, form, holder, label, row, with_role
+from maskraster.app.gui.widgets import (
+    MARGIN,
+    STRETCH,
+    Card,
+    Index,
+    button,
+    column,
+    form,
+    holder,
+    label,
+    row,
+    say,
+    with_role,
+)
 
 _COLUMNS = {"Sample": 190, "Recipe": 0, "Rig": 300, "Done": 80, "Time left": 110, "State": 130}
 _TOP = QModelIndex()
-Index = QModelIndex | QPersistentModelIndex
 
 
 class _Table(QAbstractTableModel):
@@ -145,8 +157,7 @@ class QueuePage(QWidget):
             if left
             else ""
         )
-        self.problem.setText(one_line(next(iter(found.problems.values()), ""), 400))
-        self.problem.setVisible(bool(self.problem.text()))
+        say(self.problem, one_line(next(iter(found.problems.values()), ""), 400))
         self.view.viewport().update()
 
     def _pick(self, index: QModelIndex) -> None:

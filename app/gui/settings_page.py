@@ -8,6 +8,7 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.naming import made_folder
 from maskraster.app.files.provenance import software
 from maskraster.app.gui.background import Background
+from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.halt_key import HALT_KEY_NAME
 from maskraster.app.gui.theme import theme
 from maskraster.app.gui.widgets import (
@@ -17,7 +18,6 @@ from maskraster.app.gui.widgets import (
     Choice,
     Entry,
     button,
-    choose_file,
     column,
     form,
     holder,

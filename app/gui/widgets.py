@@ -2,15 +2,13 @@
 
 import html
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
-    QFileDialog,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -21,6 +19,7 @@ from PySide6.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QStyledItemDelegate,
+    QStyleOptionViewItem,
     QVBoxLayout,
     QWidget,
 )
@@ -30,6 +29,7 @@ MARGIN = 12
 STRETCH = None
 """Among the parts of a row or column: the space that is left over."""
 Part = QWidget | QLayout | None
+Index = QModelIndex | QPersistentModelIndex
 W = TypeVar("W", bound=QWidget)
 B = TypeVar("B", bound=QBoxLayout)
 
@@ -57,6 +57,12 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     if wrap:
         made.setMinimumWidth(40)  # or one long word, such as a path, would widen the window
     return with_role(made, role)
+
+
+def say(line: QLabel, text: str) -> None:
+    """A label with nothing to say takes no room."""
+    line.setText(text)
+    line.setVisible(bool(text))
 
 
 def button(text: str, action: Callable[[], object] | None = None, role: str = "", tip: str = "") -> QPushButton:
@@ -105,35 +111,6 @@ def scrolling(layout: QLayout) -> QScrollArea:
     return area
 
 
-def choose_file(
-    parent: QWidget,
-    title: str,
-    start: Path,
-    kinds: Mapping[str, Iterable[str]] | None,
-    chosen: Callable[[Path], object],
-    save: bool = False,
-) -> QFileDialog:
-    """`kinds` maps a name to its suffixes; None asks for a folder. Neither modal nor native, so Halt stays in reach."""
-    dialog = QFileDialog(parent, options=QFileDialog.Option.DontUseNativeDialog)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setWindowTitle(title)
-    dialog.setDirectory(str(start.parent if save else start))
-    if kinds is None:
-        dialog.setFileMode(QFileDialog.FileMode.Directory)
-        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-    else:
-        dialog.setNameFilters([f"{name} ({' '.join(f'*{end}' for end in ends)})" for name, ends in kinds.items()])
-        dialog.setFileMode(QFileDialog.FileMode.AnyFile if save else QFileDialog.FileMode.ExistingFile)
-    if save:
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(start.suffix[1:])
-        dialog.selectFile(start.stem)
-        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.rpartition("*")[2].rstrip(")")))
-    dialog.fileSelected.connect(lambda name: chosen(Path(name)))
-    dialog.show()
-    return dialog
-
-
 class Card(QFrame):
     """A panel. More parts go into `body`."""
 
@@ -171,11 +148,29 @@ class Fold(QWidget):
         self._inside.setVisible(unfolded)
 
 
+class _Hinted(QStyledItemDelegate):
+    def __init__(self, parent: QWidget, hints: list[str | None]) -> None:
+        super().__init__(parent)
+        self._hints = dict(enumerate(hints))
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        if hint := self._hints.get(index.row()):
+            option.text += f" – {hint}"
+
+
 class Choice(QComboBox):
     """A drop-down list of values, each with its caption. `activated` tells of the operator's picks alone."""
 
-    def __init__(self, options: Mapping[Any, str] | Iterable[str] = (), editable: bool = False) -> None:
+    def __init__(
+        self,
+        options: Mapping[Any, str] | Iterable[str] = (),
+        editable: bool = False,
+        hints: Mapping[str, str] | None = None,
+    ) -> None:
+        """`hints` stand beside the captions while the list is open."""
         super().__init__()
+        self._hints = hints or {}
         self._options: dict[Any, str] = {}
         self._styled = False
         self.setEditable(editable)
@@ -220,7 +215,7 @@ class Choice(QComboBox):
     def showPopup(self) -> None:
         if not self._styled:  # left until now, since a form has many lists that nobody opens
             self._styled = True
-            self.setItemDelegate(QStyledItemDelegate(self))
+            self.setItemDelegate(_Hinted(self, [self._hints.get(value) for value in self._options]))
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 2 * MARGIN)
         super().showPopup()
 

@@ -124,6 +124,8 @@ class Console(QWidget):
     def _turn_to(self, name: str) -> None:
         self._importing.cancel()
         if name in self.pages:
+            # Qt would hand the keys to the page's first field, where a stray one overwrites a setting.
+            self.header.pages.setFocus()
             self._stack.setCurrentWidget(self.pages[name])
             self.refresh()
         else:

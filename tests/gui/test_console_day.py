@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import pytest
 import scans
 from gui.driving import buttons, texts
 from PySide6.QtCore import QPointF, Qt
@@ -50,6 +51,27 @@ def test_a_wrong_recipe_says_why_and_starts_nothing(operator):
 
     operator.type(operator.form.readings, "12,5 %")
     operator.see("40 readings")
+
+
+def test_continuous_motion_is_suggested_and_takes_the_time_promised(open_console):
+    operator = open_console(scans.rig("simulated"))
+    operator.pick(operator.form.method, "wiener")
+    operator.pick(operator.form.order, "Random")
+    operator.pick(operator.form.motion, "Continuous")
+    operator.see("With a time constant of 30 ms")
+    assert not operator.form.order.isEnabled()
+    promised_s = operator.page.next_scan.estimate.duration_s
+
+    job = operator.scan()
+    assert read_scan(job.path).recipe.motion == "continuous"
+    assert job.status.elapsed_s == pytest.approx(promised_s, rel=0.15)
+
+
+def test_a_scan_that_misses_its_stop_rule_says_so(operator):
+    operator.form.show_recipe(Recipe(stop_at_psnr_db=90, method="wiener"))
+    operator.see("Raise Readings")
+    operator.scan("12")
+    operator.see("No stop rule was met")
 
 
 def test_a_scan_is_named_inspected_replayed_extended_and_exported(operator, tmp_path):

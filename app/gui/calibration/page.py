@@ -16,18 +16,19 @@ from maskraster.app.files.rigs import with_simulation
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.calibration.evidence import Evidence
 from maskraster.app.gui.calibration.forms import procedure_forms
+from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.widgets import (
     GAP,
     MARGIN,
     STRETCH,
     Card,
     button,
-    choose_file,
     column,
     form,
     holder,
     label,
     row,
+    say,
     scrolling,
 )
 from maskraster.app.mistakes import MISTAKES
@@ -228,8 +229,7 @@ class CalibrationPage(QWidget):
     ) -> None:
         parts = (self._heading, self._instruction, self._notes, self._problem)
         for part, text in zip(parts, (heading, instruction, notes, problem), strict=True):
-            part.setText(text)
-            part.setVisible(bool(text))
+            say(part, text)
         _fill(self._facts, facts or {})
 
     def _present(self, caption: str, **content: Any) -> None:

@@ -62,10 +62,12 @@ class RigEditor(QObject):
             choice.select(tables[role]["driver"])
         self._loading.run(draft.fields, self._lay_out, self._desk.board.complain)
 
-    def offer(self, drivers: Mapping[str, list[str]], addresses: Mapping[str, str]) -> None:
+    def offer_drivers(self, drivers: Mapping[str, list[str]]) -> None:
         for role, choice in self.drivers.items():
             choice.offer(drivers[role])
             choice.select(self.draft.tables[role]["driver"])
+
+    def offer_addresses(self, addresses: Mapping[str, str]) -> None:
         self._addresses = {address: f"{address} ({description})" for address, description in addresses.items()}
         for form in self.forms.values():
             form.offer_addresses(self._addresses)

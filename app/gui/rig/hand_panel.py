@@ -11,7 +11,7 @@ from maskraster.app.files.colour_scale import ColourScale, value_range
 from maskraster.app.files.wording import readable_unit
 from maskraster.app.gui.jog_pad import JogPad
 from maskraster.app.gui.plots import Plot
-from maskraster.app.gui.widgets import MARGIN, STRETCH, OneLine, button, column, holder, label, row, with_role
+from maskraster.app.gui.widgets import MARGIN, STRETCH, OneLine, button, column, holder, label, row, say, with_role
 from maskraster.config.geometry import Point
 
 _NONE = "–"
@@ -52,10 +52,9 @@ class HandPanel(QWidget):
     def refresh(self) -> None:
         hand = self._desk.runner.hand
         devices, status, sample = (hand.devices, hand.status, hand.sample) if hand else (None, None, None)
-        self.message.setText(hand.message[:500] if hand else "")
-        self.message.setVisible(bool(self.message.text()))
+        say(self.message, hand.message[:500] if hand else "")
         self._moves.setEnabled(bool(hand and devices and status and not hand.moving))
-        self.graph.show_scales(bool(devices and sample))
+        self.graph.plotItem.showAxis("left", bool(devices and sample))
         if not (hand and devices and status and sample):
             for figure, state in ((self.position, self.stage_state), (self.value, self.detector_state)):
                 figure.setText(_NONE)

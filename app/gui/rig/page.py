@@ -10,6 +10,7 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.draft import Draft, driver_choices
 from maskraster.app.desk.shelf import rig_choices
 from maskraster.app.gui.background import Background
+from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.records import Records
 from maskraster.app.gui.rig.editor import RigEditor
 from maskraster.app.gui.rig.hand_panel import HandPanel
@@ -20,7 +21,6 @@ from maskraster.app.gui.widgets import (
     Choice,
     OneLine,
     button,
-    choose_file,
     label,
     row,
     scrolling,
@@ -37,7 +37,7 @@ class RigPage(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk = desk
-        self._working, self._listing = Background(self), Background(self)
+        self._working, self._listing, self._searching = (Background(self) for _ in range(3))
         self._shown: tuple[str, Rig] | None = None
         self.editor = RigEditor(desk, self)
         self.rigs = Choice()
@@ -75,7 +75,8 @@ class RigPage(QWidget):
         if (current := (desk.settings.setup.rig, desk.saved_rig)) != self._shown:
             self._shown = current
             self._revert()
-            self._listing.run(lambda: (rig_choices(), driver_choices(), list_ports()), self._offer, desk.board.complain)
+            self._listing.run(lambda: (rig_choices(), driver_choices()), self._offer, desk.board.complain)
+            self._searching.run(list_ports, self.editor.offer_addresses, desk.board.complain)  # VISA can take seconds
         edited, connected, free = (
             self.editor.draft.edited,
             bool(hand and hand.active),
@@ -97,11 +98,11 @@ class RigPage(QWidget):
             control.setEnabled(not desk.busy and free)
         self.hand.refresh()
 
-    def _offer(self, found: tuple[dict[str, str], dict[str, list[str]], dict[str, str]]) -> None:
-        chosen = self._desk.settings.setup.rig
-        self.rigs.offer({chosen: Path(chosen).name} | found[0] | {"": "Open a rig file…"})
+    def _offer(self, found: tuple[dict[str, str], dict[str, list[str]]]) -> None:
+        (rigs, drivers), chosen = found, self._desk.settings.setup.rig
+        self.rigs.offer({chosen: Path(chosen).name} | rigs | {"": "Open a rig file…"})
         self.rigs.select(chosen)
-        self.editor.offer(*found[1:])
+        self.editor.offer_drivers(drivers)
 
     def _revert(self) -> None:
         self.editor.edit(Draft(self._desk.saved_rig))

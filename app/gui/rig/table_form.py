@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QFormLayout, QLayout, QWidget
 
 from maskraster.app.desk.fields import Field
 from maskraster.app.gui.background import BREATH_MS
-from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, button, choose_file, column, form, label, row, with_tip
+from maskraster.app.gui.file_dialog import choose_file
+from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, button, column, form, label, row, with_tip
 
 CAPTION_PX = 138
 

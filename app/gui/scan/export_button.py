@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu, QPushButton
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.exports import EXPORTS, Export, export
 from maskraster.app.gui.background import Background
-from maskraster.app.gui.widgets import choose_file
+from maskraster.app.gui.file_dialog import choose_file
 
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture

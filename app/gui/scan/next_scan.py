@@ -12,7 +12,19 @@ from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.recipe_form import RecipeForm
 from maskraster.app.gui.scan.simulation_form import SimulationForm
 from maskraster.app.gui.tiles import RouteMap
-from maskraster.app.gui.widgets import MARGIN, STRETCH, Card, button, column, holder, label, row, scrolling, with_role
+from maskraster.app.gui.widgets import (
+    MARGIN,
+    STRETCH,
+    Card,
+    button,
+    column,
+    holder,
+    label,
+    row,
+    say,
+    scrolling,
+    with_role,
+)
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
 
@@ -66,7 +78,7 @@ class NextScan(Card):
     def _plan(self) -> None:
         rig, seen = self._planned_for = self._desk.rig, self._desk.settings.seen
         if recipe := self.recipe():
-            self._planning.run(lambda: estimate(rig, recipe, seen), self._show, self._refuse)
+            self._planning.run(lambda: estimate(rig, recipe, seen, advise=True), self._show, self._refuse)
 
     def _show(self, found: Estimate) -> None:
         self.estimate, route = found, Route.ahead(found.shape, found.positions)
@@ -83,8 +95,7 @@ class NextScan(Card):
         self._remark(reason, "danger")
 
     def _remark(self, text: str, role: str) -> None:
-        with_role(self.remark, role).setText(text[:400])
-        self.remark.setVisible(bool(text))
+        say(with_role(self.remark, role), text[:400])
         self._summary.setVisible(self.estimate is not None)
 
     def _enqueue(self) -> None:

@@ -12,10 +12,11 @@ from maskraster.app.desk.layers import OTHER
 from maskraster.app.desk.review import Review
 from maskraster.app.desk.showing import Live, Showing
 from maskraster.app.gui.background import Background
+from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.scan.next_scan import NextScan
 from maskraster.app.gui.scan.side_panel import SidePanel
 from maskraster.app.gui.scan.viewer import Viewer
-from maskraster.app.gui.widgets import MARGIN, choose_file
+from maskraster.app.gui.widgets import MARGIN
 
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture

@@ -5,11 +5,10 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
-from maskraster.app.desk.recipes import stop_rules, unusual
+from maskraster.app.desk.recipes import METHOD_HINTS, stop_rules, unusual
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, column, form, holder, label, row, with_tip
 from maskraster.config.model import validated
 from maskraster.config.recipe import Recipe, Region
-from maskraster.recon.methods import METHODS
 
 _AMOUNTS = {"": "Automatic", "10%": "10 %", "20%": "20 %", "50%": "50 %", "100%": "100 %", "3x": "3 full passes"}
 _ORDERS = {
@@ -40,8 +39,11 @@ class RecipeForm(QWidget):
         self.duration = Entry("such as 20min", "Scan for this long at most: 90s, 20min or 2h")
         self.quality = Entry("PSNR in dB", "Stop when the image is estimated to be this good")
         self.steady, self.decoded = QCheckBox("When it no longer improves"), QCheckBox("When a QR code is read")
-        self.order, self.method = Choice(_ORDERS), Choice(METHODS)
-        self.motion = Choice({"step": "Stop at each position", "continuous": "Continuous"})
+        self.order, self.method = Choice(_ORDERS), Choice(list(METHOD_HINTS), hints=METHOD_HINTS)
+        self.motion = with_tip(
+            Choice({"step": "Stop at each position", "continuous": "Continuous"}),
+            "Continuous reads while the stage sweeps a net of diagonals. The time constant sets its speed.",
+        )
         self.settling = Choice({"modelled": "Short, modelled", "full": "Wait it out"})
         self.seed = Entry("0", "Of the random order")
         self.reconnect = Entry("ask at a fault", "After a fault, keep reconnecting for this long, and go on unattended")
@@ -52,10 +54,10 @@ class RecipeForm(QWidget):
         self.stopping = Fold(
             "Stop early", form({"After": self.duration, "At quality": self.quality}), self.steady, self.decoded
         )
-        rare = {"Order": self.order, "Motion": self.motion, "Settling": self.settling, "Method": self.method}
+        rare = {"Order": self.order, "Settling": self.settling, "Method": self.method}
         self.advanced = Fold("Advanced", form(rare | {"Seed": self.seed, "Retry for": self.reconnect}))
         common = form({"Sample": self.sample, "Notes": self.notes, "Mode": self.mode})
-        amount = form({"Readings": self.readings})
+        amount = form({"Motion": self.motion, "Readings": self.readings})
         self.setLayout(column(common, self._raster, amount, column(self.stopping, self.advanced, gap=0), gap=GAP - 2))
 
         self.show_recipe(recipe)
@@ -75,7 +77,7 @@ class RecipeForm(QWidget):
             "notes": self.notes.toPlainText().strip(),
             "readings": self.readings.value.strip() or None,
             "duration_s": self.duration.number,
-            "order": self.order.value,
+            "order": self.order.value if self.motion.value == "step" else "progressive",
             "motion": self.motion.value,
             "settling": self.settling.value,
             "region": region if self.mode.value else None,
@@ -112,4 +114,6 @@ class RecipeForm(QWidget):
 
     def _edited(self) -> None:
         self._raster.setVisible(self.mode.value)
+        self.order.setEnabled(self.motion.value == "step")
+        self.seed.setEnabled(self.order.isEnabled() and self.order.value == "random")
         self.changed.emit()

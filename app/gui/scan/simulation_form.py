@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 
 from maskraster.app.desk.desk import Desk
 from maskraster.app.gui.background import Background
-from maskraster.app.gui.widgets import GAP, Choice, choose_file, column, form, holder, label, with_tip
+from maskraster.app.gui.file_dialog import choose_file
+from maskraster.app.gui.widgets import GAP, Choice, column, form, holder, label, with_tip
 from maskraster.config.rig import Rig
 
 _SPEEDS = {1.0: "Real time", 10.0: "10×", 50.0: "50×", 200.0: "200×", "max": "As fast as it can"}

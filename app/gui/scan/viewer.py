@@ -10,6 +10,7 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.display import Display
 from maskraster.app.desk.frames import Frame
 from maskraster.app.desk.layers import OTHER
+from maskraster.app.desk.recipes import METHOD_HINTS
 from maskraster.app.desk.review import Review
 from maskraster.app.desk.showing import Showing
 from maskraster.app.files.wording import one_line
@@ -18,8 +19,7 @@ from maskraster.app.gui.scan.canvas import Canvas
 from maskraster.app.gui.scan.export_button import ExportButton, Shown
 from maskraster.app.gui.scan.message import Message
 from maskraster.app.gui.scan.replay_bar import ReplayBar
-from maskraster.app.gui.widgets import GAP, MARGIN, Card, Choice, OneLine, button, column, label, row, with_tip
-from maskraster.recon.methods import METHODS
+from maskraster.app.gui.widgets import GAP, MARGIN, Card, Choice, OneLine, button, column, label, row, say, with_tip
 
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture
@@ -42,7 +42,8 @@ class Viewer(Card):
         self.title, self.subtitle = OneLine(role="title"), OneLine(role="caption")
         self.back = button("Back to the running scan", showing.follow, "primary")
         self.compare = button("Compare…", tip="Show another scan beside this one")
-        self.method = with_tip(Choice({name: f"Method: {name}" for name in METHODS}), "Reconstruct by another method")
+        self.method = Choice({name: f"Method: {name}" for name in METHOD_HINTS}, hints=METHOD_HINTS)
+        with_tip(self.method, "Reconstruct by another method")
         self.method.setFixedWidth(158)
         self.export = ExportButton(desk, self._shown)
         self.canvas, self.message = Canvas(), Message(self._correct, self._show_anyway)
@@ -101,9 +102,8 @@ class Viewer(Card):
         self.message.show_display(shown)
         text = picture.reconstruction.text if picture else None
         remark = one_line(shown.remark, _LONGEST_REMARK) if shown.layers else ""
-        for line, words in ((self.note, remark), (self.code, f"QR code: {text}" if text else "")):
-            line.setText(words)
-            line.setVisible(bool(words))
+        say(self.note, remark)
+        say(self.code, f"QR code: {text}" if text else "")
         self.correct.setVisible(shown.can_correct and bool(shown.layers))
         self.method.setEnabled(self._showing.subject is not None)
         self.compare.setEnabled(picture is not None)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from maskraster.app.gui import widgets
 from maskraster.app.gui.background import Background
+from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.tds.span_plot import SpanPlot
 from maskraster.app.tds.view import SPECTRAL, CubeView
 from maskraster.config.errors import UserError
@@ -118,7 +119,7 @@ class TdsPanel(QWidget):
             self._set_reference(None)
         elif picked == "choose":
             self.references.select("chosen" if self._reference else None)
-            widgets.choose_file(self, "Reference scan", self.folder, {"Scans": [".scan"]}, self.use_reference)
+            choose_file(self, "Reference scan", self.folder, {"Scans": [".scan"]}, self.use_reference)
 
     def _set_reference(self, reference: "Cube | None", name: str = "") -> None:
         self._reference = reference
