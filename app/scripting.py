@@ -43,12 +43,16 @@ def resume(
     *,
     readings: int | str | None = None,
     speed: float | str | None = None,
+    rig: RigLike | None = None,
     ask: Callable[[Question], bool] | None = None,
     **options: Any,
 ) -> Scan:
-    """Go on with a scan, or extend it to `readings` in all. `options` are the fields of `Options`."""
+    """Go on with a scan, or extend it to `readings` in all. `options` are the fields of `Options`.
+
+    `rig` only gives the instruments' addresses, where these have changed.
+    """
     total = None if readings is None else str(readings)
-    follow(ScanJob.resuming(path, _options(options), total, speed), ask)
+    follow(ScanJob.resuming(path, _options(options), total, speed, _loaded(rig) if rig else None), ask)
     return read_scan(path)
 
 
@@ -60,6 +64,10 @@ def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
         return Planner(rig, checked, shape, devices.stage_info, devices.detector_info).plan()
 
 
+def _loaded(rig: RigLike) -> Rig:
+    return rig if isinstance(rig, Rig) else load_rig(rig)
+
+
 def _options(given: dict[str, Any]) -> Options:
     return replace(Options(live=False), **given)
 
@@ -68,7 +76,7 @@ def rig_and_recipe(
     rig: RigLike, scene: str | Path | None, speed: float | str | None, seed: int | None, recipe: dict[str, Any]
 ) -> tuple[Rig, Recipe]:
     """One seed serves the random order and the simulated bench. Settings of None keep their defaults."""
-    rig = rig if isinstance(rig, Rig) else load_rig(rig)
+    rig = _loaded(rig)
     scene = None if scene is None else str(scene)
     rig = with_simulation(rig, scene=scene, speed=speed, seed=seed if rig.simulated else None)
     given = {name: value for name, value in (recipe | {"seed": seed}).items() if value is not None}

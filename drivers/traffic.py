@@ -16,6 +16,8 @@ def logging_traffic(path: Path | None) -> Iterator[None]:
     if path is None:
         yield
         return
+    if path.suffix.lower() == ".scan":
+        raise UserError(f"The traffic log is text, and would damage {path}. Give it a name such as traffic.log.")
     try:
         handler = logging.FileHandler(path, encoding="utf-8")
     except OSError as error:

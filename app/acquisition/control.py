@@ -127,6 +127,7 @@ class Control:
 
     def ask(self, question: Question, jog: Callable[[Point], None] | None = None) -> None:
         """Return once the operator agrees."""
+        self.checkpoint()
         self.question, self.state = question, State.WAITING
         self._on_question(question)
         try:

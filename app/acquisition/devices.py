@@ -1,5 +1,6 @@
 """A rig's two instruments, connected: real ones, a lab's own objects, or emulators in front of a simulated bench."""
 
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -49,11 +50,11 @@ class Devices:
 
 
 def require_same_detector(settings: dict[str, Any], found: DetectorInfo) -> None:
-    for name, value in settings.items():
-        if found.settings.get(name) != value:
+    before, now = json.loads(json.dumps([settings, found.settings], default=str))  # as a scan file holds them
+    for name, value in before.items():
+        if now.get(name) != value:
             raise UserError(
-                f"The detector's {name} is {found.settings.get(name)} but was {value} when the scan began. "
-                "Set it back to go on."
+                f"The detector's {name} is {now.get(name)} but was {value} when the scan began. Set it back to go on."
             )
 
 
@@ -65,6 +66,20 @@ def with_own_objects(rig: Rig, stage: Stage | None, detector: Detector | None) -
         raise UserError("An instrument object cannot work beside a simulated one. Pass both, or use a real rig.")
     own = Instrument(driver=OWN_OBJECT)
     return changed(rig, stage=own if stage else rig.stage, detector=own if detector else rig.detector, simulation=None)
+
+
+def with_addresses_of(rig: Rig, other: Rig) -> Rig:
+    """A port often has another name after a power cut, or on another computer."""
+    for role in ("stage", "detector"):
+        mine, theirs = getattr(rig, role), getattr(other, role)
+        if mine.driver != theirs.driver:
+            raise UserError(
+                f"The scan's {role} is {mine.driver}, and that of {other.name} is {theirs.driver}. "
+                "Give the rig that the scan was taken on."
+            )
+        addresses = {name: value for name, value in theirs.settings.items() if name in _ADDRESS_SETTINGS}
+        rig = changed(rig, **{role: changed(mine, **addresses)})
+    return rig
 
 
 @contextmanager

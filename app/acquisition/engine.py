@@ -96,9 +96,7 @@ class Engine:
     def _work_through_plan(self) -> None:
         while not self._control.goal and (self._pending or self._choose_more()):
             self._control.state = State.SCANNING
-            if self._control.pause_if_asked():
-                self._stepper.segment += 1
-                self._writer.log("paused", "The scan went on after a pause.")
+            self._stepper.pause_if_asked()
             self._writer.check()
             self._take_next()
             self._between_readings()
@@ -163,15 +161,23 @@ class Engine:
         return True
 
     def _finish(self) -> None:
-        # What spoiled a position may have passed by now.
-        for step in self._given_up[:] if not self._control.goal else ():
-            self._control.checkpoint()
-            if not self._stepper.read_step(step).flags:
-                self._given_up.remove(step)
+        self._retake_given_up()
         self._recovery.check_for_slip()
+        if self._retake_given_up():
+            self._recovery.check_for_slip()
         if self._given_up:
             self._writer.log("skipped", f"Positions that gave only flagged readings: {len(self._given_up)}.")
         if self._positioner.origin_is_manual:
+            self._stepper.pause_if_asked()
             # So that the next scan finds the stage on its mark.
             self._stepper.persist(self._stepper.devices.stage, self._positioner.go_to_origin)
         self._writer.flush()
+
+    def _retake_given_up(self) -> bool:
+        """Whether that gained a reading. What spoiled a position may have passed by now."""
+        before = self._given_up[:]
+        for step in before if not self._control.goal else ():
+            self._stepper.pause_if_asked()
+            if not self._stepper.read_step(step).flags:
+                self._given_up.remove(step)
+        return self._given_up != before

@@ -28,6 +28,7 @@ def follow(
                 _answer(job, question, ask)
     except BaseException:
         job.control.halt()
+        job.forgo_picture()
         job.wait()
         raise
     if show:

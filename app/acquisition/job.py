@@ -74,6 +74,7 @@ class ScanJob:
         self._writer: ScanWriter | None = None
         self._time_left_s = np.zeros(1)
         self._message = ""
+        self._last_picture_wanted = True
         self._over = threading.Event()
 
     @classmethod
@@ -90,10 +91,11 @@ class ScanJob:
         options: Options | None = None,
         readings: str | None = None,
         speed: float | str | None = None,
+        ports: Rig | None = None,
     ) -> Self:
-        """Go on with a scan; with `readings`, extend it to that amount in all."""
+        """Go on with a scan: to `readings` in all, and at the addresses of the rig `ports`, if these are given."""
         path, options = Path(path), options or Options()
-        return cls(path, options, open_existing(path, readings, speed, options.stage, options.detector))
+        return cls(path, options, open_existing(path, readings, speed, options.stage, options.detector, ports))
 
     def start(self) -> Self:
         # Beside a busy solver, the default of 5 ms delays every exchange with an instrument.
@@ -109,6 +111,10 @@ class ScanJob:
         """Stop, and count the scan as failed for this reason."""
         self.error = error
         self.control.stop()
+
+    def forgo_picture(self) -> None:
+        """End without the last reconstruction, for a program that is about to close."""
+        self._last_picture_wanted = False
 
     def snapshot(self) -> Scan | None:
         """What the file holds by now."""
@@ -133,13 +139,14 @@ class ScanJob:
             if not isinstance(error, MISTAKES):
                 _log.exception("The scan failed")
             ending, self.error = State.FAILED, self.error or error
-        self._message = str(self.error or self.control.goal or self._message)
+        self._message = str(self.error or self._message)
         self.control.state = ending
         try:
             self._notify(ending, self._message)
             if self.live and (scan := self.snapshot()):
                 self.live.close()
-                self.live.update(scan, live=False)
+                if self._last_picture_wanted:
+                    self.live.update(scan, live=False)
         finally:
             self._over.set()
 
@@ -161,14 +168,19 @@ class ScanJob:
                 self.live.refresh()
             ending = State.FAILED
             try:
+                writer.flush()  # nothing moves for a file that cannot be written
                 engine = Engine(
                     opened.devices, writer, opened.planner, self.control, opened.count, self._options.home, self._pace
                 )
                 ending = engine.run()
                 ending = State.FAILED if self.error else ending
+            except Exception as error:
+                self.error = self.error or error
+                raise
             finally:
                 self._bring_to_rest(opened.devices.stage, ending)
-                writer.log(ending, str(self.error or self.control.goal or f"The scan has {ending}."))
+                self._message = (self.control.goal or "") if ending == State.FINISHED else ""
+                writer.log(ending, str(self.error or self._message or f"The scan has {ending}."))
                 writer.set_outcome(ending.value)
             return ending
 
@@ -200,8 +212,12 @@ class ScanJob:
 
     def _on_picture(self, picture: Picture) -> None:
         assert self.live and self._writer
-        if not self.control.goal and not self.control.state.ended:
-            self.control.goal = goal_reached(self._writer.scan.recipe, picture, self.live.history)
+        if self.control.goal or self.control.state.ended:
+            return
+        goal = goal_reached(self._writer.scan.recipe, picture, self.live.history)
+        # A picture may hold readings that were flagged while it was being made.
+        if goal and len(picture.dataset.measurements) <= self._writer.saved_usable:
+            self.control.goal = goal
 
     def _call_operator(self, question: Question) -> None:
         if self._writer and self._writer.saved:

@@ -1,15 +1,20 @@
 """Connects a rig and makes a scan file ready to write, new or begun earlier. Nothing here moves the stage."""
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-
-from maskraster.app.acquisition.devices import Devices, open_devices, require_same_detector, with_own_objects
+from maskraster.app.acquisition.devices import (
+    Devices,
+    open_devices,
+    require_same_detector,
+    with_addresses_of,
+    with_own_objects,
+)
 from maskraster.app.acquisition.overnight import require_disk_space
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
@@ -68,26 +73,28 @@ def open_new(
             scan.arrays = {"plan": plan.positions}
             if devices.simulator and devices.scene is not None:
                 scan.arrays |= {"scene": devices.scene, "truth": devices.simulator.truth()}
-            create_scan_file(path, scan)
-            try:
+            with _created(path, scan):
                 yield OpenScan(scan, devices, planner, plan.positions, plan.count)
-            finally:
-                if not scan.readings:
-                    path.unlink(missing_ok=True)
 
 
 @contextmanager
 def open_existing(
-    path: Path, readings: str | None, speed: float | str | None, stage: Stage | None, detector: Detector | None
+    path: Path,
+    readings: str | None,
+    speed: float | str | None,
+    stage: Stage | None,
+    detector: Detector | None,
+    ports: Rig | None = None,
 ) -> Iterator[OpenScan]:
-    """`readings` extends the scan to that amount in all."""
+    """`readings` is the amount to reach in all. The rig `ports` gives the instruments' present addresses."""
     with sole_writer(path):
         scan = read_scan(path)
-        positions, recipe = scan.arrays["plan"], _recipe_going_on(scan, readings, path)
+        recipe, total = _going_on(scan, readings, path)
+        positions = scan.arrays["plan"][:total]
         found = scan.instruments["detector"]["settings"]
         # With the same seed, a resumed simulation would repeat its noise.
         seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
-        rig = with_simulation(scan.rig, speed=speed, seed=seed)
+        rig = with_simulation(with_addresses_of(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
         rig = with_own_objects(changed(rig, detector=changed(rig.detector, **found)), stage, detector)
         scene = scan.arrays.get("scene")
         with open_devices(
@@ -95,28 +102,59 @@ def open_existing(
         ) as devices:
             require_same_detector(found, devices.detector_info)
             planner = Planner(rig, recipe, scan.shape, devices.stage_info, devices.detector_info)
-            count = planner.plan().count if planner.adaptive else len(positions)
-            if readings and not planner.adaptive:
-                positions = planner.extended(positions, count_readings(str(recipe.readings), scan.shape, recipe.order))
-                count = len(positions)
+            if total > len(positions) and not planner.adaptive:
+                positions = planner.extended(positions, total)
+            count = max(planner.plan().count if planner.adaptive else 0, len(positions))
             require_disk_space(path, count - len(scan.usable_readings()), len(scan.arrays.get("delays_ps", ())))
-            yield OpenScan(scan, devices, planner, positions, max(count, len(positions)))
+            yield OpenScan(scan, devices, planner, positions, count)
 
 
-def _recipe_going_on(scan: Scan, readings: str | None, path: Path) -> Recipe:
-    recipe, planned = scan.recipe, len(scan.arrays["plan"])
+def _going_on(scan: Scan, readings: str | None, path: Path) -> tuple[Recipe, int]:
+    """The recipe from here on, and how long its plan is to be."""
+    recipe, total = scan.recipe, len(scan.arrays["plan"])
+    if readings:
+        recipe = changed(recipe, "The recipe", readings=readings, duration_s=None)
+        # Sweeps were rounded to whole lines, so the same amount again would differ from their plan.
+        if recipe != scan.recipe or recipe.motion != "continuous":
+            total = count_readings(str(recipe.readings), scan.shape, recipe.order)
+        reached = 1 + max((reading.step for reading in scan.readings if reading.step is not None), default=-1)
+        if total < reached:
+            raise UserError(f"{path} has {reached} readings already. To extend it, give a larger total.")
     if scan.outcome == "finished":
         # Whatever goal ended it would end it again at once.
         recipe = changed(recipe, stop_at_psnr_db=None, stop_when_steady=False, stop_when_decoded=False)
-        recipe = changed(recipe, readings=planned, duration_s=None) if recipe.duration_s else recipe
-        if not readings and not np.setdiff1d(np.arange(planned), [r.step for r in scan.usable_readings()]).size:
+        recipe = changed(recipe, readings=total, duration_s=None) if recipe.duration_s else recipe
+        if len(scan.usable_readings()) >= total:
             raise AlreadyCompleteError(f"{path} is complete. To extend it, ask for more readings.")
-    if readings:
-        recipe = changed(recipe, "The recipe", readings=readings, duration_s=None)
-        if count_readings(str(recipe.readings), scan.shape, recipe.order) <= planned:
-            raise UserError(f"{path} plans {planned} readings already. To extend it, give a larger total.")
-    return recipe
+    return recipe, total
+
+
+@contextmanager
+def _created(path: Path, scan: Scan) -> Iterator[None]:
+    """Unless the scan gets a reading, the folder ends as it was, with any file that was to be overwritten."""
+
+    def settle(earlier: Path, kept: Path) -> None:
+        with suppress(OSError):
+            if scan.readings:
+                kept.unlink(missing_ok=True)
+            elif kept.exists():
+                kept.replace(earlier)
+            else:
+                earlier.unlink(missing_ok=True)
+
+    with ExitStack() as stack:
+        # The journal of a killed scan of the same name would be rolled back into this one.
+        for end in ("", "-journal"):
+            earlier, kept = Path(f"{path}{end}"), Path(f"{path}.replaced-{os.getpid()}{end}")
+            try:
+                if earlier.is_file():
+                    earlier.replace(kept)
+            except OSError as error:
+                raise UserError(f"Cannot replace {earlier}: {error.strerror}. Choose another name.") from None
+            stack.callback(settle, earlier, kept)
+        create_scan_file(path, scan)
+        yield
 
 
 def sole_writer(path: Path) -> AbstractContextManager[None]:
-    return exclusive(str(path.resolve()), f"Another scan or program is writing {path}.")
+    return exclusive(os.path.normcase(path.resolve()), f"Another scan or program is writing {path}.")

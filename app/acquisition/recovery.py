@@ -30,7 +30,7 @@ class Recovery:
         self._unverified = bool(self._writer.scan.readings)
         self._lost: str | None = "The scan was interrupted." if self._unverified else None
         self._origin_known = not self._positioner.origin_is_manual
-        self._has_moved = False
+        self._has_moved = self._just_referenced = False
         self._gauged: Callable[[Sequence[Reading]], list[Reading]] = list
         self.faults_in_a_row = 0
 
@@ -45,19 +45,21 @@ class Recovery:
             )
         if self._lost is not None and self._devices.stage_info.can_home:
             self._consent(Question("home", self._lost, "Home it now? It moves to its switches, so clear its way."))
-            self._control.state = State.HOMING
+            self._may_home, self._control.state = False, State.HOMING
             self._stepper.persist(stage, stage.home)
             self._writer.log("homed", "The stage was homed.")
             self._positioner.forget_direction()
         elif self._lost is not None:
             self._stepper.persist(stage, stage.home)  # without switches, this only lets it move again
-        if self._positioner.origin_is_manual and (self._lost is not None or not self._origin_known):
+            self._forget_origin()
+        if not self._origin_known:
             prompt = "Bring the stage to its origin mark (row 0, column 0). Is it there?"
             self._consent(Question("origin", self._lost or "The rig has no fixed origin.", prompt))
             self._stepper.persist(stage, self._positioner.take_origin_here)
             self._writer.log(
                 "origin", f"The origin was set by hand at {tuple(self._positioner.geometry.origin_mm or ())} mm."
             )
+        self._just_referenced |= self._lost is not None or not self._origin_known
         self._lost, self._origin_known, self._may_home, self._has_moved = None, True, False, True
 
     def verify_unchanged(self) -> None:
@@ -65,15 +67,17 @@ class Recovery:
         indices, readings = self._comparable()
         if self._unverified and len(readings) > alignment.RUN:
             self._control.state = State.CHECKING
-            if not self._check.matches(readings, 0):
+            if self._check.matches(readings, 0):
+                self._doubt(indices[self._check.start_of_mismatch(readings) :])
+                self._writer.log("checked", "Sample and alignment are unchanged.")
+            elif not self._just_referenced:
+                raise self._slipped(indices, readings)
+            else:
                 cause = "Earlier positions no longer read the same: the sample or the alignment has changed."
                 self._control.ask(Question("changed", cause, "Leave all readings so far out, and take them again?"))
                 self._writer.log("changed", cause)
                 self._doubt(indices)
-            else:
-                self._doubt(indices[self._check.start_of_mismatch(readings) :])
-                self._writer.log("checked", "Sample and alignment are unchanged.")
-        self._unverified = False
+        self._unverified = self._just_referenced = False
 
     def check_for_slip(self, only_if_suspect: bool = False) -> None:
         """`only_if_suspect` follows a revisit, and costs no bench time unless that reads differently."""
@@ -81,12 +85,14 @@ class Recovery:
         if len(readings) < alignment.MIN_READINGS or (only_if_suspect and not alignment.revisit_is_suspect(readings)):
             return
         self._control.state = State.CHECKING
-        if self._check.matches(readings, 0):
-            return
+        if not self._check.matches(readings, 0):
+            raise self._slipped(indices, readings)
+
+    def _slipped(self, indices: list[int], readings: list[Reading]) -> SlipError:
         self._unverified = True
         self._lost = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
         self._doubt(indices[self._check.start_of_slip(readings) :])
-        raise SlipError(self._lost)
+        return SlipError(self._lost)
 
     def recover(self, fault: UserError) -> None:
         """Return once the cause is out of the way. `find_reference` and `verify_unchanged` follow."""
@@ -99,6 +105,7 @@ class Recovery:
             return
         if self._stepper.at_fault is self._devices.stage:
             self._devices.stage.halt()
+            self._positioner.forget_position()
             self._unverified = True
         if isinstance(fault, PositionLostError):
             self._lost = str(fault)
@@ -127,8 +134,7 @@ class Recovery:
                 if self._stepper.at_fault is self._devices.stage:
                     self._devices.reconnect_stage()
                     self._devices.stage.resynchronise()
-                    # An origin set by hand lives in a position count that reconnecting may have zeroed.
-                    self._origin_known = not self._positioner.origin_is_manual
+                    self._forget_origin()
                 else:
                     self._devices.reconnect_detector()
             except UserError as error:
@@ -139,6 +145,11 @@ class Recovery:
             else:
                 self._writer.log("reconnected", "The instrument answers again.")
                 return None
+
+    def _forget_origin(self) -> None:
+        """An origin set by hand lives in a position count, which only home switches can restore."""
+        if self._positioner.origin_is_manual and not self._devices.stage_info.can_home:
+            self._origin_known = False
 
     def _consent(self, question: Question) -> None:
         simulated = self._devices.rig.simulated
@@ -161,7 +172,9 @@ class Recovery:
     def _doubt(self, indices: list[int]) -> None:
         if indices:
             self._writer.flag(indices, Flag.POSITION_DOUBTFUL)
+            self._control.goal = None  # it was judged with these readings
             self._writer.log("doubt", f"The last {len(indices)} readings are flagged and will be taken again.")
 
     def _read_again(self, run: Sequence[Reading]) -> list[float]:
+        self._stepper.pause_if_asked()
         return [reading.value for reading in self._gauged(read_again(self._stepper, run))]

@@ -50,8 +50,12 @@ class Stepper:
         self.devices.clock.sleep(max(time_s - self.now_s(), 0.0), self.control.halted)
         self.control.raise_if_halted()
 
+    def pause_if_asked(self) -> None:
+        if self.control.pause_if_asked():
+            self.segment += 1
+            self.writer.log("paused", "The scan went on after a pause.")
+
     def go(self, row: float, col: float) -> tuple[Point, Point]:
-        self.control.raise_if_halted()
         return self.persist(self.devices.stage, lambda: self.positioner.go(row, col))
 
     def read_step(self, step: int, check: bool = False) -> Reading:
@@ -94,6 +98,7 @@ class Stepper:
 
     def persist(self, device: Stage | Detector, action: Callable[[], T]) -> T:
         """The action's result, trying again after faults that may pass."""
+        self.control.raise_if_halted()
         self.at_fault = device
         attempt = 0
         while True:

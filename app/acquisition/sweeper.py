@@ -54,6 +54,7 @@ class Sweeper:
         except DeviceError as error:
             stage, stepper = self._devices.stage, self._stepper
             at_fault = stepper.at_fault
+            self._positioner.forget_position()
             if at_fault is stage and not isinstance(error, ReplyError):
                 raise
             stepper.persist(stage, stage.resynchronise)

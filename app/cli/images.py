@@ -31,7 +31,9 @@ def reconstruct(
     rig: RigName = None,
     method: Method = "auto",
     correct: Correct = False,
-    uncertainty: Annotated[Path | None, typer.Option(metavar="IMAGE", help="Also write each pixel's σ.")] = None,
+    uncertainty: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="Also write each pixel's standard deviation.")
+    ] = None,
     probability: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Two-level methods: also write the chance of the high level.")
     ] = None,
@@ -86,6 +88,7 @@ def report(
     from maskraster.app import imaging
     from maskraster.app.files.report import save_report
 
+    refuse_to_overwrite(output, source, plate)
     picture = imaging.reconstruct(imaging.read_dataset(source, plate, rig, correct), method)
     save_report(picture, output)
     _tell(picture, [output])

@@ -1,5 +1,6 @@
 """The `maskraster` command. Each command imports what it needs when it runs, so that help comes at once."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -60,6 +61,8 @@ app.add_typer(calibrate.calibrate, name="calibrate")
 def main() -> None:
     # The matrices are small, so further BLAS threads only spin, and take the processor from the scan.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it takes only one code page's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:]
     if not words or words[0].lower().endswith(".scan"):
         words.insert(0, "console")

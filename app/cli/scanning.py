@@ -89,6 +89,9 @@ def resume(
     readings: Annotated[
         str | None, typer.Option(metavar="700|40%|2x", help="Extend the scan to this amount in all.")
     ] = None,
+    rig: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Take the instruments' addresses from this rig.")
+    ] = None,
     speed: Speed = None,
     home: Home = False,
     notify: Notify = None,
@@ -97,8 +100,10 @@ def resume(
     """Go on with an interrupted scan, or extend a finished one."""
     from maskraster.app.acquisition.job import Options, ScanJob
     from maskraster.app.cli.progress import run_in_terminal
+    from maskraster.app.files.rigs import load_rig
 
-    run_in_terminal(ScanJob.resuming(file, Options(speed != "max", home, notify), readings, speed), traffic)
+    ports = load_rig(rig) if rig else None
+    run_in_terminal(ScanJob.resuming(file, Options(speed != "max", home, notify), readings, speed, ports), traffic)
 
 
 def parse_region(region: str | None, step: str | None) -> dict[str, str] | None:

@@ -14,7 +14,10 @@ from maskraster.config.errors import UserError
 
 def home_folder() -> Path:
     folder = Path(os.environ.get("MASKRASTER_HOME") or user_data_path("maskraster", appauthor=False))
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unusable(folder, error) from None
     return folder
 
 
@@ -27,7 +30,13 @@ def exclusive(resource: str, refusal: str) -> Iterator[None]:
         lock.acquire()
     except Timeout:
         raise UserError(refusal) from None
+    except OSError as error:
+        raise _unusable(home_folder(), error) from None
     try:
         yield
     finally:
         lock.release()
+
+
+def _unusable(folder: Path, error: OSError) -> UserError:
+    return UserError(f"Cannot use the program's folder {folder}: {error.strerror}. Set MASKRASTER_HOME to another.")

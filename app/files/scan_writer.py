@@ -38,8 +38,6 @@ def create_scan_file(path: Path, scan: Scan) -> None:
                     connection.execute(*statement)
         except sqlite3.Error as error:
             raise UserError(f"Cannot write {path}: {error}. Free some space or choose another place.") from None
-        # The journal of a killed scan of the same name would be rolled back into this one.
-        Path(f"{path}-journal").unlink(missing_ok=True)
 
 
 class ScanWriter:

@@ -201,6 +201,19 @@ def test_the_scan_stops_when_the_code_is_read(path):
     assert len(scan.usable_readings()) < 700
 
 
+def test_ctrl_c_does_not_wait_for_a_last_picture(path, monkeypatch):
+    def interrupt(status):
+        if status.done > 5:
+            raise KeyboardInterrupt
+
+    were_live = []
+    monkeypatch.setattr("maskraster.app.acquisition.live.picture_of", lambda *given: were_live.append(given[2]) / 0)
+    with pytest.raises(KeyboardInterrupt):
+        follow(job(path, rig(simulation={"speed": 50}), mr.Options(), readings="100%"), show=interrupt)
+    assert mr.read_scan(path).outcome == "halted"
+    assert all(were_live)
+
+
 def test_a_failing_solver_never_ends_the_scan(path, monkeypatch):
     monkeypatch.setattr("maskraster.app.acquisition.live.picture_of", lambda *_: 1 / 0)
     running = job(path, options=mr.Options(), readings=30)

@@ -1,6 +1,7 @@
 """A rig that is not simulated, where nothing may move without consent."""
 
 import math
+from itertools import count
 
 import pytest
 from instant import InstantDetector, InstantStage, own_rig
@@ -8,12 +9,14 @@ from scans import wait_until
 
 import maskraster.app as mr
 from maskraster.app.acquisition.control import State
+from maskraster.app.acquisition.following import follow
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry, Point
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
 from maskraster.drivers.detector import Sample
+from maskraster.drivers.errors import PositionLostError
 
 
 @pytest.fixture
@@ -83,8 +86,71 @@ def test_a_bug_in_a_driver_halts_the_stage_and_keeps_the_readings(path):
     scan = mr.read_scan(path)
     assert halts
     assert (len(scan.readings), scan.outcome) == (2, "failed")
+    assert "division by zero" in scan.events[-1].message
 
 
 def test_an_object_is_not_mixed_with_a_simulation(path):
     with pytest.raises(UserError, match="beside a simulated one"):
         mr.scan(path, stage=InstantStage())
+
+
+def test_consent_in_advance_covers_one_homing(path):
+    own, attempts = instruments(homed=False), []
+
+    def home_into_an_obstacle():
+        attempts.append(True)
+        raise PositionLostError("It stalled.")
+
+    own["stage"].home = home_into_an_obstacle
+    with pytest.raises(UserError, match="stalled"):
+        mr.scan(path, own_rig(11), home=True, **own)
+    assert len(attempts) == 1
+
+
+def test_a_scan_to_be_overwritten_stays_until_the_new_one_has_a_reading(path):
+    before = mr.scan(path, own_rig(11), readings=5, **instruments())
+    with pytest.raises(UserError, match="consent"):
+        mr.scan(path, own_rig(11), overwrite=True, **instruments(homed=False))
+    assert mr.read_scan(path).readings == before.readings
+    assert len(mr.scan(path, own_rig(11), readings=6, overwrite=True, **instruments()).readings) == 6
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_pause_holds_the_closing_check_too(path):
+    own, reads = instruments(), count(1)
+    job = mr.ScanJob.new(path, own_rig(11), Recipe(readings=70), mr.Options(live=False, **own))
+    read = own["detector"].read
+    own["detector"].read = lambda: [read(), next(reads) == 70 and job.control.pause()][0]
+    job.start()
+    wait_until(lambda: job.status.state == State.PAUSED or job.status.state.ended)
+    held = job.status.state, own["stage"].moves
+    job.control.resume()
+    job.wait()
+    assert (*held, job.status.state) == (State.PAUSED, 70, State.FINISHED)
+
+
+def test_a_halt_in_the_last_reading_forestalls_the_return_to_the_origin(path):
+    own = instruments()
+    job = mr.ScanJob.new(
+        path, changed(own_rig(11), geometry=Geometry()), Recipe(readings=1), mr.Options(live=False, **own)
+    )
+    read = own["detector"].read
+    own["detector"].read = lambda: [read(), job.control.halt()][0]
+    assert follow(job, lambda question: True).state == State.HALTED
+    assert (own["stage"].moves, len(mr.read_scan(path).readings)) == (1, 1)
+
+
+def test_an_origin_set_by_hand_outlasts_homing_on_switches(path):
+    own, asked = instruments(), []
+    start_move = own["stage"].start_move
+
+    def stall_once(target, speed_mm_s=None):
+        start_move(target)
+        if own["stage"].moves == 3:
+            raise PositionLostError("It stalled.")
+
+    own["stage"].start_move = stall_once
+    rig = changed(own_rig(11), geometry=Geometry())
+    scan = mr.scan(path, rig, readings=5, ask=lambda question: not asked.append(question.kind), **own)
+    assert asked == ["origin", "home"]
+    assert all(reading.commanded == (reading.col, reading.row) for reading in scan.readings)

@@ -55,7 +55,7 @@ def test_steps_lost_in_silence_are_caught_and_their_readings_retaken(path, recip
 
 
 def test_an_overloaded_reading_is_kept_flagged_and_retaken(path):
-    follow(faulty(path, "detector", Fault.OVERLOAD, 60, 1.0))
+    follow(faulty(path, "detector", Fault.OVERLOAD, 60, 2.0))
     scan = mr.read_scan(path)
     overloaded = [reading for reading in scan.readings if Flag.OVERLOAD in reading.flags]
     assert overloaded
@@ -147,3 +147,27 @@ def test_a_disk_that_fills_holds_the_scan_and_loses_nothing(path):
     scan = mr.read_scan(path)
     assert scan.readings == reported
     assert np.array_equal([r.step for r in scan.usable_readings()], np.arange(200))
+
+
+def test_a_goal_reached_with_slipped_readings_does_not_end_the_scan(path):
+    def reach_the_goal(reading):
+        if reading.step == 110 and "doubt" not in kinds(running.snapshot()):
+            running.control.goal = "It looks good."
+
+    options = mr.Options(live=False, on_reading=reach_the_goal)
+    running = faulty(path, "stage", Fault.LOST_STEPS, 70, options=options, readings=200, order="equal")
+    status = follow(running)
+    scan = mr.read_scan(path)
+    assert "doubt" in kinds(scan)
+    assert len(scan.usable_readings()) > 110
+    assert not status.message
+
+
+def test_an_overload_over_the_last_readings_leaves_no_position_out(path):
+    assert not faults.run_trial(82, path).failures
+
+
+def test_a_slip_found_on_reconnecting_is_mended_by_homing_and_costs_only_the_last_readings(path):
+    trial = faults.run_trial(84, path)
+    assert (trial.failures, trial.questions) == ([], ["fault", "fault"])
+    assert not mr.read_scan(path).readings[0].flags

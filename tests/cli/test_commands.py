@@ -91,6 +91,7 @@ def test_a_real_rig_has_a_dry_run_and_a_traffic_log(run, tmp_path):
         ("scan --region 300x200 --step 0.1 -o run.scan", "past the limit"),
         ("scan -o missing/run.scan", "does not exist"),
         ("scan -o run.png", "ends in .scan"),
+        ("scan --traffic run.scan -o run.scan", "The traffic log is text"),
         ("resume run.scan", "run.scan"),
         ("info small.toml", "not a scan file"),
         ("mask 40 -o plate.csv", "Choose one of 3, 5, 7"),
@@ -112,6 +113,18 @@ def test_a_mistake_gets_one_message_and_leaves_nothing_behind(run, tmp_path, lin
     assert message in err
     assert len(err.splitlines()) == 1
     assert set(tmp_path.iterdir()) == before
+
+
+def test_a_program_folder_that_cannot_be_made_is_named(run, monkeypatch):
+    monkeypatch.setenv("MASKRASTER_HOME", "small.toml/home")
+    code, _, err = run("scan --rig small.toml -o run.scan")
+    assert (code, "Set MASKRASTER_HOME" in err) == (1, True)
+
+
+def test_output_redirected_in_a_windows_code_page_survives_any_sample_name(run):
+    run("scan --rig small.toml --readings 5 --sample 試料 -o run.scan")
+    shown = command("info", "run.scan", env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="cp1252")
+    assert (shown.returncode, "Readings: 5" in shown.stdout) == (0, True)
 
 
 def test_help_loads_no_heavy_library():
