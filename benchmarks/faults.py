@@ -34,6 +34,7 @@ HANG_S = 120
 MISPLACED_CELLS = 0.3
 WRONG_VALUE = 0.4
 """Of the readings' spread. It catches a reply that belongs to another position."""
+SILENT_FAILURES = ("missed a silent slip", "shifted whole by a silent slip before its first reading")
 
 _PRESETS = [load_rig(name) for name in preset_names()]
 _REAL = [rig for rig in _PRESETS if not rig.simulated]
@@ -123,8 +124,10 @@ def _judge(scan: Scan, trial: Trial) -> Iterator[str]:
     if sorted(reading.step for reading in usable) != list(range(len(scan.arrays["plan"]))):
         yield "left a position out"
     used = places[[not reading.flags for reading in scan.readings]]
-    if np.abs(used - [(reading.row, reading.col) for reading in usable]).max() > MISPLACED_CELLS:
-        yield "missed a silent slip" if trial.silent else "used a wrong position"
+    errors = used - [(reading.row, reading.col) for reading in usable]
+    if np.abs(errors).max() > MISPLACED_CELLS:
+        all_alike = np.ptp(errors, axis=0).max() <= MISPLACED_CELLS
+        yield "used a wrong position" if not trial.silent else SILENT_FAILURES[bool(all_alike)]
     else:
         dataset = Dataset.of_scan(scan)
         expected = dataset.measurements.sensing.forward(scan.arrays["truth"])

@@ -50,10 +50,12 @@ class AlignmentCheck:
             self._noise.append(_variance(repeat - now))
             mismatches.append(min(_variance(now - before), _variance(repeat - before)))
             mismatch, noise = median_low(mismatches), float(np.mean(self._noise))
-            if mismatch <= max(harmless, _LIKE_NOISE**2 * noise):
+            if mismatch <= max(harmless, _LIKE_NOISE**2 * noise) and max(mismatches) <= max(harmless, 8 * noise):
                 return True
             freedom = (RUN - 3) * len(mismatches), (RUN - 3) * len(self._noise)
-            if len(mismatches) > 1 and mismatch > noise * fdtri(*freedom, 1 - _FALSE_ALARMS) / len(mismatches):
+            most_runs_differ = mismatch > max(harmless, noise * fdtri(*freedom, 1 - _FALSE_ALARMS) / len(mismatches))
+            one_run_differs = max(mismatches) > max(harmless, noise * fdtri(RUN - 3, freedom[1], 1 - _FALSE_ALARMS))
+            if len(mismatches) > 1 and (most_runs_differ or one_run_differs):
                 return False
         return True
 
@@ -96,9 +98,10 @@ def _blocks(readings: list[Reading]) -> int:
 
 
 def _runs(block: list[Reading]) -> list[list[Reading]]:
-    """The roughest first: where readings change most from one to the next, a shift of the plate shows best."""
+    """The earliest first, as a slip may lie within the block. Last come the flat ones, where no shift would show."""
     runs = [block[start : start + RUN + 1] for start in range(0, len(block) - RUN, RUN + 1)]
-    return sorted(runs, key=lambda run: -median(abs(new.value - old.value) for old, new in pairwise(run)))
+    roughness = np.array([median(abs(new.value - old.value) for old, new in pairwise(run)) for run in runs])
+    return [runs[index] for index in np.argsort(roughness < roughness.max() / 5, kind="stable")]
 
 
 def _variance(differences: np.ndarray) -> float:

@@ -41,7 +41,7 @@ def kinds(scan):
 
 @pytest.mark.parametrize("seed", range(0, 40, 3))
 def test_seeded_faults_on_every_driver_cost_no_reading_and_misplace_none(path, seed):
-    assert set(faults.run_trial(seed, path).failures) <= {"missed a silent slip"}
+    assert set(faults.run_trial(seed, path).failures) <= set(faults.SILENT_FAILURES)
 
 
 @pytest.mark.parametrize("recipe", [{}, {"order": "equal"}, {"motion": "continuous", "readings": 200}])
