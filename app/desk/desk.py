@@ -21,6 +21,7 @@ from maskraster.app.desk.shelf import put_away
 from maskraster.app.desk.store import Store
 from maskraster.app.files.home import home_folder
 from maskraster.app.files.rigs import load_rig, with_simulation
+from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
@@ -32,6 +33,11 @@ if TYPE_CHECKING:
     from maskraster.app.acquisition.job import Options, ScanJob
 
 _RIGS_REMEMBERED = 8
+
+
+def _identity(rig: Rig) -> tuple[object, ...]:
+    """What stays the same when a rig's ports get other names."""
+    return rig.name, rig.stage.driver, rig.detector.driver, rig.plate, rig.geometry.origin_mm
 
 
 class Desk:
@@ -192,7 +198,15 @@ class Desk:
     def _resumed_job(self, path: Path, readings: str | None = None) -> "ScanJob":
         from maskraster.app.acquisition.job import ScanJob
 
-        return ScanJob.resuming(path, self._options(), readings)
+        began_on = read_scan(path, traces=False).rig
+        if began_on.simulated:
+            return ScanJob.resuming(path, self._options(), readings, self.settings.setup.speed)
+        if self.rig.simulated:
+            raise UserError(
+                f"{path.name} was taken on a real rig, {began_on.name}. Choose that rig, and end any dry run, to go on."
+            )
+        ports = self.rig if _identity(self.rig) == _identity(began_on) else None
+        return ScanJob.resuming(path, self._options(), readings, ports=ports)
 
     def _options(self) -> "Options":
         from maskraster.app.acquisition.job import Options

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from maskraster.app.acquisition.control import State
 from maskraster.app.desk.hand import HandControl
 from maskraster.app.desk.notices import explain
 from maskraster.config.errors import UserError
@@ -85,7 +86,9 @@ class Runner:
 
     def wind_up(self) -> None:
         """Begin to end whatever is going on. A scan keeps the reading that it is taking."""
-        if self.job and self.scanning and self.job.control.state != "homing":
+        if self.job:
+            self.job.forgo_picture()
+        if self.job and self.scanning and self.job.control.state != State.HOMING:
             self.stop()
         elif self.busy:
             self.halt()

@@ -1,14 +1,18 @@
 """The light and the dark look. Widgets take their colours from here, by role."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from string import Template
+from weakref import WeakSet
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication, QWidget
+from shiboken6 import isValid
 
 from maskraster.app.gui.background import BREATH_MS
 
+_DONE = object()
 _COLOURS = {
     "window": ("#eef0f3", "#14171c"),
     "panel": ("#ffffff", "#1d2128"),
@@ -46,12 +50,16 @@ _PALETTE = {
 
 
 class Theme(QObject):
+    """Each part of the window has its own style sheet: restyling them all at once would hold the event loop up."""
+
     changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.dark = self._applied = False
-        self._choice = "system"
+        self.dark = False
+        self._choice, self._sheet = "system", ""
+        self._parts: WeakSet[QWidget] = WeakSet()
+        self._steps: Iterator[None] = iter(())
 
     def colour(self, role: str) -> QColor:
         """text, muted, faint, border, panel, accent, good, warning, danger and so on."""
@@ -62,45 +70,52 @@ class Theme(QObject):
         self._choice = choice
         self._apply()
 
-    def _apply(self) -> None:
-        app, hints = QApplication.instance(), QGuiApplication.styleHints()
-        assert isinstance(app, QApplication)
-        dark = hints.colorScheme() == Qt.ColorScheme.Dark if self._choice == "system" else self._choice == "dark"
-        first, self._applied = not self._applied, True
-        if first:
-            app.setStyle("Fusion")
-            font = QFont(app.font())
-            font.setPixelSize(13)
-            app.setFont(font)
-            hints.colorSchemeChanged.connect(self._apply)
-        elif dark == self.dark:
-            return
-        self.dark = dark
-        if first:
-            self._dress()
-            return
-        # Replacing one style sheet by another takes Qt four times as long as these two steps together.
-        for window in app.topLevelWidgets():
-            window.setUpdatesEnabled(False)
-        app.setStyleSheet("")
-        QTimer.singleShot(BREATH_MS, self, self._dress)
+    def dress(self, *parts: QWidget) -> None:
+        """These and all their children follow the theme from now on."""
+        for part in parts:
+            self._parts.add(part)
+            part.setStyleSheet(self._sheet)
 
-    def _dress(self) -> None:
-        app, dark = QApplication.instance(), self.dark
-        assert isinstance(app, QApplication)
+    def _apply(self) -> None:
+        hints, first = QApplication.styleHints(), not self._sheet
+        dark = hints.colorScheme() == Qt.ColorScheme.Dark if self._choice == "system" else self._choice == "dark"
+        if dark == self.dark and not first:
+            return
+        self.dark, sheet = dark, Path(__file__).with_suffix(".qss")
+        colours = {name: pair[dark] for name, pair in _COLOURS.items()}
+        self._sheet = Template(sheet.read_text("utf-8")).substitute(colours, folder=sheet.parent.as_posix())
+        if first:
+            QApplication.setStyle("Fusion")
+            font = QApplication.font()
+            font.setPixelSize(13)
+            QApplication.setFont(font)
+            hints.colorSchemeChanged.connect(self._apply)
         palette = QPalette(self.colour("panel"), self.colour("window"))
         for role, name in _PALETTE.items():
             palette.setColor(role, self.colour(name))
-        app.setPalette(palette)
-        sheet = Path(__file__).with_suffix(".qss")
-        colours = {name: pair[dark] for name, pair in _COLOURS.items()}
-        app.setStyleSheet(Template(sheet.read_text("utf-8")).substitute(colours, folder=sheet.parent.as_posix()))
-        self.changed.emit()
-        QTimer.singleShot(BREATH_MS, self, self._paint_again)
+        QApplication.setPalette(palette)
+        self._steps = self._restyling([part for part in self._parts if isValid(part)])
+        self._step(self._steps)
 
-    def _paint_again(self) -> None:
-        for window in QApplication.topLevelWidgets():
+    def _restyling(self, parts: list[QWidget]) -> Iterator[None]:
+        windows = {part.window() for part in parts}
+        for window in windows:
+            window.setUpdatesEnabled(False)
+        for part in parts:
+            # Replacing one style sheet by another takes Qt longer than these two steps together.
+            for sheet in ("", self._sheet):
+                yield
+                if isValid(part):
+                    part.setStyleSheet(sheet)
+        yield
+        self.changed.emit()
+        yield
+        for window in filter(isValid, windows):
             window.setUpdatesEnabled(True)
+
+    def _step(self, steps: Iterator[None]) -> None:
+        if steps is self._steps and next(steps, _DONE) is not _DONE:
+            QTimer.singleShot(BREATH_MS, self, lambda: self._step(steps))
 
 
 theme = Theme()

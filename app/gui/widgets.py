@@ -26,6 +26,7 @@ from PySide6.QtWidgets import (
 
 GAP = 8
 MARGIN = 12
+NO_VALUE = "–"
 STRETCH = None
 """Among the parts of a row or column: the space that is left over."""
 Part = QWidget | QLayout | None

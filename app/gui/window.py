@@ -43,6 +43,7 @@ class Console(QWidget):
         self.desk, self._prompts = desk, Prompts(desk)
         self.header, self.footer, self.banners = Header(desk, _PAGES), Footer(desk, self._start), Banners()
         self.scan_page = ScanPage(desk)
+        theme.dress(self.header, self.banners, self.scan_page, self.footer)
         self.pages: dict[str, Any] = {"Scan": self.scan_page}
         self._stack = QStackedWidget()
         self._stack.addWidget(self.scan_page)
@@ -144,6 +145,7 @@ class Console(QWidget):
 
     def _show_new_page(self, page: QWidget) -> None:
         self._stack.addWidget(page)
+        theme.dress(page)
         page.ensurePolished()
         QTimer.singleShot(BREATH_MS, self, lambda: self._turn_to(list(_PAGES)[self.header.pages.currentIndex()]))
 

@@ -77,6 +77,7 @@ def test_a_scan_that_misses_its_stop_rule_says_so(operator):
 def test_a_scan_is_named_inspected_replayed_extended_and_exported(operator, tmp_path):
     operator.desk.remember(folder=str(tmp_path / "Meßdaten für heute"))
     operator.type(operator.form.sample, MARKUP)
+    operator.pick(operator.form.method, "direct")
     path = operator.scan("30%").path
     assert path.name.endswith("_001_b-Zange-b-img-src-x-für-Müller.scan")
     assert operator.viewer.title.text() == MARKUP
@@ -149,13 +150,15 @@ def test_the_library_finds_compares_and_explains(operator):
     assert np.array_equal(layers["Difference"].values, layers["Image"].values - layers["Other scan"].values)
 
 
-def test_closing_during_a_scan_asks_and_the_next_start_offers_it(open_console):
-    operator = open_console(scans.rig())
+def test_closing_during_a_scan_asks_and_the_next_start_offers_it(open_console, monkeypatch):
+    operator, finals = open_console(scans.rig()), []
+    operator.pick(operator.form.method, "wiener")
     operator.type(operator.form.sample, "overnight")
     job = operator.start("20", speed=15.0)
     operator.wait(lambda: job.status.done)
     job.control.pause()
     operator.see("Paused")
+    monkeypatch.setattr(job.live, "update", lambda scan, live: live or finals.append(scan))
     operator.console.close()
     operator.press("Keep scanning")
     assert operator.console.isVisible() and not job.control.stop_asked
@@ -166,10 +169,12 @@ def test_closing_during_a_scan_asks_and_the_next_start_offers_it(open_console):
     operator.press("Stop and close")
     operator.wait(lambda: not operator.console.isVisible())
     operator.desk.close()
+    assert not finals
 
     operator = open_console()
     assert (theme.dark, operator.form.sample.text(), operator.form.order.isVisible()) == (True, "overnight", True)
     operator.see(f"{job.path.name} was interrupted after {job.status.done} of 20 readings")
+    operator.desk.set_up(speed="max")
     operator.press("Resume")
     operator.see("20 of 20 readings")
     operator.wait_for_the_end()
@@ -225,7 +230,9 @@ def test_readings_that_lag_are_explained_instead_of_shown_and_can_be_corrected(o
     assert not buttons(operator.console, "Apply the correction")
 
 
-def test_a_change_of_theme_leaves_the_numbers_on_an_axis_alone(operator):
+def test_a_change_of_theme_reaches_every_page_and_leaves_the_numbers_on_an_axis_alone(operator):
+    hidden = operator.turn_to("Settings")
+    operator.turn_to("Scan")
     graph = operator.side.monitor.convergence
     graph.setXRange(0, 0.007)
     before = graph.backgroundBrush().color()
@@ -233,6 +240,14 @@ def test_a_change_of_theme_leaves_the_numbers_on_an_axis_alone(operator):
     operator.wait(lambda: graph.backgroundBrush().color() != before and operator.console.updatesEnabled())
     axis = graph.getAxis("bottom")
     assert axis.scale * axis.autoSIPrefixScale == 1
+    for field in (hidden.notify, operator.form.sample):
+        picture = field.grab().toImage()
+        assert picture.pixelColor(picture.width() - 6, picture.height() // 2) == theme.colour("field")
+
+
+def test_turning_to_a_page_gives_the_keys_to_none_of_its_fields(operator):
+    page = operator.turn_to("Settings")
+    assert not page.isAncestorOf(operator.console.focusWidget())
 
 
 def test_every_page_fits_a_small_screen_with_halt_in_view(operator):

@@ -11,17 +11,27 @@ from maskraster.app.files.colour_scale import ColourScale, value_range
 from maskraster.app.files.wording import readable_unit
 from maskraster.app.gui.jog_pad import JogPad
 from maskraster.app.gui.plots import Plot
-from maskraster.app.gui.widgets import MARGIN, STRETCH, OneLine, button, column, holder, label, row, say, with_role
+from maskraster.app.gui.widgets import (
+    MARGIN,
+    NO_VALUE,
+    STRETCH,
+    OneLine,
+    button,
+    column,
+    holder,
+    label,
+    row,
+    say,
+    with_role,
+)
 from maskraster.config.geometry import Point
-
-_NONE = "–"
 
 
 class HandPanel(QWidget):
     def __init__(self, desk: Desk, set_origin: Callable[[Point], None], go_to_origin: Callable[[], None]) -> None:
         super().__init__()
         self._desk, self._set_origin = desk, set_origin
-        self.position, self.stage_state = OneLine(_NONE, "figure"), OneLine(role="caption")
+        self.position, self.stage_state = OneLine(NO_VALUE, "figure"), OneLine(role="caption")
         self.home = button("Home", lambda: self._hand.home(), tip="The stage moves to its switches, so clear its way")
         self.origin = button(
             "Set the origin here", self._take_origin, tip="Row 0, column 0 of the plate is in the beam"
@@ -29,7 +39,7 @@ class HandPanel(QWidget):
         self.back = button("Go to the origin", go_to_origin)
         self.pad = JogPad(lambda x_mm, y_mm: self._hand.jog(x_mm, y_mm))
         self._moves = holder(row(self.pad, STRETCH, column(self.home, self.origin, self.back, gap=4)))
-        self.value, self.detector_state = OneLine(_NONE, "meter"), OneLine(role="caption")
+        self.value, self.detector_state = OneLine(NO_VALUE, "meter"), OneLine(role="caption")
         self.range = QProgressBar(textVisible=False)
         self.graph, self._graph_caption = Plot(), OneLine(role="caption")
         self.graph.hideAxis("bottom")
@@ -57,7 +67,7 @@ class HandPanel(QWidget):
         self.graph.plotItem.showAxis("left", bool(devices and sample))
         if not (hand and devices and status and sample):
             for figure, state in ((self.position, self.stage_state), (self.value, self.detector_state)):
-                figure.setText(_NONE)
+                figure.setText(NO_VALUE)
                 with_role(state, "caption").setText("Not connected")
             self.range.setValue(0)
             self._trace.setData([], [])

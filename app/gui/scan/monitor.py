@@ -9,10 +9,9 @@ from maskraster.app.desk.layers import is_noise
 from maskraster.app.gui.plots import Plot
 from maskraster.app.gui.theme import theme
 from maskraster.app.gui.tiles import RouteMap, Tile, two_tone
-from maskraster.app.gui.widgets import GAP, MARGIN, STRETCH, OneLine, column, holder, label, row, with_tip
+from maskraster.app.gui.widgets import GAP, MARGIN, NO_VALUE, STRETCH, OneLine, column, holder, label, row, with_tip
 
 _MAPS_HEIGHT = 156
-_NONE = "–"
 _EMPTY: tuple[list[float], list[float]] = ([], [])
 
 
@@ -20,7 +19,7 @@ class Monitor(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._frame = Frame()
-        self.quality, self.snr, self.solver = (OneLine(_NONE, "figure") for _ in range(3))
+        self.quality, self.snr, self.solver = (OneLine(NO_VALUE, "figure") for _ in range(3))
         self._quality_caption = label("Quality", "caption")
         self.positions, self.plate = RouteMap(), Tile()
         self.convergence, self.chart = Plot("Readings"), Plot()
@@ -71,10 +70,10 @@ class Monitor(QWidget):
     def _show_figures(self, frame: Frame) -> None:
         result = frame.picture.reconstruction if frame.picture else None
         trusted = frame.picture is not None and not is_noise(frame.picture)
-        self.quality.setText(_decibels(result.psnr_db) if result and trusted else _NONE)
-        self.snr.setText(_decibels(result.snr_db) if result else _NONE)
+        self.quality.setText(_decibels(result.psnr_db) if result and trusted else NO_VALUE)
+        self.snr.setText(_decibels(result.snr_db) if result else NO_VALUE)
         # A blend is named by its larger part, and in full under the pointer.
-        first, *others = result.method.split() if result else [_NONE]
+        first, *others = result.method.split() if result else [NO_VALUE]
         self.solver.setText(f"{first} +" if others else first)
         with_tip(self.solver, result.method if result else "")
         modelled = result is not None and not result.noise_measured
@@ -109,4 +108,4 @@ class Monitor(QWidget):
 
 
 def _decibels(level: float) -> str:
-    return f"{level:.1f} dB".replace("-", "−") if math.isfinite(level) else _NONE
+    return f"{level:.1f} dB".replace("-", "−") if math.isfinite(level) else NO_VALUE
