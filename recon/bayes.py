@@ -46,7 +46,8 @@ class HighPassPrior:
         fitting = [(np.array(taps), weight) for taps, weight in FILTERS if np.all(np.less_equal(np.shape(taps), shape))]
         filters = [_correlation(taps, shape) for taps, _ in fitting]
         self.filters = sparse.vstack([sparse.csr_array((0, shape[0] * shape[1])), *filters], format="csr")
-        self._weights = np.repeat([weight for _, weight in fitting], [matrix.shape[0] for matrix in filters])
+        weights = np.repeat([weight for _, weight in fitting], [matrix.shape[0] for matrix in filters])
+        self._weights = weights * _border_boost(self.filters, weights)
         self._outputs = [tuple(np.subtract(shape, taps.shape) + 1) for taps, _ in fitting]
         pixel_noise = problem.sensing.pixels / np.sum(problem.sensing.gains / problem.noise_variance)
         self._floor = FLOOR + NOISE_FLOOR * min(pixel_noise, 20)
@@ -86,6 +87,13 @@ def neighbourhood_mean(image: Floats) -> Floats:
     padded = np.pad(image, 1, mode="edge")
     rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
     return (rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16
+
+
+def _border_boost(filters: sparse.csr_array, weights: Floats) -> Floats:
+    """Fewer filters reach a pixel at the border, which would make it the cheapest place for a spike."""
+    touches = abs(filters).sign()
+    cover = np.maximum(weights @ touches, 1e-9)
+    return touches @ (cover.max() / cover) / touches.sum(axis=1)
 
 
 def _correlation(taps: np.ndarray, shape: Shape) -> sparse.csr_array:

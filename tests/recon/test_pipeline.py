@@ -59,6 +59,12 @@ def test_iterating_gives_the_image_that_factorising_gives(monkeypatch):
     assert psnr(reconstruct(scan(SCENE), "wiener").image, factorised) > 35
 
 
+def test_a_few_readings_throw_no_spikes_at_the_border():
+    plate = make_plate(17)
+    for count in (15, 25, 40, 65):
+        assert np.ptp(reconstruct(scan(tool(plate.shape), count, 40, plate=plate), "bayes").image) < 2
+
+
 def test_a_noisy_image_is_not_flattened():
     readings = scan(SCENE, 400, snr_db=3)
     assert psnr(reconstruct(readings, "bayes").image, SCENE) > psnr(SCENE.mean(), SCENE) + 3
