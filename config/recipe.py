@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from maskraster.config.model import Model
 
@@ -46,7 +46,7 @@ class Region(Model):
     y_mm: float = 0.0
     width_mm: PositiveFloat
     height_mm: PositiveFloat
-    step_mm: PositiveFloat
+    step_mm: Annotated[float, Field(ge=0.0001)]
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -207,7 +207,7 @@ class ScanJob:
             try:
                 for reading in readings:
                     self._options.on_reading(reading)
-            except Exception as error:
+            except BaseException as error:  # even sys.exit must not end the thread that writes the file
                 self.give_up(error)
 
     def _on_picture(self, picture: Picture) -> None:

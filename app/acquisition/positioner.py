@@ -86,9 +86,13 @@ class Positioner:
         assert self.geometry.origin_mm
         self._move(self.geometry.origin_mm)
 
-    def jog(self, by: Point) -> None:
-        at = self._devices.stage.status().position
-        self._move(Point(at.x_mm + by.x_mm, at.y_mm + by.y_mm))
+    def jog(self, by: Point) -> bool:
+        """Whether it moved. It stays if the travel does not reach so far."""
+        at, info = self._devices.stage.status().position, self._devices.stage_info
+        target = Point(at.x_mm + by.x_mm, at.y_mm + by.y_mm)
+        if within := all(info.lowest[axis] <= target[axis] <= info.highest[axis] for axis in (0, 1)):
+            self._move(target)
+        return within
 
     def _move(self, target: Point) -> Point:
         devices = self._devices

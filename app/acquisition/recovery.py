@@ -10,6 +10,7 @@ from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.files.scan import Flag, Reading
 from maskraster.app.files.scan_writer import StorageError
 from maskraster.config.errors import UserError
+from maskraster.config.geometry import Point
 from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError
 
 _RECONNECT_EVERY_S = 0.5
@@ -156,8 +157,12 @@ class Recovery:
         # A simulated stage starts on its origin mark, but nobody puts it back there after a fault.
         given = (self._may_home or simulated) if question.kind == "home" else (simulated and not self._has_moved)
         if not given:
-            self._control.ask(question, self._positioner.jog)
+            self._control.ask(question, self._jog)
         self._control.checkpoint()
+
+    def _jog(self, by: Point) -> None:
+        if not self._positioner.jog(by):
+            self._writer.log("refused", "That jog would take the stage past the end of its travel.")
 
     def _comparable(self) -> tuple[list[int], list[Reading]]:
         readings = self._writer.scan.readings

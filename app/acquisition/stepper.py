@@ -75,7 +75,7 @@ class Stepper:
 
     def record(self, where: Reading, sample: Sample) -> Reading:
         """Store the sample as taken at the place and time of `where`."""
-        flags = where.flags | Flag.OVERLOAD * sample.overloaded | Flag.UNLOCKED * sample.unlocked
+        flags = where.flags | Flag.OVERLOAD * bool(sample.overloaded) | Flag.UNLOCKED * bool(sample.unlocked)
         if not math.isfinite(sample.value) or (sample.trace is not None and not np.isfinite(sample.trace).all()):
             flags |= Flag.NOT_A_NUMBER
         if sample.delays_ps is not None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from maskraster.app.cli.outputs import refuse_to_overwrite
+from maskraster.config.errors import UserError
 
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture
@@ -16,7 +17,7 @@ ScanFile = Annotated[Path, typer.Argument(metavar="RUN.scan")]
 PlateFile = Annotated[Path | None, typer.Option(metavar="PLATE.csv", help="The plate, for readings at positions.")]
 RigName = Annotated[str | None, typer.Option(metavar="FILE|PRESET", help="Gives plate, millimetres and calibration.")]
 Method = Annotated[
-    str, typer.Option(metavar="NAME", help="auto, bayes, learned, binary, gamp-vb, tv, direct, map1, map2 or map3.")
+    str, typer.Option(metavar="NAME", help="auto, bayes, learned, binary, gamp-vb, tv, wiener, direct, map1 to map3.")
 ]
 Correct = Annotated[bool, typer.Option("--correct", help="Apply the correction that a diagnosis offers.")]
 
@@ -49,8 +50,11 @@ def reconstruct(
     from maskraster.app.files.access import checked_suffix
     from maskraster.app.files.images import PICTURE_SUFFIXES, save_picture
 
-    for path in filter(None, (*output, uncertainty, probability)):
-        checked_suffix(path, (*PICTURE_SUFFIXES, ".thz"), "Images are written as")
+    maps = list(filter(None, (uncertainty, probability)))
+    if len({path.resolve() for path in (*output, *maps)}) < len(output) + len(maps):
+        raise UserError("Two of the outputs have the same name. Give each its own.")
+    for path in (*output, *maps):
+        checked_suffix(path, PICTURE_SUFFIXES if path in maps else (*PICTURE_SUFFIXES, ".thz"), "Images are written as")
         refuse_to_overwrite(path, source, plate)
     dataset = imaging.read_dataset(source, plate, rig, correct)
     cubes = [path for path in output if path.suffix.lower() == ".thz"]

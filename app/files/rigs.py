@@ -1,5 +1,6 @@
 """Rig files and presets."""
 
+import os
 import tomllib
 from collections.abc import MutableMapping
 from importlib.resources import files
@@ -26,7 +27,7 @@ def preset_names() -> list[str]:
 
 def rig_path(name_or_path: str | Path) -> Path:
     """The file itself, or the preset of that name."""
-    path = Path(name_or_path).expanduser()
+    path = Path(os.path.expanduser(name_or_path))  # noqa: PTH111 - pathlib's raises for an unknown ~user
     if path.is_file():
         return path
     if (name := str(name_or_path).lower()) in preset_names():

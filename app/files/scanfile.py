@@ -58,7 +58,8 @@ def array_statement(name: str, array: np.ndarray) -> Statement:
 
 def reading_statement(index: int, reading: Reading) -> Statement:
     trace = None if reading.trace is None else np.asarray(reading.trace, _TRACE_TYPE).tobytes()
-    where = (reading.row, reading.col, *reading.commanded, *reading.read_back)
+    # SQLite would store a NumPy scalar, as a lab's own driver may give, as raw bytes.
+    where = map(float, (reading.row, reading.col, *reading.commanded, *reading.read_back))
     what = (reading.time_s, reading.value, int(reading.flags), reading.segment, reading.step, reading.rest_s)
     return "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (index, *where, *what, trace)
 

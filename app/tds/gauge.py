@@ -9,6 +9,7 @@ from maskraster.app.files.scan import Reading
 from maskraster.recon.tds.gauge import trace_gauge
 
 _LEARNED_FROM = 100
+_TRACES_AT_ONCE = 100
 
 
 def gauge_of(readings: Sequence[Reading]) -> Callable[[Sequence[Reading]], list[Reading]]:
@@ -18,7 +19,8 @@ def gauge_of(readings: Sequence[Reading]) -> Callable[[Sequence[Reading]], list[
     gauge = trace_gauge(_traces(first), labels.ravel())
 
     def gauged(others: Sequence[Reading]) -> list[Reading]:
-        values = gauge(_traces(others))
+        starts = range(0, len(others), _TRACES_AT_ONCE)
+        values = np.concatenate([gauge(_traces(others[start : start + _TRACES_AT_ONCE])) for start in starts])
         return [replace(reading, value=float(value)) for reading, value in zip(others, values, strict=True)]
 
     return gauged

@@ -1,8 +1,10 @@
 """A rig that is not simulated, where nothing may move without consent."""
 
 import math
+import sys
 from itertools import count
 
+import numpy as np
 import pytest
 from instant import InstantDetector, InstantStage, own_rig
 from scans import wait_until
@@ -17,6 +19,7 @@ from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
 from maskraster.drivers.detector import Sample
 from maskraster.drivers.errors import PositionLostError
+from maskraster.drivers.stage import StageStatus
 
 
 @pytest.fixture
@@ -154,3 +157,32 @@ def test_an_origin_set_by_hand_outlasts_homing_on_switches(path):
     scan = mr.scan(path, rig, readings=5, ask=lambda question: not asked.append(question.kind), **own)
     assert asked == ["origin", "home"]
     assert all(reading.commanded == (reading.col, reading.row) for reading in scan.readings)
+
+
+def test_a_jog_past_the_travel_is_refused_and_the_question_stands(path):
+    own = instruments()
+    rig = changed(own_rig(11), geometry=Geometry())
+    job = mr.ScanJob.new(path, rig, Recipe(readings=5, order="raster"), mr.Options(live=False, **own)).start()
+    question = wait_until(lambda: job.status.question)
+    job.control.jog(-1, 0)
+    job.control.jog(2, 0)
+    job.control.agree(question)
+    job.wait()
+    assert (job.status.state, own["stage"].at) == (State.FINISHED, (2, 0))
+    assert "end of its travel" in mr.read_scan(path).events[0].message
+
+
+def test_a_driver_may_answer_in_numpy_s_own_types(path):
+    own = instruments()
+    stage, read, spoiled = own["stage"], own["detector"].read, iter([True])
+    stage.status = lambda: StageStatus(Point(np.float32(stage.at.x_mm), np.int64(stage.at.y_mm)), moving=False)
+    own["detector"].read = lambda: Sample(np.float32(read().value), *[np.bool_(next(spoiled, False))] * 2)
+    scan = mr.scan(path, own_rig(11), readings=5, **own)
+    assert scan.readings[0].flags == Flag.OVERLOAD | Flag.UNLOCKED
+    assert all(reading.read_back == reading.commanded for reading in scan.readings)
+
+
+def test_a_callback_that_exits_ends_the_scan(path):
+    job = mr.ScanJob.new(path, own_rig(11), Recipe(), mr.Options(False, on_reading=sys.exit, **instruments())).start()
+    assert job.wait(60)
+    assert isinstance(job.error, SystemExit)

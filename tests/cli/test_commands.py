@@ -99,6 +99,10 @@ def test_a_real_rig_has_a_dry_run_and_a_traffic_log(run, tmp_path):
         ("reconstruct readings.csv -o readings.csv", "is an input"),
         ("reconstruct readings.csv -o image.npy", "--plate"),
         ("reconstruct readings.csv --rig small.toml -o image.npy", "outside"),
+        ("reconstruct readings.csv -o image.npy --uncertainty ./image.npy", "same name"),
+        ("reconstruct readings.csv -o image.npy --uncertainty std.thz", "std.thz is not one"),
+        ("scan --region 30x20 --step 1e-320 -o run.scan", "step_mm"),
+        ("scan --rig ~no-such-user/rig.toml -o run.scan", "no rig file"),
         ("reconstruct readings.csv -o image.bmp", ".png"),
     ],
 )
