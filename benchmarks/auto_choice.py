@@ -25,7 +25,7 @@ def single_image(measurements: Measurements, method: str) -> np.ndarray:
         return np.full(problem.sensing.shape, problem.level)
 
 
-def main(count: int = 6) -> None:
+def main(count: int = 8) -> None:
     print(f"Mean PSNR in dB over {count} scenes, half at 10 % and half at 20 %, SNR 30 dB")
     print(f"{'family':10}", *(f"{name:>8}" for name in (*SINGLES, "auto", "lead")))
     for family in FAMILIES:

@@ -51,6 +51,8 @@ class HighPassPrior:
         self._outputs = [tuple(np.subtract(shape, taps.shape) + 1) for taps, _ in fitting]
         pixel_noise = problem.sensing.pixels / np.sum(problem.sensing.gains / problem.noise_variance)
         self._floor = FLOOR + NOISE_FLOOR * min(pixel_noise, 20)
+        # A few dozen readings cannot vouch for a tall, narrow peak, though one would explain them.
+        self._least_alpha = self._weights / max((problem.sensing.count / 60) ** 3, 0.3)
         self._alpha = self._weights / _FIRST_SQUARE
 
     def learn(self, rounds: int) -> tuple[Floats, Floats]:
@@ -72,7 +74,7 @@ class HighPassPrior:
             part = squares[start : (start := start + rows * cols)].reshape(rows, cols)
             part += POOLING * (neighbourhood_mean(part) - part)
         wanted = self._weights / squares
-        self._alpha = wanted * np.clip(wanted / self._alpha, 0.1, 10)
+        self._alpha = np.maximum(wanted * np.clip(wanted / self._alpha, 0.1, 10), self._least_alpha)
 
     def precision(self) -> sparse.csr_array:
         """Q, with a weak pull to zero that makes the prior proper."""
