@@ -125,7 +125,7 @@ class Session:
             self.time(f"{name} page", lambda name=name: console.open_page(name), shown)
 
     def _open_dialog(self, folder: Path) -> None:
-        QTimer.singleShot(100, choose_file(self.console, "Open", folder, {"Scans": (".scan",)}, print).close)
+        QTimer.singleShot(100, choose_file(self.page, "Open", folder, {"Scans": (".scan",)}, print).close)
 
     def _export(self, kind: Export, path: Path) -> None:
         picture, self._exporting = self.page.viewer.picture, Background(self.console)

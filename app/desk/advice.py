@@ -1,6 +1,8 @@
 """What an operator should know of a plan before starting it: above all, that sweeping would be quicker."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from math import sqrt
 
 from maskraster.app.acquisition.goals import has_goal
 from maskraster.app.acquisition.planning import Plan, Planner
@@ -11,6 +13,8 @@ from maskraster.drivers.lockin import ladder
 _WORTHWHILE_GAIN, _WORTHWHILE_S = 1.4, 10.0
 _NEARLY_TOP_SPEED = 0.9
 _TIME_CONSTANTS_S = ladder((1, 3), 1e-3, 3e4)
+_MOST_SHORTENING = 10.5
+"""A long time constant was chosen for a weak signal, which a far shorter one would drown."""
 
 
 def advice_on(planner: Planner, plan: Plan) -> list[str]:
@@ -19,38 +23,43 @@ def advice_on(planner: Planner, plan: Plan) -> list[str]:
         advice.append("A stop rule only shortens a scan. Raise Readings to give it room.")
     if reason := planner.pace.why_not_sweep:
         return advice + [f"{reason}, so the scan will stop at each position."] * (recipe.motion == "continuous")
-    if recipe.order == "progressive" and (quicker := _quicker_by_sweeping(planner, plan)):
+    if recipe.order == "progressive" and (quicker := " ".join(_quicker_ways(planner, plan))):
         advice.append(quicker)
     return advice
 
 
-def _quicker_by_sweeping(planner: Planner, plan: Plan) -> str | None:
+def _quicker_ways(planner: Planner, plan: Plan) -> Iterator[str]:
+    def seconds(other: Planner) -> float:
+        """For as many readings: sweeps round their count to whole lines."""
+        return (swept := other.plan()).duration_s * plan.count / swept.count
+
     as_many = changed(planner.recipe, motion="continuous", readings=str(plan.count), duration_s=None)
-    sweeping = replace(planner, recipe=as_many)
-    quickest = _at_top_speed(sweeping)
-
-    def time_if_quicker(other: Planner, than_s: float) -> tuple[str | None, float]:
-        seconds = (swept := other.plan()).duration_s * plan.count / swept.count
-        worthwhile = than_s > max(_WORTHWHILE_GAIN * seconds, seconds + _WORTHWHILE_S)
-        return (duration(round(seconds)), seconds) if worthwhile else (None, than_s)
-
-    swept, best_s = time_if_quicker(sweeping, plan.duration_s)
-    hurried, _ = time_if_quicker(quickest, best_s)
-    first = f"Continuous motion would take {swept} for as many readings." if swept else ""
-    if not hurried:
-        return first
-    shorter = f"time constant of {quantity(quickest.detector.time_constant_s, 's')} (Rig page)"
-    subject = "With a" if swept or planner.pace.sweeps else "Continuous, with a"
-    return f"{first} {subject} {shorter} it would take {hurried}, each reading being noisier.".strip()
+    sweeping, swept_s = replace(planner, recipe=as_many), plan.duration_s
+    if not planner.pace.sweeps:
+        if not _worthwhile(swept_s := seconds(sweeping), plan.duration_s):
+            return  # the detector sets the pace, not the stops
+        yield f"Continuous motion would take {duration(round(swept_s))} for as many readings."
+    hurried = _hurried(sweeping)
+    if hurried is not sweeping and _worthwhile(hurried_s := seconds(hurried), swept_s):
+        shorter_s = hurried.detector.time_constant_s
+        yield (
+            f"With a time constant of {quantity(shorter_s, 's')} (Rig page) it would take "
+            f"{duration(round(hurried_s))}, with {sqrt(planner.detector.time_constant_s / shorter_s):.1f} times the "
+            "noise in a reading."
+        )
 
 
-def _at_top_speed(sweeping: Planner) -> Planner:
-    """With the longest time constant that does not hold the stage back."""
-    detector = sweeping.detector
+def _worthwhile(seconds: float, instead_of_s: float) -> bool:
+    return instead_of_s > max(_WORTHWHILE_GAIN * seconds, seconds + _WORTHWHILE_S)
+
+
+def _hurried(sweeping: Planner) -> Planner:
+    """With a time constant no shorter than the stage can make use of."""
+    detector, own = sweeping.detector, sweeping.detector.time_constant_s
     options = [
         replace(sweeping, detector=replace(detector, time_constant_s=t, settling_s=detector.settling_s * t / own))
         for t in _TIME_CONSTANTS_S
-        if t < (own := detector.time_constant_s)
+        if own / _MOST_SHORTENING < t < own
     ] + [sweeping]
     top = options[0].pace.sweep.speed
     return next(option for option in reversed(options) if option.pace.sweep.speed >= _NEARLY_TOP_SPEED * top)

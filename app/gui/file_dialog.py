@@ -19,6 +19,7 @@ def choose_file(
     dialog = QFileDialog(parent, options=QFileDialog.Option.DontUseNativeDialog)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setWindowTitle(title)
+    dialog.setViewMode(QFileDialog.ViewMode.List)
     dialog.setDirectory(str(start.parent if save else start))
     if kinds is None:
         dialog.setFileMode(QFileDialog.FileMode.Directory)

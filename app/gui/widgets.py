@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -142,10 +142,15 @@ class Fold(QWidget):
         self._summary = summary
         self._show()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show()
+
     def _show(self) -> None:
         unfolded = self.toggle.isChecked()
         summary = f": {self._summary}" if self._summary and not unfolded else ""
-        self.toggle.setText(f"{'▾' if unfolded else '▸'}  {self.title}{summary}".replace("&", "&&"))
+        whole = f"{'▾' if unfolded else '▸'}  {self.title}{summary}"
+        shown = self.toggle.fontMetrics().elidedText(whole, Qt.TextElideMode.ElideRight, self.width())
+        with_tip(self.toggle, "" if shown == whole else self._summary).setText(shown.replace("&", "&&"))
         self._inside.setVisible(unfolded)
 
 

@@ -1,13 +1,12 @@
 """Which picture of a cube to show."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat
 
 from maskraster.config.model import Model, validated
 
 QuantityName = Literal["gate", "peak", "time-of-flight", "amplitude", "phase", "height"]
-QUANTITIES: tuple[QuantityName, ...] = get_args(QuantityName)
 SPECTRAL = ("amplitude", "phase")
 
 

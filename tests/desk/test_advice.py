@@ -31,3 +31,9 @@ def test_a_spectrometer_is_never_advised_to_sweep():
     rig = scans.rig("simulated-tds")
     assert advice(rig) == ""
     assert "will stop at each position" in advice(rig, motion="continuous")
+
+
+def test_a_weak_signal_is_not_hurried():
+    rig = scans.rig("simulated-indoor", detector={"time_constant_s": 3.0})
+    assert advice(rig) == ""
+    assert "300 ms (Rig page)" in (said := advice(rig, motion="continuous")) and "3.2 times the noise" in said

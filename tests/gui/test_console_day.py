@@ -154,7 +154,7 @@ def test_closing_during_a_scan_asks_and_the_next_start_offers_it(open_console, m
     operator, finals = open_console(scans.rig()), []
     operator.pick(operator.form.method, "wiener")
     operator.type(operator.form.sample, "overnight")
-    job = operator.start("20", speed=15.0)
+    job = operator.start("120", speed=15.0)
     operator.wait(lambda: job.status.done)
     job.control.pause()
     operator.see("Paused")
@@ -173,10 +173,10 @@ def test_closing_during_a_scan_asks_and_the_next_start_offers_it(open_console, m
 
     operator = open_console()
     assert (theme.dark, operator.form.sample.text(), operator.form.order.isVisible()) == (True, "overnight", True)
-    operator.see(f"{job.path.name} was interrupted after {job.status.done} of 20 readings")
+    operator.see(f"{job.path.name} was interrupted after {job.status.done} of 120 readings")
     operator.desk.set_up(speed="max")
     operator.press("Resume")
-    operator.see("20 of 20 readings")
+    operator.see("120 of 120 readings")
     operator.wait_for_the_end()
     assert read_scan(job.path).outcome == "finished"
 
