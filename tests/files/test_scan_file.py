@@ -42,7 +42,7 @@ def test_format_1_opens_whole_and_can_be_extended(path):
     scan = mr.read_scan(path)
     assert (scan.recipe.sample, scan.outcome, scan.shape) == ("Käfer", "finished", (11, 13))
     assert len(scan.usable_readings()) == 80
-    assert {Flag.CHECK, Flag.POSITION_DOUBTFUL} <= {reading.flags for reading in scan.readings}
+    assert {Flag.OVERLOAD, Flag.CHECK, Flag.POSITION_DOUBTFUL} <= {reading.flags for reading in scan.readings}
     assert np.corrcoef(mr.reconstruct(scan).image.ravel(), scan.arrays["truth"].ravel())[0, 1] > 0.9
     assert len(mr.resume(path, readings=90).usable_readings()) == 90
 
