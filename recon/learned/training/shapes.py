@@ -143,7 +143,10 @@ def _assembly(pen: Pen, rng: Generator) -> None:
     mirrored, rounded = rng.random() < 0.5, rng.random()
     for part in range(rng.integers(2, 9)):
         at, width, height = _point(rng, 0.7 if part else 0.1), log_uniform(rng, 0.06, 0.8), log_uniform(rng, 0.06, 0.6)
-        draw, ink = pen.ellipse if rng.random() < rounded else pen.box, int(rng.choice([SOLID, rng.integers(SOLID)]))
+        draw, ink = (
+            pen.ellipse if rng.random() < rounded else pen.box,
+            int(rng.choice([SOLID, int(rng.integers(SOLID))])),
+        )
         for place in (at, at.conjugate())[: 1 + mirrored]:
             draw(place, width, height, ink)
 
