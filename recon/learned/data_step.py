@@ -53,6 +53,18 @@ class DataStep(ABC):
     def correction(self, values: Floats, images: Floats) -> Floats:
         return self.smooth(self.back_project(values - self.forward(images)))
 
+    def fitted(self, values: Floats, images: Floats) -> Floats:
+        """The images taken all the way onto the readings."""
+        for _ in range(3):
+            images = images + self.correction(values, images)
+        return images
+
+    def error_once_fitted(self, std: Floats) -> float:
+        """The rms that fitting leaves of independent errors of this size, with the noise that it adds."""
+        draw = np.random.default_rng(0).standard_normal
+        noise = np.sqrt(self._noise_variance) * draw(len(self._noise_variance))
+        return float(np.sqrt(np.mean(self.fitted(noise, std * draw((1, *self.shape))) ** 2)))
+
     def beyond_noise(self, correction: Floats) -> Floats:
         """What is left of one correction after James-Stein shrinkage, allowing for twice the stated noise variance."""
         seen = self.forward(correction)

@@ -18,8 +18,6 @@ from maskraster.recon.problem import DivergedError, Estimate, Problem
 
 STEPS, LIVE_STEPS, ONWARD_STEPS = 16, 10, 2
 """For a final image, a live one from nothing, and a live one that goes on from the last."""
-FINAL_STD = 1.0
-"""The network judges the error of a single view; that of the mean over all views is this much smaller."""
 
 
 class _Progress(NamedTuple):
@@ -42,7 +40,7 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
         inputs[0] |= {name: earlier.state.inputs[0][name] for name in ("memory", "state")}
     image, std = _unroll(views, inputs, sign * problem.values, start[None], steps)
     image *= sign * problem.values.any()
-    return Estimate(image, std, state=_Progress(sign, inputs)) if live else Estimate(image, FINAL_STD * std)
+    return Estimate(image, std, state=_Progress(sign, inputs) if live else None)
 
 
 def weights_version() -> str:
@@ -66,8 +64,12 @@ def _unroll(
         correction = step.correction(values, image)
         if not np.abs(correction).max() < limit:  # far further from the readings than a blank image, or not a number
             raise DivergedError("The learned prior found no image that explains the readings.")
-    # Where the scene is unlike any in training, the readings have the last word.
-    return (image + step.beyond_noise(correction))[0], np.exp(log_std[0])
+    std = np.exp(log_std[0])
+    # The readings have the last word: where a nearly full, quiet scan knows far better than the network claims to,
+    if step.coverage.mean() > 0.75 and (left := step.error_once_fitted(std)) < np.sqrt(np.mean(std**2)) / 2:
+        return step.fitted(values, image)[0], np.full_like(std, left)
+    # and where the scene is so unlike any in training that a misfit remains.
+    return (image + step.beyond_noise(correction))[0], std
 
 
 @cache
