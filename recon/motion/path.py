@@ -40,8 +40,10 @@ class Path:
     def _mixes(self, readings: Ints, ages_s: Floats, shape: Shape) -> sparse.csr_array:
         times_s = self.times_s[readings]
         passed = self.at(times_s[:, None] - ages_s)
-        settled = np.isinf(self.rests_s[readings])
-        passed[settled] = self.positions[readings[settled], None]
+        rests_s = self.rests_s[readings, None]
+        # A plate at rest stays there until its reading is over.
+        at_rest = (rests_s > 0) & (ages_s <= rests_s)
+        passed = np.where(at_rest[..., None], self.positions[readings, None], passed)
         # A read-back may lie a hair past the last cell.
         slices = footprints_at(np.clip(passed, 0, np.subtract(shape, 1)), shape).tocoo()
         size = (len(times_s), slices.shape[1])
