@@ -24,12 +24,12 @@ from maskraster.config.model import changed
 from maskraster.config.rig import Rig
 
 TIME_CONSTANTS_S = {"simulated": (0.03, 0.1, 0.3, 1.0), "simulated-bright": (0.003, 0.03)}
-SWEEP_TIME_CONSTANT_S = 0.03
-"""The longest at which these stages still sweep at their top speed."""
-SWEPT_PERCENT = (15, 19, 23, 29, 40, 60)
+SWEEP_TIME_CONSTANT_S = {"simulated": 0.03, "simulated-bright": 0.003}
+"""The preset's own, or else the longest at which its stage still sweeps at top speed."""
+SWEPT_PERCENT = (15, 19, 23, 29, 40, 60, 100)
 STEPPED_READINGS = (177, 265, 353)
 BUILT_IN_SCENES = ("scissors", "car", "barred-hole")
-DRAWN_SCENES = 6
+DRAWN_SCENES = 3
 LEAD_OVER_FLAT_DB = 6
 
 
@@ -61,7 +61,7 @@ def compare(folder: Path, preset: str, pictures: list[str]) -> None:
     swept = []
     for scene in chosen:
         scans = [
-            run(folder, rig, scene, SWEEP_TIME_CONSTANT_S, motion="continuous", readings=f"{share}%")
+            run(folder, rig, scene, SWEEP_TIME_CONSTANT_S[preset], motion="continuous", readings=f"{share}%")
             for share in SWEPT_PERCENT
         ]
         swept.append([(scan.readings[-1].time_s, score(scan, "bayes"), score(scan, "auto")) for scan in scans])
@@ -93,7 +93,7 @@ def compare(folder: Path, preset: str, pictures: list[str]) -> None:
 def main(presets: list[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, pictures = Path(name), list(BUILT_IN_SCENES)
-        for number, scene in enumerate(scenes(DRAWN_SCENES)):
+        for number, scene in enumerate(scenes(DRAWN_SCENES, seed=1)):
             pictures.append(str(folder / f"{number}.png"))
             Image.fromarray(np.round(scene * 65535).astype(np.uint16)).save(pictures[-1])
         for preset in presets:

@@ -11,13 +11,14 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import check_size
 from maskraster.recon.problem import Problem
 from maskraster.recon.reading_model import ReadingModel, Start
-from maskraster.recon.sensing import StageSensing
+from maskraster.recon.sensing import Sensing, StageSensing
 from maskraster.recon.spectrum import PARTS, unit_spectrum
 from maskraster.recon.threads import one_blas_thread
 
 MAX_READINGS = 200_000
 MAX_PATTERNS = 40_000
 """Different patterns or positions; repeats are merged and do not count."""
+_PLACING_ERROR_CELLS = 0.12
 _NO_SIGNAL = 0.02
 """With less chance of a signal than this, readings are taken for noise."""
 
@@ -71,7 +72,7 @@ def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
     merged = np.flatnonzero(kept)[first]
     if len(fit.model.blocks) > 1 and not isinstance(sensing, StageSensing) and len(merged) > 1.2 * sensing.pixels:
         noise *= _misfit_of_least_squares(measurements, values, noise, kept)
-    noise = np.maximum(noise, _rounding_variance(measurements.values))
+    noise = np.maximum(noise, max(_rounding_variance(measurements.values), _placing_variance(sensing, values)))
     snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
     chance = _chance_of_signal(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else 0.0
 
@@ -157,6 +158,19 @@ def _misfit_of_least_squares(measurements: Measurements, values: Floats, noise: 
     sensing, weights = measurements.sensing, kept / noise
     misfit = values - sensing.forward(least_squares(sensing, values, weights))
     return max(float(weights @ misfit**2) / (kept.sum() - sensing.pixels), 1e-6)
+
+
+def _placing_variance(sensing: Sensing, values: Floats) -> float:
+    """Readings on the move err by a share of their change over one cell.
+
+    That error is smooth along a sweep, so the fit takes it for signal, and a sharp prior would then draw it.
+    """
+    if not isinstance(sensing, StageSensing) or not sensing.sweeps or not 2 < sensing.count < 0.9 * sensing.pixels:
+        return 0.0
+    straight = np.mean(np.abs(np.diff(sensing.positions, 2, axis=0)).max(axis=1) < 0.5) > 0.7
+    if not straight or sensing.footprints.nnz == sensing.count:
+        return 0.0
+    return float(_PLACING_ERROR_CELLS * 1.48 * np.median(np.abs(np.diff(values)))) ** 2
 
 
 def _rounding_variance(values: Floats) -> float:
