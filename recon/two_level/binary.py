@@ -45,7 +45,7 @@ def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:
     belief = _best_belief(channel, first, passes, 0.0)
     nearly = _NEAR_THE_LIMIT[0] < channel.freedom / problem.sensing.pixels < _NEAR_THE_LIMIT[1]
     stuck = belief.surprise > 0.4 * first.surprise and not np.ptp(belief.leaning)
-    if not live and nearly and stuck and (freed := escape(channel, belief, 900)):
+    if not live and nearly and stuck and (freed := escape(channel, belief, 700)):
         belief = settle(channel, Independent(float(freed.spins.mean())), freed, passes)
     # Noise and fine detail look alike until the image is resolved. Short of that, the stated noise stands.
     unrefuted = belief.doubt > _SURE and channel.stated_noise < 1.5 * belief.surprise

@@ -8,6 +8,7 @@ import maskraster.app as mr
 from maskraster.app.dataset import Dataset
 from maskraster.recon.motion.memory import Memory
 from maskraster.recon.motion.sweeps import plan_sweeps, split_into_sweeps
+from maskraster.recon.preparation import prepare
 
 
 @pytest.mark.parametrize("delay_s", [0.0, 0.06])
@@ -50,3 +51,10 @@ def test_sweeps_stay_on_the_plate_and_account_for_every_step(rows, cols, count):
     assert np.array_equal(np.vstack(sweeps), plan)
     assert all(np.ptp(sweep, axis=0).max() == len(sweep) - 1 for sweep in sweeps)
     assert count < rows * cols or len(np.unique(plan, axis=0)) == rows * cols
+
+
+def test_the_placing_error_of_a_sweep_is_not_taken_for_signal(tmp_path):
+    on = rig(plate={"rows": 29}, detector={"time_constant_s": 0.03})
+    scan = mr.scan(tmp_path / "run.scan", on, readings="25%", motion="continuous")
+    measurements = Dataset.of_scan(scan).measurements
+    assert prepare(measurements).noise_std > misfit(scan) * measurements.values.std() / 2
