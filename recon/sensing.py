@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -195,10 +196,15 @@ class PlateSensing(StageSensing):
         return PlateSensing(self.plate, footprints)
 
     def matrix(self) -> Floats:
-        used = self.footprints.indices if self.is_settled else np.unique(self.footprints.indices)
-        windows = sliding_window_view(self.plate.cells, self.shape)[np.divmod(used, self.shape[1])]
-        rows = windows.reshape(len(used), -1).astype(float)
-        return rows if self.is_settled else self.footprints[:, used] @ rows
+        cells, shares = np.divmod(self.footprints.indices, self.shape[1]), self.footprints.data
+        windows = sliding_window_view(self.plate.cells, self.shape)[cells].reshape(len(shares), -1)
+        if self.is_settled:
+            return windows.astype(float)
+        # Reading by reading, the windows turn into floats in the cache instead of in memory.
+        rows = np.empty((self.count, self.pixels))
+        for row, (start, end) in zip(rows, pairwise(self.footprints.indptr.tolist()), strict=True):
+            np.dot(shares[start:end], windows[start:end].astype(float), out=row)
+        return rows
 
 
 class SpotSensing(StageSensing):
