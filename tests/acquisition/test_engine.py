@@ -1,15 +1,19 @@
 import threading
 from collections import Counter
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from scans import job, misfit, rig, wait_until
+from instant import InstantDetector, InstantStage, own_rig
+from scans import command, job, misfit, rig, wait_until
 
 import maskraster.app as mr
 from maskraster.app.acquisition.control import State
+from maskraster.app.acquisition.devices import open_devices
 from maskraster.app.acquisition.following import follow
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError
+from maskraster.config.model import changed
 from maskraster.recon.orders import equal_spacing_below
 
 
@@ -124,12 +128,12 @@ def test_pause_holds_the_stage_and_the_scan_goes_on_after_it(path, motion):
 
 
 @pytest.mark.parametrize("motion", ["step", "continuous"])
-@pytest.mark.parametrize("command", ["stop", "halt"])
-def test_an_ended_scan_keeps_its_readings_and_resumes(path, command, motion):
-    running = commanding(path, 20, lambda control: getattr(control, command)(), readings="100%", motion=motion)
+@pytest.mark.parametrize("ending", ["stop", "halt"])
+def test_an_ended_scan_keeps_its_readings_and_resumes(path, ending, motion):
+    running = commanding(path, 20, lambda control: getattr(control, ending)(), readings="100%", motion=motion)
     running.wait()
     before = mr.read_scan(path)
-    assert before.outcome == running.status.state == {"stop": "stopped", "halt": "halted"}[command]
+    assert before.outcome == running.status.state == {"stop": "stopped", "halt": "halted"}[ending]
     assert 20 <= len(before.readings) < 300
     after = mr.resume(path, speed="max")
     assert after.readings[: len(before.readings)] == before.readings
@@ -231,3 +235,27 @@ def test_a_stuck_solver_never_delays_the_scan(path, monkeypatch):
         release.set()
         running.wait()
     assert sum(r.flags != Flag.CHECK for r in mr.read_scan(path).readings) == 60
+
+
+def test_two_programs_cannot_drive_one_rig(tmp_path):
+    with open_devices(rig()) as devices:
+        mr.save_rig(changed(devices.simulator.rig, simulation=None), tmp_path / "same.toml")
+        second = command("scan", "--rig", tmp_path / "same.toml", "--home", "-o", tmp_path / "run.scan")
+    assert second.returncode == 1
+    assert "Another scan or program is using" in second.stderr
+
+
+def test_the_computer_is_kept_awake_for_as_long_as_a_real_scan_runs(path, monkeypatch):
+    happened = []
+
+    @contextmanager
+    def running(**_):
+        happened.append("awake")
+        yield
+        happened.append("may sleep")
+
+    monkeypatch.setattr("wakepy.keep.running", running)
+    stage = InstantStage()
+    own = {"stage": stage, "detector": InstantDetector(stage, 11)}
+    mr.scan(path, own_rig(11), readings=2, on_reading=lambda _: happened.append("reading"), **own)
+    assert happened == ["awake", "reading", "reading", "may sleep"]
