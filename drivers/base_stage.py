@@ -50,7 +50,7 @@ class StageSettings(LinkSettings):
 
 
 class BaseStage(ABC):
-    """A `Stage` made of a controller's own commands, which a subclass gives in the methods below `_identify`."""
+    """A `Stage` made of a controller's own commands, which a subclass gives from `_identify` to `_recover`."""
 
     NAME: ClassVar[str]
     Settings: ClassVar[type[StageSettings]]

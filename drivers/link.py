@@ -47,7 +47,8 @@ class Link(ABC):
         self._writing = threading.RLock()
 
     @abstractmethod
-    def _open(self) -> None: ...
+    def _open(self) -> None:
+        """This and the next three raise `OSError` for a failure. A bad address may raise `ValueError` here."""
 
     @abstractmethod
     def _close(self) -> None: ...
@@ -57,7 +58,7 @@ class Link(ABC):
 
     @abstractmethod
     def _receive(self, wait_s: float) -> bytes:
-        """What has arrived, waiting about this long for the first of it. All four raise `OSError` for a failure."""
+        """What has arrived, waiting about this long for the first of it."""
 
     def open(self) -> None:
         self.close()
