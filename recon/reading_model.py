@@ -10,6 +10,7 @@ from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.drift import drift_shapes
 from maskraster.recon.evidence import Block, Fit, Model
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.revisits import is_revisit, revisit_changes
 from maskraster.recon.sensing import Sensing, StageSensing
 from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, part_covariances
 from maskraster.recon.spikes import may_be_spikes, without_spikes
@@ -51,9 +52,8 @@ class ReadingModel:
         spread = max(np.median(distance) / 0.6745, np.quantile(distance, 0.95) / 30)
         self.unit = float(max(spread if spread > least else varying.std(), least))
         self._values = varying / self.unit * (np.ptp(varying) > least)
-        self.repeats = np.ones(self._count, bool)
+        self.repeats = is_revisit(labels)
         """The readings whose pattern was read before."""
-        self.repeats[np.unique(labels, return_index=True)[1]] = False
         self._drift_shapes = drift_shapes(measurements, self.repeats)
         self._groups = _groups(self._sensing, labels)
         self._suspects = may_be_spikes(self._sensing, labels)
@@ -99,8 +99,7 @@ class ReadingModel:
         return by_repeats[: max(_KERNEL_ELEMENTS // len(by_repeats[0]) ** 2, 1)]
 
     def _first_noise(self) -> float:
-        together = np.argsort(self._labels, kind="stable")
-        changes = np.diff(self._values[together])[self.repeats[together][1:]]
+        changes = revisit_changes(self._values, self._labels)
         return float(np.log(np.clip(np.median(changes**2), 1e-7, 1))) if changes.size else np.log(0.01)
 
     def _settle(

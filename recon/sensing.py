@@ -66,11 +66,6 @@ class Sensing(ABC):
         """One label per reading, equal where the pattern is at least much the same."""
         return self.repeat_labels()
 
-    def gram(self) -> Floats:
-        """A Aᵀ."""
-        matrix = self.matrix()
-        return matrix @ matrix.T
-
 
 class PatternSensing(Sensing):
     """One explicit pattern of any real values for each reading."""
@@ -125,10 +120,6 @@ class StageSensing(Sensing):
     @abstractmethod
     def with_footprints(self, footprints: sparse.csr_array) -> "StageSensing":
         """The same optics with other readings."""
-
-    def at(self, positions: np.ndarray) -> "StageSensing":
-        """The same optics with settled readings at these (row, col)."""
-        return self.with_footprints(footprints_at(positions, self.shape))
 
     @cached_property
     def positions(self) -> Floats:

@@ -8,7 +8,7 @@ from maskraster.recon.sensing import PlateSensing, Sensing
 from maskraster.recon.spectrum import to_cosines
 
 THRESHOLD = 5.0
-"""Standard deviations. Of sound readings, one in a million and a half lies further out."""
+"""Standard deviations. Of sound readings, one in 1.7 million lies further out."""
 FEWEST_READINGS = 20
 MOST_SHARE = 0.1
 

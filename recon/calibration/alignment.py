@@ -14,6 +14,7 @@ from maskraster.recon.calibration.target_fit import AXES, CENTRE, PLAY, TargetFi
 from maskraster.recon.drift import drift_shapes
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
+from maskraster.recon.revisits import is_revisit, revisit_changes
 from maskraster.recon.threads import one_blas_thread
 
 FEWEST_READINGS = 120
@@ -98,9 +99,7 @@ def require_alignable(plate: Plate, readings: int) -> None:
 
 def _drift(measurements: Measurements, labels: np.ndarray) -> Floats:
     count = len(measurements)
-    repeats = np.ones(count, bool)
-    repeats[np.unique(labels, return_index=True)[1]] = False
-    shapes = drift_shapes(measurements, repeats)
+    shapes = drift_shapes(measurements, is_revisit(labels))
     none = np.zeros((count, 0))
     return orth(np.hstack([np.ones((count, 1)), shapes.get("walk", none)[:, : count // 16], shapes.get("steps", none)]))
 
@@ -140,8 +139,7 @@ def _variance(residuals: Floats, spared: float = 0.02) -> float:
 
 def _noise(residuals: Floats, labels: np.ndarray, confidence: float) -> float:
     """An upper bound on the noise variance, from the scatter of repeated positions. None is allowed without them."""
-    order = np.argsort(labels, kind="stable")
-    changes = np.diff(residuals[order])[np.diff(labels[order]) == 0]
+    changes = revisit_changes(residuals, labels)
     if len(changes) < 4:
         return 0.0
     return _variance(changes, 0.06) / 2 * len(changes) / float(chdtri(len(changes), confidence))

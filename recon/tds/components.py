@@ -56,12 +56,6 @@ def drift_curves(count: int, times_s: Floats | None = None, segments: Ints | Non
     return curves if segments is None else np.column_stack([curves, segments[:, None] == np.unique(segments)[1:]])
 
 
-def revisit_changes(values: Floats, labels: Ints) -> Floats:
-    """From each visit of a position to the next."""
-    order = np.argsort(labels, kind="stable")
-    return np.diff(values[order])[np.diff(labels[order]) == 0]
-
-
 def decompose(traces: Floats, openings: Floats, drifts: Floats, most_shapes: int) -> Components:
     """`openings` is how many cells each reading's mask leaves open."""
     late = lags(traces, traces.mean(axis=0), DRIFT_REACH)
