@@ -148,7 +148,7 @@ class ScanWriter:
 
     def _commit(self, batch: list[scanfile.Statement]) -> str | None:
         try:
-            with self._connection:
+            with scanfile.COMMITTING, self._connection:
                 for statement in batch:
                     self._connection.execute(*statement)
         except (sqlite3.Error, UnicodeError) as error:

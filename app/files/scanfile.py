@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 import struct
+import threading
 import zlib
 from contextlib import closing
 from pathlib import Path
@@ -37,6 +38,8 @@ CREATE TABLE later_flags (reading INTEGER NOT NULL REFERENCES readings, flags IN
 CREATE TABLE events (at TEXT NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL);
 """
 _TRACE_TYPE = "<f8"
+COMMITTING = threading.Lock()
+"""On POSIX, closing a file drops all of the program's locks on it, so no plain read may overlap a commit."""
 
 Statement = tuple[str, tuple[Any, ...]]
 
@@ -103,7 +106,7 @@ def read_scan(path: str | Path, traces: bool = True) -> Scan:
 def _check_signature(path: Path) -> None:
     """Read as plain bytes, so that SQLite never touches a file that is not ours."""
     try:
-        with path.open("rb") as file:
+        with COMMITTING, path.open("rb") as file:
             start = file.read(72)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
