@@ -22,7 +22,7 @@ _MOST_SHAPES_LIVE = 5
 _SOLVED_WITH_CARE = 3
 """The weaker components get the quick solve of a live preview."""
 _READINGS_TO_TEST = 40
-_GREY_METHODS = ("auto", "bayes", "learned", "tv", "direct")
+_GREY_METHODS = ("auto", "bayes", "learned", "tv", "direct", "wiener")
 """Any other method solves only the strongest component, since no other can have two levels; `auto` does the rest."""
 _ODDS_OF_NONE = (200.0, 1.0)
 """For gain and delay. An evenly lit cover is common, and a beam's profile is plain to see; no surface is flat."""
