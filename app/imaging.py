@@ -26,7 +26,7 @@ def read_dataset(
     source: Source, plate: Plate | str | Path | None = None, rig: Rig | str | Path | None = None, correct: bool = False
 ) -> Dataset:
     """With `correct`, the readings as mended by the correction that their diagnosis offers."""
-    rig = rig if rig is None or isinstance(rig, Rig) else load_rig(rig)
+    rig = None if rig is None else load_rig(rig)
     if isinstance(source, str | Path):
         source = load_dataset(source, plate, rig)
     elif isinstance(source, Scan):

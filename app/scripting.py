@@ -52,7 +52,7 @@ def resume(
     `rig` only gives the instruments' addresses, where these have changed.
     """
     total = None if readings is None else str(readings)
-    follow(ScanJob.resuming(path, _options(options), total, speed, _loaded(rig) if rig else None), ask)
+    follow(ScanJob.resuming(path, _options(options), total, speed, load_rig(rig) if rig else None), ask)
     return read_scan(path)
 
 
@@ -64,10 +64,6 @@ def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
         return Planner(rig, checked, shape, devices.stage_info, devices.detector_info).plan()
 
 
-def _loaded(rig: RigLike) -> Rig:
-    return rig if isinstance(rig, Rig) else load_rig(rig)
-
-
 def _options(given: dict[str, Any]) -> Options:
     return replace(Options(live=False), **given)
 
@@ -76,7 +72,7 @@ def rig_and_recipe(
     rig: RigLike, scene: str | Path | None, speed: float | str | None, seed: int | None, recipe: dict[str, Any]
 ) -> tuple[Rig, Recipe]:
     """One seed serves the random order and the simulated bench. Settings of None keep their defaults."""
-    rig = _loaded(rig)
+    rig = load_rig(rig)
     scene = None if scene is None else str(scene)
     rig = with_simulation(rig, scene=scene, speed=speed, seed=seed if rig.simulated else None)
     given = {name: value for name, value in (recipe | {"seed": seed}).items() if value is not None}

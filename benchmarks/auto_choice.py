@@ -20,7 +20,7 @@ EXACT_DB = 45
 def single_image(measurements: Measurements, method: str) -> np.ndarray:
     problem = prepare(measurements).problem
     try:
-        return problem.level + problem.scale * methods.solve(method, problem).image
+        return problem.in_own_units(methods.solve(method, problem).image)
     except DivergedError:
         return np.full(problem.sensing.shape, problem.level)
 

@@ -44,7 +44,7 @@ def trial(kind: str, ratio: float, seed: int) -> tuple[Floats, dict[str, Floats]
     images = {}
     for name, solve in SOLVERS.items():
         try:
-            images[name] = problem.level + problem.scale * solve(problem).image
+            images[name] = problem.in_own_units(solve(problem).image)
         except DivergedError:
             print(f"{name} diverged: {kind}, M/N = {ratio}, trial {seed}")
             images[name] = np.full(PLATE.shape, problem.level)

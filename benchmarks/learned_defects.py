@@ -57,7 +57,7 @@ def compare(readings: int, snr_db: float, scans: int) -> None:
             "flat areas": (0 * sound, ndimage.morphological_gradient(sound, 5) < 0.05),
         }
         for method in METHODS:
-            images = [problem.level + problem.scale * methods.solve(method, problem).image for problem in problems]
+            images = [problem.in_own_units(methods.solve(method, problem).image) for problem in problems]
             for inspector, (master, searched) in inspectors.items():
                 clean, flawed = (spots(image - master) for image in images)
                 alarms[method, inspector] += clean[searched].tolist()

@@ -28,7 +28,7 @@ def row(label: str, truths: list[Floats], positions: Ints | int, snr_db: float =
         problem = prepare(measure(truth, positions, snr_db, plate, seed)).problem
         estimates = [methods.solve("learned", problem, live=live) for live in (False, True)]
         estimates += [methods.solve(method, problem) for method in ("bayes", "direct")]
-        images = [problem.level + problem.scale * estimate.image for estimate in estimates]
+        images = [problem.in_own_units(estimate.image) for estimate in estimates]
         assert estimates[0].std is not None
         covered = abs(images[0] - truth) <= 1.645 * problem.scale * estimates[0].std
         steepness = ndimage.gaussian_gradient_magnitude(truth, 0.7)

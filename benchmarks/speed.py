@@ -69,7 +69,7 @@ def main() -> None:
     problems = [prepare(measure(scene, 353)).problem for scene in chosen]
     for name, solve in (("bayes", lambda problem: bayes.solve(problem).image), ("its dense form", dense_bayes)):
         start = time.perf_counter()
-        images = [problem.level + problem.scale * solve(problem) for problem in problems]
+        images = [problem.in_own_units(solve(problem)) for problem in problems]
         each_s, quality = (time.perf_counter() - start) / len(chosen), np.mean(list(map(psnr, images, chosen)))
         print(f"  {name:24} {1000 * each_s:.0f} ms, {quality:.2f} dB", flush=True)
 

@@ -47,7 +47,7 @@ def their_positions(read: Reader, count: int) -> Ints:
 
 def image_of(measurements: Measurements) -> Floats:
     problem = prepare(measurements).problem
-    return problem.level + problem.scale * bayes.solve(problem).image
+    return problem.in_own_units(bayes.solve(problem).image)
 
 
 def coverage_maps() -> Figure:

@@ -28,7 +28,7 @@ def solved(measurements: Measurements) -> tuple[Floats, str | None, float]:
     problem = prepare(measurements).problem
     start = time.perf_counter()
     estimate = binary.solve(problem)
-    return problem.level + problem.scale * estimate.image, estimate.text, 1e3 * (time.perf_counter() - start)
+    return problem.in_own_units(estimate.image), estimate.text, 1e3 * (time.perf_counter() - start)
 
 
 def random_patterns(trials: int) -> None:

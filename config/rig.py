@@ -7,6 +7,7 @@ from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat, StringConstrai
 from maskraster.config.calibration import Calibration
 from maskraster.config.geometry import Geometry
 from maskraster.config.model import Model
+from maskraster.config.recipe import Region
 from maskraster.config.simulation import Simulation
 
 
@@ -47,3 +48,7 @@ class Rig(Model):
     @property
     def simulated(self) -> bool:
         return self.simulation is not None
+
+    def pitch_mm(self, region: Region | None) -> float:
+        """From one position to the next: a raster region's step, or else the plate's cell."""
+        return region.step_mm if region else self.plate.pitch_mm

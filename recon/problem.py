@@ -27,6 +27,9 @@ class Problem:
     earlier: "Estimate | None" = None
     """The same solver's live answer a few readings ago, in this problem's level and scale. It may go on from there."""
 
+    def in_own_units(self, image: Floats) -> Floats:
+        return self.level + self.scale * image
+
     def image_in(self, other: "Problem", image: Floats) -> Floats:
         """An x of this problem as an x of another."""
         return (self.level - other.level + self.scale * image) / other.scale

@@ -49,10 +49,6 @@ class Engine:
         self._flagged_in_a_sweep: set[int] = set()
         self._count = count
 
-    @property
-    def _plan(self) -> np.ndarray:
-        return self._scan.arrays["plan"]
-
     def run(self) -> State:
         """Scan to the end, or until told to stop. Returns how it ended."""
         if self._scan.recipe.motion == "continuous" and (reason := self._stepper.pace.why_not_sweep):
@@ -80,7 +76,7 @@ class Engine:
         self._recovery.find_reference()
         # An adaptive order may go anywhere.
         self._positioner.check_limits(
-            np.indices(self._scan.shape).reshape(2, -1).T if self._planner.adaptive else self._plan
+            np.indices(self._scan.shape).reshape(2, -1).T if self._planner.adaptive else self._stepper.plan
         )
         if not self._clock_started:
             self._stepper.start_clock()
@@ -91,7 +87,7 @@ class Engine:
 
     def _take_stock(self) -> None:
         taken = {reading.step for reading in self._scan.usable_readings()}.union(self._given_up)
-        self._pending = deque(step for step in range(len(self._plan)) if step not in taken)
+        self._pending = deque(step for step in range(len(self._stepper.plan)) if step not in taken)
 
     def _work_through_plan(self) -> None:
         while not self._control.goal and (self._pending or self._choose_more()):
@@ -123,7 +119,7 @@ class Engine:
             return []
         ahead = islice(self._pending, max(self._scan.shape))
         steps = list(takewhile(lambda step: step not in self._flagged_in_a_sweep, ahead))
-        return steps[split_into_sweeps(self._plan[steps])[0]] if steps else []
+        return steps[split_into_sweeps(self._stepper.plan[steps])[0]] if steps else []
 
     def _sweep(self, steps: list[int]) -> None:
         """What comes back flagged is taken again at rest."""
@@ -147,7 +143,7 @@ class Engine:
 
     def _choose_more(self) -> bool:
         """The rule of Spinoulas et al.: next come the positions whose readings are least certain."""
-        if (wanted := self._count - len(self._plan)) <= 0:
+        if (wanted := self._count - len(self._stepper.plan)) <= 0:
             return False
         from maskraster.recon.adaptive import most_uncertain
 
@@ -156,7 +152,9 @@ class Engine:
         # The peak to peak of a trace is not linear in the image, but a time gate is.
         dataset = picture_of(dataset, "bayes", live=True).dataset if dataset.has_traces else dataset
         chosen = most_uncertain(dataset.measurements, at_once)
-        self._writer.set_array("plan", np.vstack([self._plan, self._planner.toured(chosen, self._plan[-1])]))
+        self._writer.set_array(
+            "plan", np.vstack([self._stepper.plan, self._planner.toured(chosen, self._stepper.plan[-1])])
+        )
         self._take_stock()
         return True
 

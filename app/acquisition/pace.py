@@ -23,7 +23,7 @@ class Pace:
 
     @property
     def pitch_mm(self) -> float:
-        return self.recipe.region.step_mm if self.recipe.region else self.rig.plate.pitch_mm
+        return self.rig.pitch_mm(self.recipe.region)
 
     @property
     def full_rest_s(self) -> float:

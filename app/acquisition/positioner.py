@@ -17,7 +17,7 @@ class Positioner:
     def __init__(self, devices: Devices, region: Region | None, halted: threading.Event) -> None:
         self._devices, self._halted = devices, halted
         self.geometry = devices.rig.geometry
-        self._pitch_mm = region.step_mm if region else devices.rig.plate.pitch_mm
+        self._pitch_mm = devices.rig.pitch_mm(region)
         self._first_cell = (region.y_mm / region.step_mm, region.x_mm / region.step_mm) if region else (0.0, 0.0)
         self._carriage: Point | None = None
         self._slack_mm = [0.0, 0.0]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -80,19 +81,7 @@ class Stepper:
             flags |= Flag.NOT_A_NUMBER
         if sample.delays_ps is not None:
             self._keep_time_axis(sample.delays_ps)
-        reading = Reading(
-            where.row,
-            where.col,
-            where.commanded,
-            where.read_back,
-            where.time_s,
-            float(sample.value),
-            Flag(flags),
-            self.segment,
-            where.step,
-            sample.trace,
-            where.rest_s,
-        )
+        reading = replace(where, value=float(sample.value), flags=Flag(flags), segment=self.segment, trace=sample.trace)
         self.writer.append(reading)
         return reading
 

@@ -35,7 +35,9 @@ def rig_path(name_or_path: str | Path) -> Path:
     raise UserError(f"There is no rig file or preset {str(name_or_path)!r}. The presets: {', '.join(preset_names())}.")
 
 
-def load_rig(name_or_path: str | Path) -> Rig:
+def load_rig(name_or_path: Rig | str | Path) -> Rig:
+    if isinstance(name_or_path, Rig):
+        return name_or_path
     path = rig_path(name_or_path)
     rig = validated(Rig, _lower_keys(tomllib.loads(_toml_text(path))), f"The rig {path.name}")
     if rig.plate.file:

@@ -82,7 +82,7 @@ class Scan:
 
     @property
     def pitch_mm(self) -> float:
-        return self.recipe.region.step_mm if self.recipe.region else self.rig.plate.pitch_mm
+        return self.rig.pitch_mm(self.recipe.region)
 
     @property
     def unit(self) -> str:
