@@ -58,7 +58,7 @@ def calibrate(
 
     On a real rig `ready` is given each instruction, and the stage moves only once it returns True.
     """
-    procedure, rig = procedure_named(name, **settings), rig if isinstance(rig, Rig) else load_rig(rig)
+    procedure, rig = procedure_named(name, **settings), load_rig(rig)
     if scans:
         return from_scans(procedure, rig, scans)
     rig = with_own_objects(rig, stage, detector)
