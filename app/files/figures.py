@@ -110,7 +110,10 @@ def add_colour_bar(drawn: AxesImage, scale: ColourScale, level_bar: Axes | None 
     bar = level_bar or axes.inset_axes((1 + 0.04 * wider, (1 - taller) / 2, 0.05 * wider, taller))
     orientation = "horizontal" if level_bar else "vertical"
     label = textwrap.fill(one_line(scale.caption, 100), 38)
-    axes.figure.colorbar(drawn, bar, orientation=orientation, extend=ends, label=label)
+    colours = axes.figure.colorbar(drawn, bar, orientation=orientation, extend=ends, label=label).solids
+    assert colours
+    # Rasterising takes a canvas as large as the page, and holds up every other thread. The edges hide the seams.
+    colours.set(rasterized=False, edgecolor="face", linewidth=0.2)
 
 
 def save_figure(figure: Figure, picture: Picture, file: BinaryIO, suffix: str, **options: Any) -> None:
