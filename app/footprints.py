@@ -5,7 +5,7 @@ from scipy import sparse
 
 from maskraster.app.files.scan import Scan
 from maskraster.recon.motion.delay import estimate_delay_s
-from maskraster.recon.motion.memory import Memory
+from maskraster.recon.motion.memory import DetectorMemory
 from maskraster.recon.motion.path import Path
 from maskraster.recon.motion.profile import Profile
 from maskraster.recon.sensing import footprints_at
@@ -20,7 +20,7 @@ def footprints_of(scan: Scan) -> tuple[sparse.csr_array, float | None]:
         return footprints_at(positions[usable], scan.shape), None
     stage, detector = scan.instruments["stage"], scan.instruments["detector"]
     profile = Profile(stage["speed_mm_s"] / scan.pitch_mm, stage["acceleration_mm_s2"] / scan.pitch_mm)
-    memory = Memory(detector["time_constant_s"], detector["poles"], detector["reading_s"])
+    memory = DetectorMemory(detector["time_constant_s"], detector["poles"], detector["reading_s"])
     path = Path(times_s, positions, rests_s, profile)
     delay_s = None if rests_s.all() else estimate_delay_s(path, values, good > 0, memory)
     return path.footprints(usable, scan.shape, memory, delay_s or 0.0), delay_s

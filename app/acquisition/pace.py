@@ -7,7 +7,7 @@ from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
 from maskraster.drivers.stage import StageInfo
-from maskraster.recon.motion.memory import Memory
+from maskraster.recon.motion.memory import DetectorMemory
 from maskraster.recon.motion.profile import Profile
 
 _EXCHANGES_MARGIN = 1.5
@@ -65,5 +65,5 @@ class Pace:
         return Profile(self.stage.speed_mm_s / self.pitch_mm, self.stage.acceleration_mm_s2 / self.pitch_mm)
 
     @property
-    def _memory(self) -> Memory:
-        return Memory(self.detector.time_constant_s, self.detector.poles)
+    def _memory(self) -> DetectorMemory:
+        return DetectorMemory(self.detector.time_constant_s, self.detector.poles)

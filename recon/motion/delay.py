@@ -6,7 +6,7 @@ Each pass shows a place's value in the signal a lag later. Only at the right lag
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, Ints
-from maskraster.recon.motion.memory import Memory
+from maskraster.recon.motion.memory import DetectorMemory
 from maskraster.recon.motion.path import Path
 
 _FEWEST_MEETINGS = 6
@@ -14,7 +14,7 @@ _LIKELY_DELAY_S = 0.1
 """The spread of the prior, which keeps the estimate near zero where the readings show nothing."""
 
 
-def estimate_delay_s(path: Path, values: Floats, usable: Bools, memory: Memory) -> float:
+def estimate_delay_s(path: Path, values: Floats, usable: Bools, memory: DetectorMemory) -> float:
     filter_s = float(memory.ages_s().mean())
     moving = usable & (path.rests_s == 0)
     inside = np.flatnonzero(moving[:-2] & moving[1:-1] & moving[2:]) + 1

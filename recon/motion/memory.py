@@ -15,7 +15,7 @@ _LARGEST_LAG_CELLS = 0.12
 
 
 @dataclass(frozen=True)
-class Memory:
+class DetectorMemory:
     time_constant_s: float
     poles: int
     window_s: float = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from maskraster.recon.arrays import Floats, Ints, Shape
-from maskraster.recon.motion.memory import Memory
+from maskraster.recon.motion.memory import DetectorMemory
 from maskraster.recon.motion.profile import Profile
 from maskraster.recon.sensing import footprints_at
 
@@ -31,7 +31,9 @@ class Path:
         known_s, known = self._knots
         return np.stack([np.interp(times_s, known_s, axis) for axis in known.T], axis=-1)
 
-    def footprints(self, readings: Ints, shape: Shape, memory: Memory, delay_s: float = 0.0) -> sparse.csr_array:
+    def footprints(
+        self, readings: Ints, shape: Shape, memory: DetectorMemory, delay_s: float = 0.0
+    ) -> sparse.csr_array:
         """Each of these readings as the mix of positions that the detector's filter makes of the path."""
         ages_s = memory.ages_s() + delay_s
         parts = np.array_split(readings, -(-len(readings) // _READINGS_AT_ONCE))

@@ -6,7 +6,7 @@ from scans import misfit, rig
 
 import maskraster.app as mr
 from maskraster.app.dataset import Dataset
-from maskraster.recon.motion.memory import Memory
+from maskraster.recon.motion.memory import DetectorMemory
 from maskraster.recon.motion.sweeps import plan_sweeps, split_into_sweeps
 from maskraster.recon.preparation import prepare
 
@@ -37,7 +37,7 @@ def test_a_rig_that_cannot_sweep_steps_and_says_so(tmp_path):
 
 @pytest.mark.parametrize(("poles", "bandwidth"), [(1, 1 / 4), (2, 1 / 8), (3, 3 / 32), (4, 5 / 64)])
 def test_the_filter_has_the_manual_s_noise_bandwidth_and_mean_delay(poles, bandwidth):
-    memory = Memory(0.1, poles)
+    memory = DetectorMemory(0.1, poles)
     assert memory.averaging_s == pytest.approx(0.1 / (2 * bandwidth))
     assert memory.ages_s().mean() == pytest.approx(0.1 * poles)
 
