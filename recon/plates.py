@@ -5,6 +5,7 @@ from math import gcd, isqrt
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from maskraster.recon.arrays import InputError, Ints, Shape
 
@@ -39,6 +40,13 @@ class Plate:
 
     def window(self, row: int, col: int) -> np.ndarray:
         return self.cells[row : row + self.shape[0], col : col + self.shape[1]]
+
+    @cached_property
+    def open_cells(self) -> Ints:
+        """How many cells are open in the window at each position."""
+        rows, cols = self.shape
+        down = sliding_window_view(self.cells, rows, axis=0).sum(axis=-1, dtype=int)
+        return sliding_window_view(down, cols, axis=1).sum(axis=-1)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Plate) and np.array_equal(self.cells, other.cells)

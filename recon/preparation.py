@@ -64,8 +64,8 @@ def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
     model = ReadingModel(measurements)
     fit, start = model.fitted(start)
     kept = ~fit.rejected
-    level, drift, nuisance = _level_and_drift(model, fit)
-    values = measurements.values - drift - level * model.uniform
+    level, drift, nuisance = _level_and_drift(model, fit, sensing.uniform)
+    values = measurements.values - drift - level * sensing.uniform
 
     noise = fit.noise * model.unit**2
     _, first, rows, times_read = np.unique(labels[kept], return_index=True, return_inverse=True, return_counts=True)
@@ -125,7 +125,7 @@ def _chance_of_signal(model: ReadingModel, fit: Fit, snr: float) -> float:
     return float(1 + np.tanh(model.evidence_of_signal(fit) - needed)) / 2
 
 
-def _level_and_drift(model: ReadingModel, fit: Fit) -> tuple[float, Floats, Floats]:
+def _level_and_drift(model: ReadingModel, fit: Fit, uniform: Floats) -> tuple[float, Floats, Floats]:
     """The image's level, what to take off each reading, and curves whose N(0, 1) amounts may still be in them."""
     amounts, covariance = fit.amounts.copy(), fit.spread @ fit.spread.T
     amounts[:2] += model.guess / model.unit
@@ -133,7 +133,7 @@ def _level_and_drift(model: ReadingModel, fit: Fit) -> tuple[float, Floats, Floa
         # An offset that is not clearly there is held at zero, which fixes the level far better.
         pull = covariance[1] / covariance[1, 1]
         amounts, covariance = amounts - pull * amounts[1], covariance - np.outer(pull, covariance[1])
-    level = amounts[0] * model.unit / np.sqrt(np.mean(model.uniform**2)) if model.constants[:, 0].any() else 0.0
+    level = amounts[0] * model.unit / np.sqrt(np.mean(uniform**2)) if model.constants[:, 0].any() else 0.0
     curves = model.unit * fit.curves[:, 1:]
     present = curves.any(axis=0)
     variances, directions = np.linalg.eigh(covariance[1:, 1:][present][:, present])

@@ -40,9 +40,7 @@ class ReadingModel:
         self._sensing = measurements.sensing
         self._labels = labels = self._sensing.place_labels()
         self._count = len(measurements)
-        self.uniform = self._sensing.forward(np.ones(self._sensing.shape))
-        """The readings of an image of ones."""
-        self.constants = _constants(self.uniform, self._sensing)
+        self.constants = _constants(self._sensing)
         values = measurements.values
         distance = np.abs(values - np.median(values))
         usual = distance <= np.quantile(distance, 0.95, method="higher")
@@ -150,9 +148,9 @@ def _spectrum_covariance() -> Floats:
     return covariance + 4.0**2
 
 
-def _constants(uniform: Floats, sensing: Sensing) -> Floats:
+def _constants(sensing: Sensing) -> Floats:
     """Columns for the image's level and, where the patterns can tell the two apart, for the detector's offset."""
-    ones = np.ones(len(uniform))
+    uniform, ones = sensing.uniform, np.ones(sensing.count)
     if np.max(uniform**2) <= 1e-12 * sensing.gains.max():
         return np.column_stack([0 * ones, ones])
     level = uniform / np.sqrt(np.mean(uniform**2))

@@ -58,6 +58,14 @@ class Sensing(ABC):
         gains = self._centred_energies()
         return np.maximum(gains, 1e-6 * gains.max() or 1)
 
+    @cached_property
+    def uniform(self) -> Floats:
+        """The readings of an image of ones."""
+        return self._uniform()
+
+    def _uniform(self) -> Floats:
+        return self.forward(np.ones(self.shape))
+
     def _centred_energies(self) -> Floats:
         rows = self.matrix()
         return np.einsum("mn,mn->m", rows, rows) - rows.sum(axis=1) ** 2 / self.pixels
@@ -158,8 +166,11 @@ class StageSensing(Sensing):
 
     def _centred_energies(self) -> Floats:
         """Taking all positions to be like the first, and unrelated to one another."""
-        first = self.all_readings(np.eye(1, self.pixels).reshape(self.shape))
-        return first.var() * self.pixels * np.add.reduceat(self.footprints.data**2, self.footprints.indptr[:-1])
+        shares = np.add.reduceat(self.footprints.data**2, self.footprints.indptr[:-1])
+        return self._first_pattern().var() * self.pixels * shares
+
+    @abstractmethod
+    def _first_pattern(self) -> np.ndarray: ...
 
     def place_labels(self) -> Ints:
         """The whole-cell position that gives each reading its largest share."""
@@ -186,6 +197,12 @@ class PlateSensing(StageSensing):
     def with_footprints(self, footprints: sparse.csr_array) -> "PlateSensing":
         return PlateSensing(self.plate, footprints)
 
+    def _first_pattern(self) -> np.ndarray:
+        return self.plate.window(0, 0)
+
+    def _uniform(self) -> Floats:
+        return self.footprints @ self.plate.open_cells.ravel()
+
     def matrix(self) -> Floats:
         cells, shares = np.divmod(self.footprints.indices, self.shape[1]), self.footprints.data
         windows = sliding_window_view(self.plate.cells, self.shape)[cells].reshape(len(shares), -1)
@@ -210,6 +227,9 @@ class SpotSensing(StageSensing):
 
     def with_footprints(self, footprints: sparse.csr_array) -> "SpotSensing":
         return SpotSensing(self.shape, footprints)
+
+    def _first_pattern(self) -> np.ndarray:
+        return np.eye(1, self.pixels)
 
     def matrix(self) -> Floats:
         return self.footprints.toarray()

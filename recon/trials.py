@@ -100,9 +100,9 @@ class Trial:
         images = np.array([estimate.image for estimate in self.estimates.values()])
         misses = problem.values - sensing.forward(self.problem.image_in(problem, images))
         # The drift's estimate moves as readings arrive, and with it the level.
-        seen_uniform = sensing.forward(np.ones(sensing.shape))
-        uniform, seen_uniform[held] = seen_uniform.copy(), 0
-        misses -= np.outer(misses @ seen_uniform, uniform) / (seen_uniform @ seen_uniform + 1e-12)
+        seen_uniform = sensing.uniform.copy()
+        seen_uniform[held] = 0
+        misses -= np.outer(misses @ seen_uniform, sensing.uniform) / (seen_uniform @ seen_uniform + 1e-12)
 
         expected = np.mean(sensing.forward(ratio * self.linear[1])[:, held] ** 2, axis=0)
         size = sensing.gains[held]
@@ -118,7 +118,7 @@ class CrossValidation:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         count = problem.sensing.count
-        uniform = problem.sensing.forward(np.ones(problem.sensing.shape))
+        uniform = problem.sensing.uniform
         spare = np.flatnonzero(uniform**2 <= 0.2 * (uniform @ uniform))  # not one that alone fixes the level
         # Along a sweep each reading is all but given by its neighbours, so they are left out together.
         run = _RUN if _in_sweeps(problem) else 1

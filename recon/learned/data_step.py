@@ -78,14 +78,13 @@ class _Factorised(DataStep):
         self._matrix = problem.sensing.matrix().astype(np.float32)
         covariance = reading_covariance(problem.sensing, self._spectrum) + problem.nuisance @ problem.nuisance.T
         covariance[np.diag_indices_from(covariance)] += self._noise_variance + 1e-9 * np.diagonal(covariance)
-        root = inverse_cholesky(covariance)
-        self._inverse = root.T @ root
+        self._root = inverse_cholesky(covariance)
 
     def forward(self, images: Floats) -> Floats:
         return images.reshape(len(images), -1).astype(np.float32) @ self._matrix.T
 
     def back_project(self, values: Floats) -> Floats:
-        return ((values @ self._inverse).astype(np.float32) @ self._matrix).reshape(-1, *self.shape)
+        return ((values @ self._root.T @ self._root).astype(np.float32) @ self._matrix).reshape(-1, *self.shape)
 
 
 class _Iterated(DataStep):
@@ -97,7 +96,7 @@ class _Iterated(DataStep):
         # A common factor on the noise shortens the step a little, keeps the readings' weights and bounds G's condition.
         self._damped = self._noise_variance * max(1, 0.03 * ERROR_VARIANCE / self.noise**2)
         self._weights = 1 / (ERROR_VARIANCE * self._sensing.gains + self._damped)
-        uniform = self._sensing.forward(np.full(self.shape, np.sqrt(self._spectrum[0, 0] / self._sensing.pixels)))
+        uniform = self._sensing.uniform * np.sqrt(self._spectrum[0, 0] / self._sensing.pixels)
         strong = np.column_stack([uniform, self._nuisance])
         weighted = strong.T * self._weights
         self._strong = inverse_cholesky(weighted @ strong + np.eye(len(weighted))) @ weighted
@@ -128,8 +127,7 @@ def data_step(problem: Problem) -> DataStep:
 
 def _coverage(sensing: Sensing) -> Floats:
     if isinstance(sensing, StageSensing):
-        totals = sensing.forward(np.ones(sensing.shape))
-        return sensing.adjoint(1 / np.where(totals > 1e-6, totals, np.inf))
+        return sensing.adjoint(1 / np.where(sensing.uniform > 1e-6, sensing.uniform, np.inf))
     matrix = sensing.matrix()
     totals = np.einsum("mn,mn->m", matrix, matrix)
     return np.einsum("m,mn,mn->n", 1 / np.where(totals > 0, totals, np.inf), matrix, matrix).reshape(sensing.shape)

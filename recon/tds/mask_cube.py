@@ -60,7 +60,7 @@ class MaskCube(FieldCube):
         """`negative` is for a plate whose open and closed cells are swapped."""
         super().__init__(measurements, traces, delays_ps)
         sensing, step_ps = measurements.sensing, step_of(delays_ps)
-        openings = sensing.forward(np.ones(self.shape))
+        openings = sensing.uniform
         traces = without_baseline(traces.astype(float))
         if not traces.any():
             raise InputError("Every trace is flat. Check that the laser and the emitter's bias are on.")

@@ -11,7 +11,7 @@ _FEWEST_READINGS = 6
 
 def uniform_readings(sensing: Sensing) -> Floats:
     """The readings of an image of ones: exactly zero for patterns that are blind to an offset."""
-    uniform = sensing.forward(np.ones(sensing.shape))
+    uniform = sensing.uniform
     return uniform * (uniform @ uniform > 1e-12 * sensing.gains.sum())
 
 

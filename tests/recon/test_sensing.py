@@ -35,6 +35,7 @@ def test_products_agree_with_the_matrix(sensing):
     assert np.allclose(sensing.forward(images), images.reshape(3, -1) @ sensing.matrix().T)
     assert np.allclose(sensing.adjoint(values).reshape(3, -1), values @ sensing.matrix())
     assert np.allclose(sensing.forward(images[0]), sensing.forward(images)[0])
+    assert np.allclose(sensing.uniform, sensing.matrix().sum(axis=1))
 
 
 @given(sensings())
