@@ -11,23 +11,29 @@ _STRIDE = 4
 
 
 class View:
-    """One of the `TURNS` of the image plane, padded to the network's stride."""
+    """One of the `TURNS` of the image plane, padded to the network's stride.
 
-    def __init__(self, step: DataStep, turn: int = 0) -> None:
+    `shift` moves it within that padding. Training does, so that the coarse cells fall anywhere on a scene.
+    """
+
+    def __init__(self, step: DataStep, turn: int = 0, shift: tuple[int, int] = (0, 0)) -> None:
         self.step = step
         self._rows, self._cols, self._transposed = (-1) ** (turn & 1), (-1) ** (turn >> 1 & 1), turn >= 4
-        self._shape = step.shape[::-1] if self._transposed else step.shape
+        rows, cols = step.shape[::-1] if self._transposed else step.shape
+        spare_rows, spare_cols = -rows % _STRIDE, -cols % _STRIDE
+        top, left = shift[0] % (spare_rows + 1), shift[1] % (spare_cols + 1)
+        self._padded = rows + spare_rows, cols + spare_cols
+        self._inside = np.s_[:, 0, top : top + rows, left : left + cols]
 
     def planes(self, images: Floats) -> Floats:
         """(batch, rows, cols) images as the network's (batch, 1, height, width)."""
-        rows, cols = self._shape
         turned = images[:, :: self._rows, :: self._cols]
-        planes = np.zeros((len(images), 1, rows + -rows % _STRIDE, cols + -cols % _STRIDE), np.float32)
-        planes[:, 0, :rows, :cols] = turned.swapaxes(1, 2) if self._transposed else turned
+        planes = np.zeros((len(images), 1, *self._padded), np.float32)
+        planes[self._inside] = turned.swapaxes(1, 2) if self._transposed else turned
         return planes
 
     def images(self, planes: Floats) -> Floats:
-        turned = planes[:, 0, : self._shape[0], : self._shape[1]]
+        turned = planes[self._inside]
         return (turned.swapaxes(1, 2) if self._transposed else turned)[:, :: self._rows, :: self._cols]
 
     def first_inputs(self, batch: int, width: int) -> dict[str, Floats]:

@@ -211,6 +211,14 @@ def test_the_views_are_the_eight_turns_and_each_is_undone():
     assert all(np.array_equal(view.images(view.planes(image)), image) for view in views)
 
 
+def test_a_shift_moves_the_image_within_its_padding_and_is_undone():
+    image = 1 + np.arange(35.0).reshape(1, 5, 7)
+    step = data_step.data_step(problem_of(image[0], on_plate(1, make_plate(5))))
+    views = [View(step, 0, (down, across)) for down in range(6) for across in range(6)]
+    assert {tuple(np.argwhere(view.planes(image)[0, 0] == 1)[0]) for view in views} == set(np.ndindex(4, 2))
+    assert all(np.array_equal(view.images(view.planes(image)), image) for view in views)
+
+
 def test_the_shipped_weights_are_small_versioned_and_need_no_pytorch():
     assert len(files("maskraster.recon.learned").joinpath("weights.onnx").read_bytes()) < 5e6
     code = "import sys; from maskraster.recon.learned import solver as s; print(s.weights_version(), *sys.modules)"
@@ -229,7 +237,7 @@ def test_scenes_span_zero_to_one_and_follow_their_seed(family):
 
 def test_training_scans_span_what_the_solver_must_serve():
     rng = np.random.default_rng(0)
-    scans = [draw_scan(rng, 0.1) for _ in range(150)]
+    scans = [draw_scan(rng) for _ in range(150)]
     shares = [scan.sensing.count / scan.sensing.pixels for scan in scans]
     snrs_db = [10 * np.log10(np.mean(scan.sensing.gains / scan.noise_variance)) for scan in scans]
     assert {type(scan.sensing) for scan in scans} == {PlateSensing, PatternSensing, SpotSensing}

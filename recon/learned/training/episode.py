@@ -29,7 +29,8 @@ class Episode:
         values = np.array([read(rng, scan, *pair) for pair in zip(images, rng.lognormal(0, doubt), strict=True)])
         signs = bright_tail_signs(step, values)
 
-        self._view, self._values = View(step, int(rng.integers(TURNS))), signs[:, None] * values
+        turn, down, across = rng.integers(TURNS, size=3).tolist()
+        self._view, self._values = View(step, turn, (down, across)), signs[:, None] * values
         self._truth = torch.from_numpy(self._view.planes(signs[:, None, None] * images))
         self._inputs = {name: torch.from_numpy(x) for name, x in self._view.first_inputs(batch, width).items()}
         self._inputs["state"] = self._inputs["state"].contiguous(memory_format=torch.channels_last)

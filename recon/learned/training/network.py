@@ -4,18 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_PLANES = 8
-_DIFFERENCES = (
-    [[0, 0, 0], [0, -1, 1], [0, 0, 0]],
-    [[0, 0, 0], [0, -1, 0], [0, 1, 0]],
-    [[0, 0, 0], [0, -1, 0], [0, 0, 1]],
-    [[0, 0, 0], [0, -1, 0], [1, 0, 0]],
-    [[0, 0, 0], [1, -2, 1], [0, 0, 0]],
-    [[0, 1, 0], [0, -2, 0], [0, 1, 0]],
-    [[0, 0, 0], [0, 1, -1], [0, -1, 1]],
-    [[1, -2, 1], [-2, 4, -2], [1, -2, 1]],
-)
-"""Along a strong edge one of these stays small, and so shows errors that the edge would otherwise drown."""
+from maskraster.recon.learned.training.features import PLANES, compressed, difference_filters, image_planes, mean_inside
 
 
 class Block(nn.Module):
@@ -30,23 +19,31 @@ class Block(nn.Module):
 
 
 class Network(nn.Module):
-    """A U-Net at a half and a quarter of the image's size, steered by the noise, the coverage and its own state."""
+    """Filters at the image's own size, gated by a U-Net at a half and a quarter of it.
 
-    def __init__(self, width: int = 64, coarse: int = 128, depth: int = 2) -> None:
+    The U-Net decides what lies where, and so how much of each filter's output to apply at each pixel. It is steered
+    by the noise, the coverage and its own state.
+    """
+
+    def __init__(self, width: int = 64, coarse: int = 128, depth: int = 2, fine: int = 32) -> None:
         super().__init__()
         self.width = width
+        self.differences = nn.Buffer(difference_filters(), persistent=False)
         self.context = nn.Sequential(nn.Linear(4 + width, 64), nn.SiLU(), nn.Linear(64, 3 * width + 2))
-        self.enter = nn.Conv2d(_PLANES, width, 4, stride=2, padding=1, bias=False)
+        self.filters = nn.Conv2d(PLANES, fine, 3, padding=1)
+        self.entry_gates = nn.Conv2d(PLANES, fine, 3, padding=1)
+        self.enter = nn.Conv2d(fine, width, 2, stride=2, bias=False)
         self.before = Block(width)
         self.down = nn.Conv2d(width, coarse, 2, stride=2, bias=False)
         self.middle = nn.Sequential(*(Block(coarse) for _ in range(depth)))
         self.up = nn.ConvTranspose2d(coarse, width, 2, stride=2, bias=False)
         self.after = Block(width)
+        self.exit_gates = nn.ConvTranspose2d(width, fine, 2, stride=2, bias=False)
+        # Each gives a change and a spread for the four pixels of a cell.
         self.leave = nn.Conv2d(width, 2 * 4, 3, padding=1)
-        self.leave.weight.data *= 0.1
-        self.differences = nn.Buffer(torch.tensor(_DIFFERENCES).float()[:, None], persistent=False)
-        self.enter_differences = nn.Conv2d(len(_DIFFERENCES), width, 4, stride=2, padding=1, bias=False)
-        self.enter_differences.weight.data.zero_()
+        self.leave_filtered = nn.Conv2d(fine, 2 * 4, 4, stride=2, padding=1, bias=False)
+        for last in (self.leave, self.leave_filtered):
+            last.weight.data *= 0.1
 
     def forward(
         self,
@@ -63,42 +60,28 @@ class Network(nn.Module):
         `correction` would take the image back onto the readings, and `memory` is the fading sum of earlier ones.
         Their size is the unit of what the network sees and of what it changes, so it works alike at any SNR.
         """
-        share, neighbours = inside.mean((2, 3), keepdim=True), _box_sum(inside).clamp(min=1)
-
-        def mean(planes: Tensor) -> Tensor:
-            return planes.mean((2, 3), keepdim=True) / share
-
-        def detail(planes: Tensor) -> Tensor:
-            return (planes - _box_sum(planes) / neighbours) * inside
-
         total = correction + memory
-        size = (mean(total**2) + (0.1 * noise) ** 2).sqrt().clamp(max=2)
-        fresh = (mean(correction**2) + (0.01 * noise) ** 2).sqrt()
-        levels = [size.log() + 2, (fresh / size).log(), noise.log() + 3, 2 * mean(coverage).log() + 3]
+        size = (mean_inside(total**2, inside) + (0.1 * noise) ** 2).sqrt().clamp(max=2)
+        fresh = (mean_inside(correction**2, inside) + (0.01 * noise) ** 2).sqrt()
+        levels = [size.log() + 2, (fresh / size).log(), noise.log() + 3, 2 * mean_inside(coverage, inside).log() + 3]
         summary = torch.cat([torch.cat(levels, 1).flatten(1) / 2, state.detach().mean((2, 3)).float()], 1)
         gain, bias, keep, rates = self.context(summary)[..., None, None].split([self.width] * 3 + [2], 1)
         length, fading = rates.sigmoid().split(1, 1)
 
         held = image + 2 * length * correction
-        edges, pull = detail(held) / size, total / size
-        edges = edges / (1 + edges.abs() / 2).sqrt()
-        tones = [held / (1 + held.abs() / 8), (3 * held).tanh()]
-        planes = [*tones, edges, pull, 2 * detail(pull), correction / size, coverage, inside]
-        differences = F.conv2d(held / size, self.differences, padding=1).contiguous(memory_format=torch.channels_last)
+        kind = torch.bfloat16 if self.training else torch.float32
+        shown = [*image_planes(held, total, size, inside), compressed(correction / size, 24), coverage, inside]
+        differences = F.conv2d(held / size, self.differences, padding=2).to(kind)
+        planes = torch.cat([torch.cat(shown, 1).to(kind), 2 * F.softsign(differences)], 1)
+        planes = planes.contiguous(memory_format=torch.channels_last)
         with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
-            features = self.enter(torch.stack([plane[:, 0] for plane in planes], 3).permute(0, 3, 1, 2))
-            kind = features.dtype
-            features = features + self.enter_differences(F.softsign(differences.to(kind)) * 2)
+            filtered = self.filters(planes)
+            features = self.enter(filtered * self.entry_gates(planes).tanh())
             features = torch.addcmul(bias.to(kind), features, (1 + gain).to(kind))
             features = self.before(torch.addcmul(features, state.to(kind), keep.sigmoid().to(kind)))
             features = self.after(features + self.up(self.middle(self.down(features))))
-            change, spread = F.pixel_shuffle(self.leave(features).float().contiguous(), 2).split(1, 1)
-        # With the tones, the size and the state all bounded, no step can feed on its own growth.
-        state = features * (features.square().mean((1, 2, 3), keepdim=True) + 1e-4).rsqrt()
+            # With the planes, the size and the state all bounded, no step can feed on its own growth.
+            state = features * (features.square().mean(1, keepdim=True) + 0.1).rsqrt()
+            cells = self.leave(state).float() + self.leave_filtered(filtered * self.exit_gates(state)).float()
+        change, spread = F.pixel_shuffle(cells.contiguous(), 2).split(1, 1)
         return (held + size * change) * inside, fading * total, state, size.detach().log() + spread
-
-
-def _box_sum(planes: Tensor) -> Tensor:
-    padded = F.pad(planes, (1, 1, 1, 1))
-    rows = padded[:, :, :-2] + padded[:, :, 1:-1] + padded[:, :, 2:]
-    return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]

@@ -15,17 +15,18 @@ from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing, footprints_at
 
 _ROWS = {41: 0.7, 29: 0.17, 31: 0.07, 17: 0.04, 59: 0.02}
+_SWEPT_SHARE = 0.1
 _plate = cache(make_plate)
 
 
-def draw_scan(rng: Generator, swept_share: float) -> Problem:
-    """A problem that lacks only its readings. `swept_share` of them are continuous scans."""
+def draw_scan(rng: Generator) -> Problem:
+    """A problem that lacks only its readings."""
     rows = int(rng.choice(list(_ROWS), p=list(_ROWS.values())))
     share = log_uniform(rng, 0.075, 0.3) if rng.random() < 0.7 else min(log_uniform(rng, 0.008, 1.6), 1)
     if share > 0.42 and rng.random() < 0.8:
         rows = min(rows, 29)  # dense scans of large plates are slow to train on, and teach the same
     count = max(round(share * rows * (rows + 2)), 4)
-    sensing = _swept(rng, rows, count) if swept_share and rng.random() < swept_share else _sensing(rng, rows, count)
+    sensing = _swept(rng, rows, count) if rng.random() < _SWEPT_SHARE else _sensing(rng, rows, count)
     snr_db = rng.uniform(22, 38) if rng.random() < 0.58 else rng.uniform(-12, 62)
     noise = np.sqrt(sensing.gains.mean()) * 10 ** (-snr_db / 20)
     weights = np.ones(sensing.count) if rng.random() < 0.9 else rng.integers(1, 4, sensing.count)

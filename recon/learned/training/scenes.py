@@ -102,6 +102,17 @@ def _layout(rng: Generator, shape: Shape) -> Floats:
     return scene
 
 
+def _heap(rng: Generator, shape: Shape) -> Floats:
+    """Many objects of all sizes lying on one another, which gives the statistics of everyday scenes."""
+    scene = 0.5 + log_uniform(rng, 0.03, 0.25) * _clutter(rng, shape)
+    shading = log_uniform(rng, 0.03, 0.3) * _clutter(rng, shape)
+    for radius in np.geomspace(0.7, log_uniform(rng, 0.04, 0.2), rng.integers(6, 25)) * min(shape):
+        centre = complex(*rng.uniform(0, shape[::-1]))
+        cover = draw_outline(rng, shape, centre, radius * np.exp(2j * np.pi * rng.random()), 1)
+        scene += cover * (rng.random() + rng.normal() * shading - scene)
+    return scene
+
+
 def _diffracted(rng: Generator, field: np.ndarray, blur: float, hard_edged: bool) -> np.ndarray:
     """Low-pass with a spot of about `blur` image pixels rms. A hard-edged pupil gives side lobes."""
     stretch = log_uniform(rng, 0.6, 1.7) if rng.random() < 0.4 else 1
@@ -146,8 +157,43 @@ def _coherent(rng: Generator, shape: Shape) -> Floats:
         layout = layout + log_uniform(rng, 0.5, 4) * np.hypot(*np.gradient(layout))  # edges scatter most
     field = layout * (np.cos(phase) + 1j * np.sin(phase))
     if rng.random() < 0.5:
-        field += log_uniform(rng, 0.005, 0.12) * (_field(rng, shape, 1) + 1j * _field(rng, shape, 1))
+        field += log_uniform(rng, 0.005, 0.12) * _speckle(rng, shape, 1)
     return _displayed(rng, np.abs(_diffracted(rng, field, log_uniform(rng, 0.25, 1.5), rng.random() < 0.65)))
+
+
+def _layered(rng: Generator, shape: Shape) -> Floats:
+    """A coherent image of rough objects, with packaging or an echo that lies out of focus. Some are shown in dB."""
+    layout = _layout(rng, shape)
+    field = _reflected(rng, layout)
+    if rng.random() < 0.75:
+        echo = rng.random() < 0.3
+        other = np.roll(layout, rng.integers(-6 * FINE, 6 * FINE, 2), (0, 1)) if echo else _layout(rng, shape)
+        field = field + log_uniform(rng, 0.06, 0.5) * _defocused(_reflected(rng, other), rng.uniform(-12, 12))
+    field = _defocused(field, rng.choice([0, rng.uniform(-5, 5)]))
+    field = field + log_uniform(rng, 0.005, 0.1) * _speckle(rng, shape, 1)
+    image = _stretched(np.abs(_diffracted(rng, field, log_uniform(rng, 0.25, 1.1), rng.random() < 0.8)))
+    return _displayed(rng, np.log(image + log_uniform(rng, 0.03, 0.5)) if rng.random() < 0.25 else image)
+
+
+def _reflected(rng: Generator, layout: Floats) -> np.ndarray:
+    """The field from a bent surface: partly a mirror's, partly scattered."""
+    phase = log_uniform(rng, 0.2, 3) * _field(rng, layout.shape, log_uniform(rng, 3, 30)) + rng.uniform(0, 7)
+    scattered = log_uniform(rng, 0.03, 0.6) * _speckle(rng, layout.shape, log_uniform(rng, 0.7, 3))
+    return layout * (np.cos(phase) + 1j * np.sin(phase) + scattered)
+
+
+def _speckle(rng: Generator, shape: Shape, grain: float) -> np.ndarray:
+    return _field(rng, shape, grain) + 1j * _field(rng, shape, grain)
+
+
+def _defocused(field: np.ndarray, spread: float) -> np.ndarray:
+    """Fresnel propagation. `spread` is the wavelength times the distance, in square image pixels."""
+    down, across = (np.exp(-1j * np.pi * float(spread) * axis**2) for axis in _frequencies(field.shape))
+    return fft.ifft2(fft.fft2(field) * down * across) if spread else field
+
+
+def _cluttered(rng: Generator, shape: Shape) -> Floats:
+    return _displayed(rng, _diffracted(rng, _heap(rng, shape), log_uniform(rng, 0.2, 1.3), False).real)
 
 
 def _two_level(rng: Generator, shape: Shape) -> Floats:
@@ -173,10 +219,12 @@ def _texture(rng: Generator, shape: Shape) -> Floats:
 
 
 FAMILIES: dict[str, tuple[Callable[[Generator, Shape], Floats], float]] = {
-    "sharp": (_sharp, 0.17),
-    "blurred": (_blurred, 0.41),
-    "coherent": (_coherent, 0.33),
+    "sharp": (_sharp, 0.13),
+    "blurred": (_blurred, 0.28),
+    "coherent": (_coherent, 0.23),
+    "layered": (_layered, 0.21),
+    "cluttered": (_cluttered, 0.07),
     "two-level": (_two_level, 0.03),
-    "texture": (_texture, 0.06),
+    "texture": (_texture, 0.05),
 }
 """Each family's drawing and its share of the training mix."""
