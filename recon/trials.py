@@ -33,6 +33,11 @@ class Scores:
     """The square of that unit for a typical reading, in the terms of the problem last scored."""
     alike: int
     """How many readings in a row say much the same."""
+    reach: float
+    """How unsure `wiener` was of these readings, against an average position; at most 1.
+
+    It is small where readings crowd into a part of the plane, since those held out then lie beside known ones.
+    """
 
     def __len__(self) -> int:
         return len(self.noise)
@@ -54,7 +59,10 @@ class Scores:
         return replace(self, misses=misses, noise=self.noise[-count:])
 
     def error_ratio(self, blend: Blend) -> float:
-        """The blend's mean squared error against the one that `wiener` expects of itself."""
+        """The blend's mean squared error against the one that `wiener` expects of itself.
+
+        A lead over `wiener` fades far from the readings, so it counts only as far as these reach.
+        """
         noise, scatter = self.noise.mean(), np.sqrt(2 / self.independent)
         expected = max(1 - noise, 1e-6)
         linear, own = (np.mean(misses**2) - noise for misses in (self.misses["wiener"], self.of(blend)))
@@ -62,7 +70,8 @@ class Scores:
         trust = 1 / (1 + ((scatter * (linear + noise)) ** 2 + (0.3 * noise) ** 2) / (0.5 * expected) ** 2)
         linear_error = trust * max(linear, 0) + (1 - trust) * expected
         unsure = scatter * noise + 1e-4
-        return float(linear_error / expected * (max(own, 0) + unsure * usual_ratio(blend)) / (max(linear, 0) + unsure))
+        ratio = linear_error / expected * (max(own, 0) + unsure * usual_ratio(blend)) / (max(linear, 0) + unsure)
+        return float(ratio ** np.sqrt(self.reach))
 
 
 def usual_ratio(blend: Blend) -> float:
@@ -109,7 +118,9 @@ class Trial:
         noise = problem.noise_variance[held] + np.sum(problem.nuisance[held] ** 2, axis=1) / 4
         unit = size * np.mean((expected + noise) / size)
         by_method = dict(zip(self.estimates, misses[:, held] / np.sqrt(unit), strict=True))
-        return Scores(by_method, noise / unit, float(np.median(unit)), _ALIKE_IN_A_SWEEP if _in_sweeps(problem) else 1)
+        reach = min(np.mean(expected / size) / np.mean((ratio * self.linear[1]) ** 2), 1)
+        alike = _ALIKE_IN_A_SWEEP if _in_sweeps(problem) else 1
+        return Scores(by_method, noise / unit, float(np.median(unit)), alike, float(reach))
 
 
 class CrossValidation:

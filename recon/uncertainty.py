@@ -9,8 +9,8 @@ from maskraster.recon.preparation import Prepared
 from maskraster.recon.problem import Estimate
 from maskraster.recon.trials import Trial, usual_ratio
 
-_OWN_JUDGEMENT = 30
-"""The learned prior judges its own error about as well as this many held-out readings do."""
+_OWN_SQUARED_ERROR = 0.8
+"""Of the learned prior, against its mean variance: it is trained to place a quantile, and hedges where unsure."""
 WIDENING = 1.08
 """On a pixel's standard deviation, since the size of the error is itself known only to a decibel or so."""
 
@@ -28,8 +28,9 @@ def error_map(outcome: Outcome, now: Trial, factor: float = 1.0) -> Floats:
     ratio = outcome.scores.error_ratio(outcome.blend) if outcome.scores else usual_ratio(outcome.blend)
     variance *= factor**2 * _against_linear(now, ratio)
     if list(outcome.blend) == ["learned"] and estimate.std is not None:
-        weight = _OWN_JUDGEMENT / (_OWN_JUDGEMENT + (outcome.scores.independent if outcome.scores else 0))
-        variance = variance ** (1 - weight) * float(np.mean(estimate.std**2)) ** weight
+        # The network judges its error about as well as held-out readings do, but is not told if readings crowd.
+        weight = outcome.scores.reach / 2 if outcome.scores else 1
+        variance = variance ** (1 - weight) * float(_OWN_SQUARED_ERROR * np.mean(estimate.std**2)) ** weight
     return np.sqrt(variance * _whereabouts(estimate, ratio))
 
 

@@ -10,6 +10,7 @@ from maskraster.recon import posterior
 from maskraster.recon.adaptive import most_uncertain
 from maskraster.recon.arrays import InputError
 from maskraster.recon.convergence import no_longer_improves
+from maskraster.recon.learned.training.scenes import draw_scene
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.pipeline import METHODS, Memory, reconstruct
 from maskraster.recon.plates import Plate, make_plate
@@ -127,6 +128,19 @@ def test_the_error_figure_and_the_intervals_are_about_right(method):
     assert 0.82 < np.mean(np.abs(error) < 1.645 * result.std) < 0.99
     edges = np.hypot(*np.gradient(SCENE)) > 0.1
     assert result.std[edges].mean() > 1.2 * result.std[~edges].mean()
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_an_unfinished_raster_scan_of_a_busy_scene_does_not_claim_a_good_image(live):
+    misses = []
+    for seed, count in enumerate((150, 220, 300, 300)):
+        scene = draw_scene(np.random.default_rng(seed), PLATE.shape, "cluttered")
+        readings, memory = scan(scene, count, order="raster"), Memory()
+        for so_far in (0.7, 0.8, 0.9) if live else ():
+            reconstruct(readings.take(np.arange(round(so_far * count))), "learned", live=True, memory=memory)
+        result = reconstruct(readings, "learned", live=live, memory=memory)
+        misses.append(20 * np.log10(result.error_rms / np.std(result.image - scene)))
+    assert np.mean(misses) == pytest.approx(0, abs=3)
 
 
 def test_only_repeats_measure_the_noise():
