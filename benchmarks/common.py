@@ -4,6 +4,9 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+from numpy.random import Generator
+from PIL import Image
+from scipy import ndimage
 
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.learned.training.scenes import draw_scene
@@ -11,14 +14,26 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.sensing import PlateSensing
+from maskraster.simulators.scenes import load_scene
 
 PLATE = make_plate(41)
+_SIMULATOR_SCENES = ("scissors", "car", "barred-hole", "target")
 TV_WEIGHTS = (0.0005, 0.002, 0.006, 0.02)
 
 
 def scenes(count: int, family: str | None = None, shape: Shape = PLATE.shape, seed: int = 0) -> list[Floats]:
     """Scenes with values from 0 to 1, from the project's generator and from seeds that training does not use."""
     return [draw_scene(np.random.default_rng([7411, seed, n]), shape, family).astype(float) for n in range(count)]
+
+
+def unfamiliar_scene(rng: Generator, number: int) -> Floats:
+    """The simulator's scenes in turn, rotated and blurred. Other code draws them, and training never sees them."""
+    name = _SIMULATOR_SCENES[number % len(_SIMULATOR_SCENES)]
+    picture = Image.fromarray(load_scene(name).astype(np.float32))
+    picture = picture.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, fillcolor=picture.getpixel((0, 0)))
+    scene = np.asarray(picture.resize(PLATE.shape[::-1], Image.Resampling.BOX), float)
+    scene = ndimage.gaussian_filter(scene, rng.uniform(0, 0.9))
+    return scene / np.ptp(scene)
 
 
 def measure(

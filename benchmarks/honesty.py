@@ -1,52 +1,67 @@
-"""How far the error figure and the uncertainty map can be trusted. Usage: honesty.py [SCENES]"""
+"""How far the error figure and the uncertainty map can be trusted. Usage: honesty.py [SCENES]
+
+Half of the scenes are the training generator's, and half the simulator's, which training never sees.
+"""
 
 import sys
+from itertools import cycle
 
 import numpy as np
-from common import measure, scenes
+from common import PLATE, measure, scenes, unfamiliar_scene
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.orders import plan_positions
 from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.reconstruction import Reconstruction
 
-SCANS = ((353, 30), (177, 30), (353, 10), (177, 20), (600, 25), (353, 40))
-"""Readings and SNR in dB, taken in turn."""
+Scan = tuple[Ints | int, float]
+"""The positions, or how many of the default order, and the SNR in dB."""
+
+USUAL: list[Scan] = [(353, 30), (177, 30), (353, 10), (177, 20), (600, 25), (353, 40)]
+HARD: dict[str, list[Scan]] = {
+    "18 to 53 readings": [(18, 30), (53, 30)],
+    "SNR 0 dB": [(353, 0)],
+    "SNR -10 dB": [(353, -10)],
+    "SNR 60 dB": [(353, 60)],
+    "Unfinished raster order": [(plan_positions(PLATE.shape, count, "raster"), 30) for count in (177, 353, 600)],
+}
 NINETY_PERCENT = 1.645
 
 
-def miss_db(result: Reconstruction, scene: Floats) -> float:
-    return float(abs(10 * np.log10(result.error_rms**2 / np.mean((result.image - scene) ** 2))))
+def judged(result: Reconstruction, scene: Floats) -> tuple[float, float, float]:
+    """The error figure's miss in dB, and the share of pixels covered on edges and on background.
+
+    Edges are the fifth of the pixels with the steepest true slope.
+    """
+    error, slope = result.image - scene, np.hypot(*np.gradient(scene))
+    edges, covered = slope >= np.quantile(slope, 0.8), np.abs(error) <= NINETY_PERCENT * result.std
+    edges &= slope > 0
+    return abs(10 * np.log10(result.error_rms**2 / np.mean(error**2))), covered[edges].mean(), covered[~edges].mean()
 
 
-def coverage(result: Reconstruction, scene: Floats) -> tuple[float, float]:
-    """On the edges, which are the fifth of the pixels with the steepest true slope, and on the rest."""
-    slope = np.hypot(*np.gradient(scene))
-    edges, covered = slope > np.quantile(slope, 0.8), np.abs(result.image - scene) <= NINETY_PERCENT * result.std
-    return covered[edges].mean(), covered[~edges].mean()
-
-
-def live_misses(scene: Floats, snr_db: float, seed: int) -> list[float]:
-    """Of previews every 12 readings, from the 40th to the 353rd."""
+def previews(scene: Floats, snr_db: float, seed: int) -> list[Reconstruction]:
+    """Every 12 readings, from the 41st to the 353rd."""
     measurements, memory = measure(scene, 353, snr_db, seed=seed), Memory()
-    previews = [reconstruct(measurements.take(np.arange(n)), live=True, memory=memory) for n in range(17, 354, 12)]
-    return [miss_db(preview, scene) for preview in previews[2:]]
+    return [reconstruct(measurements.take(np.arange(n)), live=True, memory=memory) for n in range(17, 354, 12)][2:]
 
 
-def main(count: int = 18) -> None:
-    chosen = scenes(count, seed=2)
-    misses = [live_misses(scene, SCANS[n % len(SCANS)][1], n) for n, scene in enumerate(chosen[: count // 2])]
-    print(f"live, {len(misses)} scans: the error figure's median miss is {np.median(misses):.2f} dB", flush=True)
-    for method in ("auto", "bayes"):
-        rows = []
-        for n, scene in enumerate(chosen):
-            result = reconstruct(measure(scene, *SCANS[n % len(SCANS)], seed=n), method)
-            rows.append((miss_db(result, scene), *coverage(result, scene)))
-        final, edges, background = np.transpose(rows)
-        print(
-            f"{method}, {count} scans: median miss {np.median(final):.2f} dB; 90 % intervals cover "
-            f"{edges.mean():.1%} on edges and {background.mean():.1%} on background",
-            flush=True,
-        )
+def print_row(label: str, figures: list[tuple[float, float, float]]) -> None:
+    miss, edges, background = np.transpose(figures)
+    print(f"| {label} | {np.median(miss):.1f} dB | {100 * edges.mean():.0f} % | {100 * background.mean():.0f} % |")
+
+
+def main(count: int = 24) -> None:
+    rng = np.random.default_rng(2)
+    chosen = scenes(count // 2, seed=2) + [unfamiliar_scene(rng, number) for number in range(count // 2)]
+    print("| | Median miss of the error figure | 90 % intervals cover, edges | Background |\n|---|---|---|---|")
+    live = []
+    for seed, (scene, (_, snr_db)) in enumerate(zip(chosen, cycle(USUAL))):
+        live += [judged(preview, scene) for preview in previews(scene, snr_db, seed)]
+    print_row("Live previews", live)
+    finals = [(f"Final `{method}`", method, USUAL) for method in ("auto", "bayes")]
+    for label, method, scans in finals + [(label, "auto", scans) for label, scans in HARD.items()]:
+        measured = (measure(scene, *scan, seed=n) for n, (scene, scan) in enumerate(zip(chosen, cycle(scans))))
+        print_row(label, [judged(reconstruct(each, method), x) for each, x in zip(measured, chosen, strict=True)])
 
 
 if __name__ == "__main__":

@@ -7,32 +7,20 @@ with defects. The sound scans set each method's threshold.
 import argparse
 
 import numpy as np
-from common import PLATE, measure
-from numpy.random import Generator
-from PIL import Image
+from common import PLATE, measure, unfamiliar_scene
 from scipy import ndimage
 
 from maskraster.recon import methods
 from maskraster.recon.arrays import Floats
 from maskraster.recon.learned.training.scenes import draw_defect
 from maskraster.recon.preparation import prepare
-from maskraster.simulators.scenes import load_scene
 
-SCENES = ("scissors", "car", "barred-hole", "target")
 METHODS = ("learned", "bayes")
 DEFECTS = 4
 CONTRASTS = (0.08, 0.6)
 """Of the scene's range, drawn evenly in the logarithm, with either sign."""
 FALSE_ALARMS = (1e-2, 1e-3)
 """Per pixel of a sound scene."""
-
-
-def unfamiliar_scene(rng: Generator, name: str) -> Floats:
-    picture = Image.fromarray(load_scene(name).astype(np.float32))
-    picture = picture.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, fillcolor=picture.getpixel((0, 0)))
-    scene = np.asarray(picture.resize(PLATE.shape[::-1], Image.Resampling.BOX), float)
-    scene = ndimage.gaussian_filter(scene, rng.uniform(0, 0.9))
-    return scene / np.ptp(scene)
 
 
 def spots(image: Floats) -> Floats:
@@ -45,7 +33,7 @@ def compare(readings: int, snr_db: float, scans: int) -> None:
     hits: dict[tuple[str, str], list[float]] = {key: [] for key in alarms}
     for seed in range(scans):
         rng = np.random.default_rng([3301, seed])
-        sound = unfamiliar_scene(rng, SCENES[seed % len(SCENES)])
+        sound = unfamiliar_scene(rng, seed)
         defects = [draw_defect(rng, PLATE.shape) > 0 for _ in range(DEFECTS)]
         contrasts = rng.choice([-1, 1], DEFECTS) * np.exp(rng.uniform(*np.log(CONTRASTS), DEFECTS))
         scenes = (sound, sound + np.tensordot(contrasts, defects, 1))

@@ -1,4 +1,4 @@
-"""PSNR of `learned` against readings, SNR, plate size, order and scene family, and how its intervals cover.
+"""PSNR of `learned` against readings, SNR, plate size, order and scene family.
 
 Noise and scale are estimated from the readings, as in any scan.
 """
@@ -7,7 +7,6 @@ import argparse
 
 import numpy as np
 from common import PLATE, measure, psnr, scenes
-from scipy import ndimage
 
 from maskraster.recon import methods
 from maskraster.recon.arrays import Floats, Ints
@@ -17,9 +16,7 @@ from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.preparation import prepare
 
-TABLES = ("readings", "snr", "size", "order", "family")
-EDGE_SHARE = 0.2
-"""Edges are this share of a scene's pixels, those where it is steepest; the rest is background."""
+TABLES = ("readings", "snr", "size", "order", "family", "growth")
 
 
 def row(label: str, truths: list[Floats], positions: Ints | int, snr_db: float = 30, plate: Plate = PLATE) -> None:
@@ -28,20 +25,25 @@ def row(label: str, truths: list[Floats], positions: Ints | int, snr_db: float =
         problem = prepare(measure(truth, positions, snr_db, plate, seed)).problem
         estimates = [methods.solve("learned", problem, live=live) for live in (False, True)]
         estimates += [methods.solve(method, problem) for method in ("bayes", "direct")]
-        images = [problem.in_own_units(estimate.image) for estimate in estimates]
-        assert estimates[0].std is not None
-        covered = abs(images[0] - truth) <= 1.645 * problem.scale * estimates[0].std
-        steepness = ndimage.gaussian_gradient_magnitude(truth, 0.7)
-        edges = steepness > np.quantile(steepness, 1 - EDGE_SHARE)
-        figures.append(
-            [*(psnr(image, truth) for image in images), *(100 * covered[at].mean() for at in (edges, ~edges))]
-        )
+        figures.append([psnr(problem.in_own_units(estimate.image), truth) for estimate in estimates])
     print(f"| {label} | " + " | ".join(f"{figure:.1f}" for figure in np.mean(figures, axis=0)) + " |", flush=True)
 
 
+def growth(count: int) -> None:
+    """Each scan is cut short at counts an eighth apart, so that every image has all the readings of the one before."""
+    full = full_scan_length(PLATE.shape)
+    counts, figures = np.geomspace(18, full, 40).round().astype(int), []
+    for seed, truth in enumerate(scenes(count)):
+        whole = measure(truth, full, seed=seed)
+        problems = (prepare(whole.take(np.arange(readings))).problem for readings in counts)
+        figures.append([psnr(each.in_own_units(methods.solve("learned", each).image), truth) for each in problems])
+    gains = np.diff(np.mean(figures, axis=0))
+    print(f"\nThe least gain from one count to the next is {gains.min():+.2f} dB, after {counts[gains.argmin()]}.")
+
+
 def table(name: str, count: int) -> None:
-    print(f"\n| {name} | learned | live | bayes | direct | edges covered, % | background covered, % |")
-    print("|---" * 7 + "|")
+    print(f"\n| {name} | learned | live | bayes | direct |")
+    print("|---" * 5 + "|")
     truths = scenes(count)
     if name == "readings":
         for readings in (18, 53, 88, 177, 265, 353, 588, 882, full_scan_length(PLATE.shape)):
@@ -75,4 +77,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     print(f"Weights {weights_version()}. Mean PSNR in dB; 41 x 43, 20 % in the default order and 30 dB unless stated.")
     for name in options.tables:
-        table(name, options.scenes)
+        if name == "growth":
+            growth(options.scenes)
+        else:
+            table(name, options.scenes)
