@@ -39,6 +39,7 @@ class RigPage(QWidget):
         self._desk = desk
         self._working, self._listing, self._searching = (Background(self) for _ in range(3))
         self._shown: tuple[str, Rig] | None = None
+        self._listed = False
         self.editor = RigEditor(desk, self)
         self.rigs = Choice()
         self.rigs.setFixedWidth(260)
@@ -73,8 +74,10 @@ class RigPage(QWidget):
     def refresh(self) -> None:
         desk, hand = self._desk, self._desk.runner.hand
         if (current := (desk.settings.setup.rig, desk.saved_rig)) != self._shown:
-            self._shown = current
+            self._shown, self._listed = current, False
             self._revert()
+        elif not (self._listed or self.editor.busy):  # more busy threads at once would starve the first painting
+            self._listed = True
             self._listing.run(lambda: (rig_choices(), driver_choices()), self._offer, desk.board.complain)
             self._searching.run(list_ports, self.editor.offer_addresses, desk.board.complain)  # VISA can take seconds
         edited, connected, free = (
