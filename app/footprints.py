@@ -19,7 +19,7 @@ def footprints_of(scan: Scan) -> tuple[sparse.csr_array, float | None]:
     if np.isinf(rests_s).all():
         return footprints_at(positions[usable], scan.shape), None
     stage, detector = scan.instruments["stage"], scan.instruments["detector"]
-    profile = Profile(stage["speed_mm_s"] / scan.pitch_mm, stage["acceleration_mm_s2"] / scan.pitch_mm)
+    profile = Profile.from_mm(stage["speed_mm_s"], stage["acceleration_mm_s2"], scan.pitch_mm)
     memory = DetectorMemory(detector["time_constant_s"], detector["poles"], detector["reading_s"])
     path = Path(times_s, positions, rests_s, profile)
     delay_s = None if rests_s.all() else estimate_delay_s(path, values, good > 0, memory)

@@ -62,7 +62,7 @@ class Pace:
 
     @property
     def _step(self) -> Profile:
-        return Profile(self.stage.speed_mm_s / self.pitch_mm, self.stage.acceleration_mm_s2 / self.pitch_mm)
+        return Profile.from_mm(self.stage.speed_mm_s, self.stage.acceleration_mm_s2, self.pitch_mm)
 
     @property
     def _memory(self) -> DetectorMemory:
