@@ -105,7 +105,7 @@ class Trial:
     def scores(self, problem: Problem, held: Ints) -> Scores:
         """On the rows `held` of a problem whose other rows the images have seen."""
         self.enter("wiener")
-        sensing, ratio = problem.sensing, self.problem.scale / problem.scale
+        sensing, linear_errors = problem.sensing, self.problem.scale / problem.scale * self.linear[1]
         images = np.array([estimate.image for estimate in self.estimates.values()])
         misses = problem.values - sensing.forward(self.problem.image_in(problem, images))
         # The drift's estimate moves as readings arrive, and with it the level.
@@ -113,12 +113,12 @@ class Trial:
         seen_uniform[held] = 0
         misses -= np.outer(misses @ seen_uniform, sensing.uniform) / (seen_uniform @ seen_uniform + 1e-12)
 
-        expected = np.mean(sensing.forward(ratio * self.linear[1])[:, held] ** 2, axis=0)
+        expected = np.mean(sensing.forward(linear_errors)[:, held] ** 2, axis=0)
         size = sensing.gains[held]
         noise = problem.noise_variance[held] + np.sum(problem.nuisance[held] ** 2, axis=1) / 4
         unit = size * np.mean((expected + noise) / size)
         by_method = dict(zip(self.estimates, misses[:, held] / np.sqrt(unit), strict=True))
-        reach = min(np.mean(expected / size) / np.mean((ratio * self.linear[1]) ** 2), 1)
+        reach = min(np.mean(expected / size) / np.mean(linear_errors**2), 1)
         alike = _ALIKE_IN_A_SWEEP if _in_sweeps(problem) else 1
         return Scores(by_method, noise / unit, float(np.median(unit)), alike, float(reach))
 

@@ -1,4 +1,4 @@
-"""What the network is shown of an image: fixed planes, each compressed so that none can grow without bound."""
+"""What the network is shown of an image: fixed planes, each bounded or growing far more slowly than the image."""
 
 import torch
 from torch import Tensor

@@ -80,7 +80,7 @@ class Network(nn.Module):
             features = torch.addcmul(bias.to(kind), features, (1 + gain).to(kind))
             features = self.before(torch.addcmul(features, state.to(kind), keep.sigmoid().to(kind)))
             features = self.after(features + self.up(self.middle(self.down(features))))
-            # With the planes, the size and the state all bounded, no step can feed on its own growth.
+            # With the planes compressed, and the size and the state bounded, no step can feed on its own growth.
             state = features * (features.square().mean(1, keepdim=True) + 0.1).rsqrt()
             cells = self.leave(state).float() + self.leave_filtered(filtered * self.exit_gates(state)).float()
         change, spread = F.pixel_shuffle(cells.contiguous(), 2).split(1, 1)
