@@ -144,8 +144,8 @@ class Apt(AxisStage):
 
     def _poll(self, axis: Axis) -> AxisState:
         """With no checksum, only a report that a second one bears out is believed."""
-        began = self._clock.now()
-        (earlier_mm, earlier_bits), (position_mm, bits) = self._report(axis), self._report(axis)
+        began, (earlier_mm, earlier_bits) = self._clock.now(), self._report(axis)
+        asked_s, (position_mm, bits) = self._clock.now(), self._report(axis)
         moving = bool((bits | earlier_bits) & _MOVING)
         speed = self._speed_set or 100.0
         leeway_mm = self._settings.tolerance_mm + 1.5 * speed * (self._clock.now() - began) * moving
@@ -162,7 +162,7 @@ class Apt(AxisStage):
         if homed is False and not self._homing:
             self._unfinished.discard(axis)
         self._await_confirmation(axis.name, axis in self._unfinished and not moving and not fault)
-        return AxisState(position_mm, moving or axis in self._unfinished, homed, fault=fault)
+        return AxisState(position_mm, moving or axis in self._unfinished, homed, fault=fault, asked_s=asked_s)
 
     def _report(self, axis: Axis) -> tuple[float, int]:
         request = _Id.REQUEST_SERVO_STATUS if self._settings.motor == "servo" else _Id.REQUEST_STEPPER_STATUS

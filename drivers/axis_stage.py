@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from maskraster.config.clock import Clock
 from maskraster.config.geometry import Point
-from maskraster.drivers.base_stage import BaseStage, StageAddress, StageSettings
+from maskraster.drivers.base_stage import BaseStage, Report, StageAddress, StageSettings
 from maskraster.drivers.errors import DeviceError
 from maskraster.drivers.link import Link
 from maskraster.drivers.stage import StageInfo
@@ -53,6 +53,8 @@ class AxisState(NamedTuple):
     """None if the controller does not say."""
     powered: bool = True
     fault: str | None = None
+    asked_s: float | None = None
+    """The clock's time just before the position was asked for. None stands for the middle of the poll."""
 
 
 class AxisStage(BaseStage):
@@ -108,6 +110,9 @@ class AxisStage(BaseStage):
                 raise DeviceError(f"The {self.NAME} has no travel, speed or acceleration for {axis.name}. Set them.")
         self._own_speeds = self._own_speeds or [found.speed_mm_s for found in facts]
         x, y = facts
+        began = self._clock.now()  # a trial report shows what this link really takes
+        for axis in self._axes:
+            self._poll(axis)
         return StageInfo(
             " + ".join(dict.fromkeys(identities)),
             Point(x.lowest_mm, y.lowest_mm),
@@ -116,6 +121,7 @@ class AxisStage(BaseStage):
             min(x.acceleration_mm_s2, y.acceleration_mm_s2),
             tolerance_mm=0.0,
             settings={"x": x._asdict(), "y": y._asdict()},
+            status_s=self._clock.now() - began,
         )
 
     def _is_homed(self) -> bool:
@@ -160,15 +166,17 @@ class AxisStage(BaseStage):
                 self._status()
             raise
 
-    def _status(self) -> tuple[Point, bool]:
-        states = []
+    def _status(self) -> Report:
+        states, asked_s = [], []
         for axis in self._axes:
+            began = self._clock.now()
             states.append(state := self._poll(axis))
+            asked_s.append((began + self._clock.now()) / 2 if state.asked_s is None else state.asked_s)
             if self._referenced and (trouble := self._trouble(state)):
                 self._send_stop()  # the other axis
                 raise self._lost(f"reports for {axis.name}: {trouble}")
         x, y = states
-        return Point(x.position_mm, y.position_mm), x.moving or y.moving
+        return Report(Point(x.position_mm, y.position_mm), x.moving or y.moving, (asked_s[0], asked_s[1]))
 
     def _trouble(self, state: AxisState) -> str | None:
         if state.fault:

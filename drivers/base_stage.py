@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import AfterValidator, PositiveFloat
 
@@ -47,6 +47,13 @@ class StageSettings(LinkSettings):
     """How often the position may be asked during a sweep."""
     homing_timeout_s: PositiveFloat = 180.0
     """How long homing may take."""
+
+
+class Report(NamedTuple):
+    position: Point
+    moving: bool
+    asked_s: tuple[float, float]
+    """When X and Y were asked for. A query arrives at once: it is the reply that waits in a USB adapter."""
 
 
 class BaseStage(ABC):
@@ -123,7 +130,7 @@ class BaseStage(ABC):
 
     def status(self) -> StageStatus:
         self._refuse_if_halted()
-        position, moving = self._status()
+        position, moving, (x_asked_s, y_asked_s) = self._status()
         self._refuse_if_halted()
         before, self._position = self._position, position
         if (
@@ -133,7 +140,8 @@ class BaseStage(ABC):
             and any(map(_was_zeroed, before, position, self._target or before))
         ):
             raise self._lost("suddenly counts from zero, as after a restart")
-        return StageStatus(position, moving, bool(self._referenced))
+        now = self._clock.now()
+        return StageStatus(position, moving, bool(self._referenced), (now - x_asked_s, now - y_asked_s))
 
     def halt(self) -> None:
         with self._starting:
@@ -162,8 +170,7 @@ class BaseStage(ABC):
     def _start_move(self, target: Point, speed_mm_s: float) -> None: ...
 
     @abstractmethod
-    def _status(self) -> tuple[Point, bool]:
-        """The position, and whether a move is under way."""
+    def _status(self) -> Report: ...
 
     @abstractmethod
     def _stop_bytes(self, link: Link) -> bytes:

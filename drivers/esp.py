@@ -96,9 +96,9 @@ class Esp(AxisStage):
 
     def _poll(self, axis: Axis) -> AxisState:
         done = self._ask(axis, "MD?", "[01]") == "1"
-        position_mm = self._ask_mm(axis, "TP")
+        asked_s, position_mm = self._clock.now(), self._ask_mm(axis, "TP")
         powered = not done or self._ask(axis, "MO?", "[01]") == "1"
-        return AxisState(position_mm, not done, powered=powered, fault=self._errors(axis))
+        return AxisState(position_mm, not done, powered=powered, fault=self._errors(axis), asked_s=asked_s)
 
     def _stop_bytes(self, link: Link) -> bytes:
         return ";".join(f"{axis.channel}ST" for axis in self._axes_on(link)).encode() + b"\r"

@@ -94,9 +94,10 @@ class Gcs(AxisStage):
         self._drive(axis, f"MOV {axis.channel[1]} {target_mm:.6f}")
 
     def _poll(self, axis: Axis) -> AxisState:
-        on_target, position_mm, powered, homed = (self._get(axis, name) for name in ("ONT", "POS", "SVO", "FRF"))
-        code = self._error(axis)
-        return AxisState(position_mm, bool(powered and not on_target), bool(homed), bool(powered), _meaning(code))
+        on_target = self._get(axis, "ONT")
+        asked_s, position_mm = self._clock.now(), self._get(axis, "POS")
+        powered, homed = (bool(self._get(axis, name)) for name in ("SVO", "FRF"))
+        return AxisState(position_mm, powered and not on_target, homed, powered, _meaning(self._error(axis)), asked_s)
 
     def _stop_bytes(self, link: Link) -> bytes:
         """A single byte that overtakes any queued command. The servo keeps count through the abrupt stop."""

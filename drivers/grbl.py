@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from maskraster.config.clock import Clock
 from maskraster.config.geometry import Point
-from maskraster.drivers.base_stage import BaseStage, StageSettings
+from maskraster.drivers.base_stage import BaseStage, Report, StageSettings
 from maskraster.drivers.errors import DeviceError, PositionLostError, ReplyError
 from maskraster.drivers.link import Link
 from maskraster.drivers.motion import apart_mm
@@ -80,6 +80,7 @@ class Grbl(BaseStage):
             else:
                 ranges.append((clear - travel, 0.0) if homes_low else (-travel, -clear))
         lowest, highest = (Point(*ends) for ends in zip(*ranges, strict=True))
+        began = self._clock.now()
         self._check_lock(can_home)
         return StageInfo(
             f"Grbl {version}",
@@ -90,6 +91,7 @@ class Grbl(BaseStage):
             can_home=can_home,
             tolerance_mm=1 / min(table["$100"], table["$101"]),
             settings=table,
+            status_s=self._clock.now() - began,
         )
 
     def _home(self) -> None:
@@ -119,15 +121,15 @@ class Grbl(BaseStage):
         self._awaiting_ok = True
         self._link.write(b"G4P0\n")
 
-    def _status(self) -> tuple[Point, bool]:
-        state, position = self._report()
+    def _status(self) -> Report:
+        asked_s, (state, position) = self._clock.now(), self._report()
         if state == "Alarm" and self._referenced:
             raise self._lost("is locked by an alarm")
         if state.startswith(("Hold", "Door", "Check", "Sleep")):
             self._refuse_if_halted()
             raise DeviceError(f"The GRBL controller is in its {state} state. Release its hold or door, and reconnect.")
         self._await_confirmation("move", state == "Idle" and self._awaiting_ok)
-        return position, self._awaiting_ok or state not in ("Idle", "Alarm")
+        return Report(position, self._awaiting_ok or state not in ("Idle", "Alarm"), (asked_s, asked_s))
 
     def _stop_bytes(self, link: Link) -> bytes:
         return _RESET if self._homing else _HOLD  # a hold keeps the position, but homing ignores it

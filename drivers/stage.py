@@ -22,6 +22,8 @@ class StageInfo:
     """How often `status` may be asked during a move. None if it gives no usable position on the move."""
     settings: dict[str, Any] = field(default_factory=dict)
     """A snapshot of the controller, stored with each scan."""
+    status_s: float = 0.0
+    """How long `status` takes, the link's latency included. A sweep leaves this much time between two readings."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class StageStatus:
     moving: bool
     referenced: bool = True
     """Whether it has been homed and has not lost its position since."""
+    ages_s: tuple[float, float] | None = None
+    """How long before `status` returned X and Y were read. None stands for the middle of the call."""
 
 
 class Stage(Protocol):

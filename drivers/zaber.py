@@ -120,13 +120,14 @@ class Zaber(AxisStage):
         self._command(axis, f"move abs {round(target_mm / self._step_mm[axis.name])}", moves=True)
 
     def _poll(self, axis: Axis) -> AxisState:
-        reply = self._command(axis, "get pos")
+        asked_s, reply = self._clock.now(), self._command(axis, "get pos")
         flags = [reply.flag]
         if reply.flag[0] == "W" and reply.flag != "WR":  # a reply shows only the gravest flag
             flags = self._command(axis, "warnings").data.split()[1:]
         faults = [f"{_FAULTS.get(flag, 'a fault')} ({flag})" for flag in flags if flag[0] == "F" or flag == "WL"]
         homed = "WR" not in flags and not ("WH" in flags and self._settings.home_switches)
-        return AxisState(self._millimetres(axis, reply), reply.busy, homed, fault=", ".join(faults) or None)
+        fault = ", ".join(faults) or None
+        return AxisState(self._millimetres(axis, reply), reply.busy, homed, fault=fault, asked_s=asked_s)
 
     def _stop_bytes(self, link: Link) -> bytes:
         """Without an id, so that the replies are passed over. Other devices on the chain are left alone."""

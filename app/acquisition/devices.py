@@ -111,6 +111,7 @@ def open_devices(
         stage = stage or _build("stage", wired.stage, stage_driver, clock)
         detector = detector or _build("detector", wired.detector, detector_driver, clock)
         stack.callback(stage.close)
+        clock.sleep(0)  # a simulated clock runs freely until someone waits, and drivers time their links on connecting
         stage_info = stage.connect()
         stack.callback(detector.close)
         devices = Devices(rig, stage, detector, clock, stage_info, detector.connect(), simulator, scene)

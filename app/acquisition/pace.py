@@ -52,7 +52,8 @@ class Pace:
     @cached_property
     def sweep(self) -> Profile:
         """One cell for each independent reading, so the detector's time constant sets the speed."""
-        cell_s = max(self._memory.averaging_s, _EXCHANGES_MARGIN * self.detector.reading_s, _SHORTEST_CELL_S)
+        exchanges_s = _EXCHANGES_MARGIN * self.detector.reading_s + self.stage.status_s
+        cell_s = max(self._memory.averaging_s, exchanges_s, _SHORTEST_CELL_S)
         return Profile(min(self._step.speed, 1 / cell_s), self._step.acceleration)
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.files.scan import Flag, Reading
@@ -14,6 +15,8 @@ from maskraster.drivers.motion import finish_move
 
 _FURTHEST_FROM_ITS_CELL = 0.75
 """A reading that came this late is flagged and retaken."""
+_LEAST_LEAD, _MOST_LEAD = 0.05, 0.5
+"""In cells. A smaller lead is the reports' own jitter, and the cap keeps a stalled stage from holding a sweep up."""
 
 
 @dataclass
@@ -22,23 +25,38 @@ class _Sweep:
 
     start: Point
     target: Point
+    cells: int
     started_s: float
     course_s: np.ndarray
-    """When it should have covered each of evenly spaced shares of its length."""
-    report_times_s: list[float] = field(default_factory=list)
-    deviations_mm: list[np.ndarray] = field(default_factory=list)
+    """How long it should take to cover each of evenly spaced shares of its length."""
+    report_times_s: list[np.ndarray] = field(default_factory=list)
+    """For each report, when X and Y were read. Most controllers give them one after the other."""
+    reports: list[Point] = field(default_factory=list)
     unplaced: list[tuple[float, int, Sample]] = field(default_factory=list)
 
-    def report(self, time_s: float, position: Point) -> None:
-        self.report_times_s.append(time_s)
-        self.deviations_mm.append(np.subtract(position, self._expected(time_s)))
+    def passes_s(self, cell: int) -> float:
+        return self.started_s + float(self.course_s[cell * (len(self.course_s) - 1) // self.cells])
+
+    def report(self, times_s: ArrayLike, position: Point) -> None:
+        self.report_times_s.append(np.broadcast_to(times_s, 2))
+        self.reports.append(position)
+
+    def keep_in_step(self, cells_per_s: float) -> None:
+        """Shift the course to the last report, since a stage sets off before its driver has heard that it did."""
+        way = np.subtract(self.target, self.start)
+        lead = self.cells * (self.reports[-1] - self._expected(self.report_times_s[-1])) @ way / (way @ way)
+        if abs(lead) > _LEAST_LEAD:
+            self.started_s -= float(np.clip(lead, -_MOST_LEAD, _MOST_LEAD)) / cells_per_s
 
     def position(self, time_s: float) -> Point:
-        times_s, deviations = self.report_times_s[-2:], np.array(self.deviations_mm[-2:])
-        return Point(*(self._expected(time_s) + [np.interp(time_s, times_s, axis) for axis in deviations.T]).tolist())
+        times_s = np.array(self.report_times_s[-2:])
+        deviations = self.reports[-2:] - self._expected(times_s)
+        correction = [np.interp(time_s, times_s[:, axis], deviations[:, axis]) for axis in (0, 1)]
+        return Point(*(self._expected(time_s) + correction).tolist())
 
-    def _expected(self, time_s: float) -> np.ndarray:
-        share = np.interp(time_s - self.started_s, self.course_s, np.linspace(0, 1, len(self.course_s)))
+    def _expected(self, times_s: float | np.ndarray) -> np.ndarray:
+        """X and Y at one time, or each at its own."""
+        share = np.interp(times_s - self.started_s, self.course_s, np.linspace(0, 1, len(self.course_s)))
         return np.array(self.start) + share * np.subtract(self.target, self.start)
 
 
@@ -71,18 +89,21 @@ class Sweeper:
         stepper.at_fault = stage
         stage.start_move(target, pace.sweep.speed * pace.pitch_mm)
         course_s = pace.sweep.time_at(np.linspace(0, length, 8 * length + 1), length)
-        sweep = _Sweep(start, target, stepper.now_s(), course_s)
+        sweep = _Sweep(start, target, length, stepper.now_s(), course_s)
         sweep.report(sweep.started_s, start)
         try:
-            for step, due_s in zip(steps[1:], sweep.started_s + course_s[8::8] + pace.lag_s, strict=True):
+            for cell, step in enumerate(steps[1:], 1):
+                due_s = sweep.passes_s(cell) + pace.lag_s
+                on_time = stepper.now_s() <= due_s  # otherwise no report is asked for, so that delays cannot add up
                 stepper.sleep_until(due_s)
                 sweep.unplaced.append(self._read(step))
-                if stepper.now_s() - sweep.report_times_s[-1] >= (info.report_interval_s or 0):
+                if stepper.control.interrupted and not check:
                     self._place(sweep, check, taken)
-                    if stepper.control.interrupted and not check:
-                        self._break_off()
-                        stage.resynchronise()
-                        return
+                    self._break_off()
+                    stage.resynchronise()
+                    return
+                if on_time and stepper.now_s() - sweep.report_times_s[-1].min() >= (info.report_interval_s or 0):
+                    self._place(sweep, check, taken)
             stepper.at_fault = stage
             arrived = finish_move(stage, info, target, 0.0, self._devices.clock, stepper.control.halted)
             sweep.report(stepper.now_s(), arrived)
@@ -108,7 +129,9 @@ class Sweeper:
         status = self._devices.stage.status()
         if not status.referenced:
             raise PositionLostError("The stage lost its reference during a sweep.")
-        sweep.report((asked_s + self._stepper.now_s()) / 2, status.position)
+        now_s = self._stepper.now_s()
+        sweep.report(np.subtract(now_s, status.ages_s or (now_s - asked_s) / 2), status.position)
+        sweep.keep_in_step(self._stepper.pace.sweep.speed)
         self._record(sweep, check, taken, Flag(0))
 
     def _record(self, sweep: _Sweep, check: bool, taken: dict[int, Reading], flags: Flag) -> None:
@@ -117,7 +140,7 @@ class Sweeper:
             row, col = self._positioner.cells(position)
             centre = self._positioner.cells(sweep.position(time_s - self._stepper.pace.lag_s))
             astray = bool(np.abs(np.subtract(centre, planned)).max() > _FURTHEST_FROM_ITS_CELL)
-            rest_s = max(time_s - sweep.started_s - float(sweep.course_s[-1]), 0.0)
+            rest_s = max(time_s - sweep.passes_s(sweep.cells), 0.0)
             marks = Flag(flags | Flag.POSITION_DOUBTFUL * astray | Flag.CHECK * check)
             commanded = self._positioner.point(*planned)
             where = Reading(

@@ -1,11 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scans import misfit, rig
+from instruments import STAGES
+from scans import job, misfit, rig
 
 import maskraster.app as mr
+from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.dataset import Dataset
+from maskraster.config.model import changed
+from maskraster.config.rig import Instrument
+from maskraster.drivers.base_stage import BaseStage
 from maskraster.recon.motion.memory import DetectorMemory
 from maskraster.recon.motion.sweeps import plan_sweeps, split_into_sweeps
 from maskraster.recon.preparation import prepare
@@ -27,6 +34,48 @@ def test_sweeping_is_several_times_quicker_than_stepping(tmp_path):
     )
     assert swept.readings[-1].time_s < stepped.readings[-1].time_s / 3
     assert np.corrcoef(mr.reconstruct(swept, "bayes").image.ravel(), swept.arrays["truth"].ravel())[0, 1] > 0.99
+
+
+@pytest.fixture
+def sweep_over_usb(tmp_path, monkeypatch):
+    """Sweeps the diagonals on a stage whose replies wait 16 ms. Gives the scan, and each reading's error in cells."""
+    errors, record = [], Stepper.record
+
+    def compare(stepper, where, sample):
+        clock, bench = stepper.devices.clock, stepper.devices.simulator.bench
+        true = bench.position(clock.now() - stepper.now_s() + where.time_s)
+        errors.append(np.abs(np.subtract(true, (where.row, where.col))).max())
+        return record(stepper, where, sample)
+
+    def sweep(name):
+        origin = (-165.0, -165.0) if name == "grbl" else (20.0, 10.0)
+        bench = {"ideal": True, "geometry": None, "link_latency_s": 0.016}
+        on = changed(
+            rig(geometry={"origin_mm": origin}, simulation=bench), stage=Instrument(address="a", **STAGES[name])
+        )
+        job(tmp_path / "run.scan", on, readings="15%", motion="continuous").start().wait()
+        return mr.read_scan(tmp_path / "run.scan"), errors
+
+    monkeypatch.setattr(Stepper, "record", compare)
+    return sweep
+
+
+@pytest.mark.parametrize("name", ["grbl", "esp", "zaber-chain", "apt-two-servos", "gcs"])
+def test_usb_latency_neither_misplaces_nor_flags_the_readings_of_a_sweep(sweep_over_usb, name):
+    scan, errors = sweep_over_usb(name)
+    plan = scan.arrays["plan"]
+    assert [reading.step for reading in scan.readings] == list(range(len(plan)))
+    assert not any(reading.flags for reading in scan.readings)
+    assert max(errors) < 0.03
+    assert np.median(np.abs([(reading.row, reading.col) for reading in scan.readings] - plan).max(axis=1)) < 0.12
+
+
+def test_slow_reports_that_a_driver_does_not_declare_are_thinned_out(sweep_over_usb, monkeypatch):
+    connect = BaseStage.connect
+    monkeypatch.setattr(BaseStage, "connect", lambda stage: replace(connect(stage), status_s=0.0))
+    scan, errors = sweep_over_usb("gcs")
+    assert not any(reading.flags for reading in scan.readings)
+    assert max(errors) < 0.05
 
 
 def test_a_rig_that_cannot_sweep_steps_and_says_so(tmp_path):
