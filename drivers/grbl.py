@@ -1,8 +1,9 @@
-"""GRBL 1.1 stepper controllers, driven in machine coordinates. Nothing is ever written to the EEPROM."""
+"""Grbl 1.1, grblHAL and FluidNC controllers, driven in machine coordinates. Nothing is ever written to the EEPROM."""
 
 import math
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -11,15 +12,21 @@ from maskraster.config.clock import Clock
 from maskraster.config.geometry import Point
 from maskraster.drivers.base_stage import BaseStage, Report, StageSettings
 from maskraster.drivers.errors import DeviceError, PositionLostError, ReplyError
+from maskraster.drivers.grbl_firmware import Firmware
 from maskraster.drivers.link import Link
 from maskraster.drivers.motion import apart_mm
 from maskraster.drivers.stage import StageInfo
 
 _HOLD, _RESET = b"!", b"\x18"
 _XY = r"(-?\d+\.\d+),(-?\d+\.\d+)(?:,-?\d+\.\d+)*"
-_REPORT = re.compile(
-    rf"<(Idle|Run|Hold:\d|Jog|Alarm|Door:\d|Check|Home|Sleep)\|([MW])Pos:{_XY}(?:\|\w+:[-\w.,]*)*>", re.ASCII
-)
+_STATE = r"(Idle|Run|Hold:\d|Jog|Alarm|Door:\d|Check|Home|Sleep)(?::\d+)?"
+"""grblHAL may add a reason to Run and Alarm."""
+_REPORT = re.compile(rf"<{_STATE}\|([MW])Pos:{_XY}(?:\|\w+:[-\w.,]*)*>", re.ASCII)
+_GREETING = re.compile(r"Grbl(?:HAL)? ")
+_STARTUP_LINE = re.compile(r">(.*):(?:ok|error:\d+)")
+"""The echo of a stored line, which runs after each reset and each homing. Every move states its own modes."""
+_MOTION = re.compile(r"G(28|30)(?![.\d])|^(?!.*G(10|92|43\.1)).*[XYZ]")
+"""A return to a stored position, or axis words that do not just set an offset."""
 _ALARMS = {
     "1": "ran into a limit switch",
     "2": "refused a move beyond its soft limits",
@@ -52,47 +59,20 @@ class Grbl(BaseStage):
         """After a limit alarm it hears nothing but a reset."""
         self._awaiting_ok = False
         """For `$H`, or for the `G4 P0` after a move. `Idle` alone may be reported before a move has begun."""
+        self._just_reset = False
+        """Until its first report after a reset, an alarm only says that it wants homing, as grblHAL's does."""
 
     def _identify(self) -> StageInfo:
         self._await_greeting()
         self._restart()
-        build = "".join(self._command("$I"))
-        table = dict(re.findall(r"^(\$\d+)=(\d+(?:\.\d+)?)$", "\n".join(self._command("$$")), re.MULTILINE))
-        version = re.search(r"\[VER:([\w.]+):.*\[OPT:([^,\]]*)", build)
-        if not version:
-            raise self._link.garbled(build, "$I")
         try:
-            return self._describe(version[1], version[2], {key: float(value) for key, value in table.items()})
+            firmware = Firmware(self._command)
+            self._mm_per_unit, info = firmware.mm_per_unit(), firmware.describe(self._settings.home_switches)
         except KeyError as missing:
-            raise self._link.garbled(f"no {missing.args[0]}", "$$") from None
-
-    def _describe(self, version: str, options: str, table: dict[str, float]) -> StageInfo:
-        self._mm_per_unit = 25.4 if table["$13"] else 1.0
-        can_home = bool(table["$22"]) and self._settings.home_switches
-        ranges = []
-        for axis in (0, 1):
-            travel, clear = table[f"$13{axis}"], table["$27"]
-            homes_low = int(table["$23"]) >> axis & 1
-            if not can_home:
-                ranges.append((-travel, travel))  # zero is wherever it was switched on
-            elif "Z" in options:  # built to call the homed position zero
-                ranges.append((0.0, travel) if homes_low else (-travel, 0.0))
-            else:
-                ranges.append((clear - travel, 0.0) if homes_low else (-travel, -clear))
-        lowest, highest = (Point(*ends) for ends in zip(*ranges, strict=True))
+            raise self._link.garbled(f"no {missing.args[0]}", "$I and $$") from None
         began = self._clock.now()
-        self._check_lock(can_home)
-        return StageInfo(
-            f"Grbl {version}",
-            lowest,
-            highest,
-            speed_mm_s=min(table["$110"], table["$111"]) / 60,
-            acceleration_mm_s2=min(table["$120"], table["$121"]),
-            can_home=can_home,
-            tolerance_mm=1 / min(table["$100"], table["$101"]),
-            settings=table,
-            status_s=self._clock.now() - began,
-        )
+        self._check_lock(info.can_home)
+        return replace(info, status_s=self._clock.now() - began)
 
     def _home(self) -> None:
         self._awaiting_ok = True
@@ -156,11 +136,12 @@ class Grbl(BaseStage):
         self._awaiting_ok = self._deaf = False
         self._link.write(_RESET)
         deadline = self._link.deadline()
-        while not re.search(r"Grbl \S+ \[", line := self._link.read_line(deadline)):
+        while not re.search(rf"{_GREETING.pattern}\S+ \[", line := self._link.read_line(deadline)):
             if "ALARM" in line:
                 self._distrust()
         if re.search(r"Grbl 0\.", line):
             raise DeviceError(f"The {self._link.name} runs {line.partition(' [')[0]}. Update it to Grbl 1.1.")
+        self._just_reset = True
 
     def _is_braking(self) -> bool:
         for _ in range(0 if self._deaf else 2):
@@ -170,7 +151,8 @@ class Grbl(BaseStage):
         return False  # silent, and by now the hold has stopped it
 
     def _check_lock(self, can_home: bool) -> None:
-        if self._report()[0] == "Alarm":
+        state, self._just_reset = self._report()[0], False
+        if state == "Alarm":
             self._distrust()
             if not can_home:
                 self._command("$X")
@@ -217,10 +199,20 @@ class Grbl(BaseStage):
     def _line(self, deadline: float | None = None) -> str:
         """An alarm or a greeting fails whatever is in flight, although an `ok` may come with it."""
         line = self._link.read_line(deadline)
+        if startup := _STARTUP_LINE.fullmatch(line):
+            if _MOTION.search(startup[1].upper()):
+                self._link.write(_HOLD)
+                raise DeviceError(
+                    f"The GRBL controller's startup line {startup[1]} moves the stage at each reset. "
+                    "Clear it with $N0= or $N1=."
+                )
+            return ""
         if alarm := re.search(r"ALARM:(\d+)", line):
+            if self._just_reset:
+                return ""
             self._deaf = alarm[1] in ("1", "2")
             raise self._lost(_ALARMS.get(alarm[1], f"raised alarm {alarm[1]}"))
-        if "Grbl " in line:
+        if _GREETING.search(line):
             self._refuse_if_halted()
             raise self._lost("restarted")
         return line

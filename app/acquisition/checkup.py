@@ -96,10 +96,10 @@ def _check_stage(rig: Rig, shape: tuple[int, int] | None, stage: Stage, info: St
         corners = product((0, shape[0] - 1), (0, shape[1] - 1))
         path = np.array([rig.geometry.to_stage(row, col, rig.plate.pitch_mm) for row, col in corners])
         for axis in (0, 1):
-            yield _check_travel(rig, info, axis, path[:, axis])
+            yield _check_travel(rig, info, axis, path[:, axis], status.position[axis])
 
 
-def _check_travel(rig: Rig, info: StageInfo, axis: int, path_mm: np.ndarray) -> Finding:
+def _check_travel(rig: Rig, info: StageInfo, axis: int, path_mm: np.ndarray, now_mm: float) -> Finding:
     name, lowest, highest, origin = "XY"[axis], info.lowest[axis], info.highest[axis], rig.geometry.origin_mm
     play = rig.geometry.backlash_mm[axis] / 2
     start, end = path_mm.min() - play, path_mm.max() + play
@@ -107,6 +107,12 @@ def _check_travel(rig: Rig, info: StageInfo, axis: int, path_mm: np.ndarray) -> 
     if end - start > highest - lowest:
         remedy = "Use a longer stage or a smaller plate."
         return Finding(subject, "problem", f"The plate needs {end - start:.1f} mm, but {travel}. {remedy}")
+    if not info.can_home:  # its limits are tied to its own count, and the mark is likely to be where it stands
+        start, end = (now_mm + at - (origin[axis] if origin else 0.0) for at in (start, end))
+        if start < lowest or highest < end:
+            needs = f"From where the stage stands, the plate needs {start:.1f} to {end:.1f} mm"
+            remedy = "Move it to its origin mark, or widen or switch off the controller's soft limits (GRBL: $20=0)."
+            return Finding(subject, "problem", f"{needs}, but {travel}. {remedy}")
     if origin is None or not info.can_home:
         return Finding(subject, "ok", f"The plate needs {end - start:.1f} mm of free travel from the origin.")
     needs = f"The plate needs {start:.1f} to {end:.1f} mm"

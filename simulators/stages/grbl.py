@@ -1,17 +1,28 @@
-"""Grbl 1.1h, built to home X and Y only. Queued moves run one after another, each from rest to rest."""
+"""Grbl 1.1h, grblHAL or FluidNC, homing X and Y only. Queued moves run one after another, each from rest to rest."""
 
 import math
 import re
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from maskraster.simulators.axis import Axis
 from maskraster.simulators.bench import Bench
 from maskraster.simulators.faults import Fault
 from maskraster.simulators.stages.controller import Controller
 
-_GREETING = "\r\nGrbl 1.1h ['$' for help]\r\n"
+_GREETINGS = {
+    "Grbl": "Grbl 1.1h ['$' for help]",
+    "grblHAL": "GrblHAL 1.1f ['$' or '$HELP' for help]",
+    "FluidNC": "Grbl 4.0 [FluidNC v4.0.0 (noradio) '$' for help]",
+}
+_BUILDS = {
+    "Grbl": "[VER:1.1h.20190830:]\r\n[OPT:V{},15,128]\r\n",
+    "grblHAL": "[VER:1.1f.20240101:]\r\n[OPT:VN{},35,1024,3,0]\r\n[NEWOPT:ENUMS,RT+,HOME]\r\n[FIRMWARE:grblHAL]\r\n",
+    "FluidNC": "[VER:4.0 FluidNC v4.0.0 :]\r\n[OPT:PHS]\r\n[MSG:Machine: XY stage]\r\n",
+}
+_LISTED_BY_FLUIDNC = (10, 20, 21, 22, 23, 30, 32)
+"""Besides those of the axes, from $100 up."""
 _LOCKED = "[MSG:'$H'|'$X' to unlock]\r\n"
 _REAL_TIME = re.compile(rb"[?!~\x18\x80-\xff]")
 _WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))")
@@ -28,11 +39,11 @@ class GrblEmulator(Controller):
         homing = int(bench.has_switches)
         self._zero_at_home = any(lowest == 0 for lowest, _ in self.limits_mm)
         """The build option that a rig with positive coordinates must have."""
-        self._homes_low = [
+        homes_low = [
             lowest == 0 if self._zero_at_home else axis.count_mm < lowest / 2
             for axis, (lowest, _) in zip(self.axes, self.limits_mm, strict=True)
         ]
-        upwards = self._homes_low[0] + 2 * self._homes_low[1]
+        upwards = homes_low[0] + 2 * homes_low[1]
         self.table: dict[int, float] = {
             **{0: 10, 1: 255, 2: 0, 3: 0, 4: 0, 5: 0, 6: 0, 10: 1, 11: 0.01, 12: 0.002, 13: 0},
             **{
@@ -54,12 +65,22 @@ class GrblEmulator(Controller):
             **{130: self._travel_mm(self.axes[0]), 131: self._travel_mm(self.axes[1]), 132: 200.0},
         }
         self.work_offset = (0.0, 0.0)
+        self.firmware: Literal["Grbl", "grblHAL", "FluidNC"] = "Grbl"
+        self.startup_line = ""
+        """What `$N0` holds."""
         self._never_opened = True
+
+    @property
+    def _can_home(self) -> bool:
+        return bool(int(self.table[22]) & 1)
+
+    def _homes_low(self, index: int) -> bool:
+        return bool(int(self.table[23]) >> index & 1)
 
     def power_on(self) -> None:
         for axis in self.axes:
             axis.recount(0.0)
-        self._restart(locked=bool(self.table[22]))
+        self._restart(locked=self._can_home)
 
     def connected(self) -> None:
         """The first opening restarts it, as DTR does an Arduino. Later ones find it running, as through a bridge."""
@@ -109,7 +130,18 @@ class GrblEmulator(Controller):
         """Target, feed and end time of the moves that a hold would have to take up again."""
         self._waiting = self._relative = self._rapid = self._report_owed = False
         self._feed, self._mm_per_unit, self._reports = 0.0, 1.0, 0
-        self.send(_GREETING + (_LOCKED if locked else ""))
+        self.send(f"\r\n{_GREETINGS[self.firmware]}\r\n")
+        if not locked:
+            self._run_startup_line()
+        elif self.firmware == "grblHAL":
+            self.send("ALARM:11\r\n[MSG:Homing cycle required]\r\n")
+        else:
+            self.send(_LOCKED)
+
+    def _run_startup_line(self) -> None:
+        if self.startup_line:
+            error = self._g_code(self.startup_line)
+            self.send(f">{self.startup_line}:{f'error:{error}' if error else 'ok'}\r\n")
 
     def _reset(self) -> None:
         alarm = 6 if self._state == "Home" else 3 if self.moving else 0
@@ -155,7 +187,7 @@ class GrblEmulator(Controller):
             self._report_owed = True
             return
         state = {"Idle": "Run" if self.moving else "Idle", "Hold": f"Hold:{self.moving:d}"}.get(self._state, "Alarm")
-        self._send_report(state)
+        self._send_report("Alarm:11" if (state, self.firmware) == ("Alarm", "grblHAL") else state)
 
     def _send_report(self, state: str) -> None:
         machine = [round(axis.count_mm * _STEPS_PER_MM) / _STEPS_PER_MM for axis in self.axes]
@@ -185,10 +217,13 @@ class GrblEmulator(Controller):
         if self.moving:
             return 8
         if line == "$I":
-            self.send(f"[VER:1.1h.20190830:]\r\n[OPT:V{'Z' * self._zero_at_home},15,128]\r\n")
+            self.send(_BUILDS[self.firmware].format("Z" * self._zero_at_home))
         elif line == "$$":
             for key, value in self.table.items():
-                self.send(f"${key}={value:.3f}\r\n" if isinstance(value, float) else f"${key}={value}\r\n")
+                if self.firmware != "FluidNC" or key >= 100 or key in _LISTED_BY_FLUIDNC:
+                    self.send(f"${key}={value:.3f}\r\n" if isinstance(value, float) else f"${key}={value}\r\n")
+        elif self.firmware == "FluidNC" and (item := self._configuration().get(line.lower())):
+            self.send(f"{line.lower()}={item}\r\n")
         elif line == "$X":
             self.send("[MSG:Caution: Unlocked]\r\n" * (self._state == "Alarm"))
             self._state = "Idle"
@@ -203,14 +238,29 @@ class GrblEmulator(Controller):
             return 3
         return 0
 
+    def _configuration(self) -> dict[str, str]:
+        """What FluidNC keeps in its file."""
+        items = {"$/report_inches": "true" if self.table[13] else "false"}
+        for index, letter in enumerate("xy"):
+            items[f"$/axes/{letter}/homing/mpos_mm"] = f"{self._home_mm(index):.3f}"
+            items[f"$/axes/{letter}/homing/positive_direction"] = "false" if self._homes_low(index) else "true"
+        return items
+
+    def _home_mm(self, index: int) -> float:
+        lowest, highest = self._machine_space(index)
+        pull_off = 0.0 if self._zero_at_home or self.firmware == "FluidNC" else self.table[27]
+        return lowest + pull_off if self._homes_low(index) else highest - pull_off
+
+    def _machine_space(self, index: int) -> tuple[float, float]:
+        """What the soft limits allow, whether or not it has been homed."""
+        return self.limits_mm[index] if self.bench.has_switches else (-self.table[130 + index], 0.0)
+
     def _home(self) -> int:
-        if not self.table[22]:
+        if not self._can_home:
             return 5
         self._state, self._waiting = "Home", True
-        pull_off = 0.0 if self._zero_at_home else self.table[27]
-        for axis, low, (lowest, highest) in zip(self.axes, self._homes_low, self.limits_mm, strict=True):
-            home_mm = lowest + pull_off if low else highest - pull_off
-            axis.move(home_mm - axis.slip_mm, self.table[25] / 60, self.table[120])
+        for index, axis in enumerate(self.axes):
+            axis.move(self._home_mm(index) - axis.slip_mm, self.table[25] / 60, self.table[120])
         locating_s = 60 * self.table[27] / self.table[24]
         self.when(max(self.rests_at_s, self.clock.time) + locating_s, self._homed)
         return 0
@@ -221,6 +271,7 @@ class GrblEmulator(Controller):
         if self._report_owed:
             self._send_report("Home")
         self._state, self._report_owed = "Idle", False
+        self._run_startup_line()
         self._finish_line()
 
     def _g_code(self, line: str) -> int:
@@ -230,7 +281,7 @@ class GrblEmulator(Controller):
             return 2
         words = [(letter, float(number)) for letter, number in _WORD.findall(line)]
         codes, values = {number for letter, number in words if letter == "G"}, dict(words)
-        if codes - {0, 1, 4, 17, 20, 21, 53, 54, 90, 91, 94} or values.keys() - set("GXYZFPN"):
+        if codes - {0, 1, 4, 17, 20, 21, 53, 54, 55, 90, 91, 94} or values.keys() - set("GXYZFPN"):
             return 20
         self._mm_per_unit = 25.4 if 20 in codes else 1.0 if 21 in codes else self._mm_per_unit
         self._relative = 91 in codes or (self._relative and 90 not in codes)
@@ -252,7 +303,7 @@ class GrblEmulator(Controller):
             wanted = base + values[letter] * self._mm_per_unit if letter in values else axis.goal_mm
             target.append(round(wanted * _STEPS_PER_MM) / _STEPS_PER_MM)
         if self.table[20] and not all(
-            low <= at <= high for at, (low, high) in zip(target, self.limits_mm, strict=True)
+            low <= at <= high for at, (low, high) in zip(target, map(self._machine_space, (0, 1)), strict=True)
         ):
             for axis in self.axes:
                 axis.stop(self.table[120])

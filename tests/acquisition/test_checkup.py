@@ -49,6 +49,17 @@ def test_travel_is_compared_with_the_plates_needs():
         assert "needs 52.1 mm, but the stage goes from 0 to 30 mm" in complaints(changed(on, plate={}))["X travel"]
 
 
+def test_soft_limits_that_a_stage_without_switches_would_trip_are_a_problem():
+    with served(rig(STAGES["grbl"] | {"boot_s": 0.0}, QUICK, {}, speed=50.0, radiometer={})) as sim:
+        controller, on = sim.controllers[0], changed(sim.rig, simulation=None, plate={"rows": 11})
+        controller.connected = lambda: None  # a board that keeps running when its port is opened
+        assert list(complaints(on)) == ["Position"]
+        controller.table |= {20: 1, 22: 1}
+        found = complaints(changed(on, geometry={"y_sense": -1}))
+    assert list(found) == ["Position", "X travel"]
+    assert "needs 0.0 to 14.9 mm, but the stage goes from -200 to 0 mm" in found["X travel"]
+
+
 @pytest.mark.parametrize(
     ("detector", "radiometer", "fault", "subject", "remedy"),
     [

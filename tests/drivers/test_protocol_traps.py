@@ -46,6 +46,63 @@ def test_grbl_homed_at_the_low_end_keeps_clear_of_that_switch():
         assert wired.stage_info.lowest == (-199, -200) and wired.stage_info.highest == (0, -1)
 
 
+@pytest.mark.parametrize(
+    ("firmware", "origin", "table", "identity", "travel"),
+    [
+        ("grblHAL", (-30.0, -40.0), {22: 5}, "grblHAL 1.1f.20240101", [(-199, -199), (-1, -1)]),
+        ("grblHAL", (5.0, -40.0), {22: 13}, "grblHAL 1.1f.20240101", [(0, -199), (199, 0)]),
+        ("FluidNC", (-30.0, -40.0), {}, "FluidNC v4.0.0", [(-200, -200), (0, 0)]),
+        ("FluidNC", (20.0, 10.0), {23: 1, 13: 1}, "FluidNC v4.0.0", [(0, 0), (200, 200)]),
+    ],
+)
+def test_grbl_s_successors_home_move_and_show_a_restart(firmware, origin, table, identity, travel):
+    with unconnected(rig(geometry={"origin_mm": origin})) as wired:
+        wired.sim.controllers[0].firmware = firmware
+        wired.sim.controllers[0].table |= table
+        with wired.lose_patience():
+            info = wired.stage_info = wired.stage.connect()
+        assert (info.identity, [info.lowest, info.highest]) == (identity, travel)
+        wired.stage.resynchronise()
+        wired.stage.home()
+        assert wired.go(3, 4) == pytest.approx(wired.point(3, 4), abs=0.005)
+        assert wired.position() == pytest.approx((3, 4), abs=0.005)
+        wired.sim.inject("stage", Fault.RESET)
+        with pytest.raises(PositionLostError, match="restarted"):
+            wired.stage.status()
+
+
+@pytest.mark.parametrize("line", ["G20G91G55", "G99"])
+@pytest.mark.parametrize("geometry", [None, {}], ids=["homed", "no switches"])
+def test_a_grbl_startup_line_changes_no_move(line, geometry):
+    with unconnected(rig(geometry=geometry)) as wired:
+        wired.sim.controllers[0].startup_line = line
+        wired.stage_info = wired.stage.connect()
+        wired.stage.home()
+        for col in (4, 2):
+            wired.go(3, col)
+            assert wired.position() == pytest.approx((3, col), abs=0.005)
+            wired.stage.resynchronise()
+
+
+def test_a_grbl_startup_line_that_moves_is_stopped_and_named():
+    with unconnected(rig(geometry={})) as wired:
+        wired.sim.controllers[0].startup_line = "G91G0X50"
+        with pytest.raises(DeviceError, match="startup line G91G0X50 moves"):
+            wired.stage.connect()
+        wired.sim.clock.sleep(20)
+        assert wired.position() == pytest.approx((0, 0), abs=0.5)
+
+
+def test_grbl_s_soft_limits_bound_the_travel_of_a_stage_that_is_not_homed():
+    with unconnected(rig(STAGES["grbl"] | {"home_switches": False}, geometry={})) as wired:
+        wired.sim.controllers[0].table |= {20: 1, 22: 1}
+        wired.stage_info = wired.stage.connect()
+        with pytest.raises(DeviceError, match="X travels from -200 to 0 mm"):
+            wired.go(0, 1)
+        wired.go(-2, -3)
+        assert wired.position() == pytest.approx((-2, -3), abs=0.005)
+
+
 def test_a_controller_that_never_arrives_is_stopped():
     with homed(rig(STAGES["gcs"])) as wired:
         wired.go(0, 0)
