@@ -37,7 +37,7 @@ class _Id(IntEnum):
 
 
 _HOST, _UNIT, _RACK = 0x01, 0x50, 0x11
-_LIMITS, _MOVING, _IS_HOMED, _POSITION_ERROR, _CURRENT_LIMIT = 0x3, 0x2F0, 0x400, 0x4000, 0x1000000
+_LIMITS, _MOVING, _IS_HOMED, _POSITION_ERROR = 0x3, 0x2F0, 0x400, 0x4000
 _SERVO_TICK_S = 2048 / 6e6
 _SCALES = {"servo": (_SERVO_TICK_S * 65536, _SERVO_TICK_S**2 * 65536), "stepper": (53.68, 4506 / 409600)}
 """What 1 count/s and 1 count/s² are on the wire."""
@@ -156,8 +156,8 @@ class Apt(AxisStage):
         fault = self._faults.get(axis)
         if alarms & _LIMITS and (inside or fault):
             fault = "a limit switch"
-        elif alarms & (_POSITION_ERROR | _CURRENT_LIMIT):
-            fault = "a position error or too much current (a stall)"
+        elif alarms & _POSITION_ERROR:
+            fault = "a position error (a stall)"
         homed = bool((bits | earlier_bits) & _IS_HOMED) if self._settings.home_switches else None
         if homed is False and not self._homing:
             self._unfinished.discard(axis)

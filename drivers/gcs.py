@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from maskraster.drivers.axis_stage import Axis, AxisFacts, AxisStage, AxisStageSettings, AxisState
 from maskraster.drivers.link import NUMBER, Link
 
-_STOPPED_BY_COMMAND = 10
+_UNKNOWN_COMMAND, _STOPPED_BY_COMMAND, _NOT_FOR_THIS_STAGE = 2, 10, 34
 _MISHAPS = {216: "a limit switch", 1024: "a motion error (a stall)", -1024: "a motion error (a stall)"}
 _ERRORS = _MISHAPS | {
     1: "bad syntax",
@@ -19,6 +19,7 @@ _ERRORS = _MISHAPS | {
     15: "no such axis",
     17: "bad parameter",
     31: "the stage has no reference switch",
+    34: "not allowed for this stage",
     45: "referencing failed",
     1005: "busy",
 }
@@ -74,9 +75,10 @@ class Gcs(AxisStage):
 
     def _enable(self, axis: Axis) -> None:
         self._error(axis)
+        self._set(axis, "EAX", "1", harmless=_UNKNOWN_COMMAND)  # only some models have it, and those need it
         self._set(axis, "SVO", "1")
         if self._settings.home_switches:
-            self._set(axis, "RON", "1")
+            self._set(axis, "RON", "1", harmless=_NOT_FOR_THIS_STAGE)  # such a stage is always referenced by a move
         elif not self._get(axis, "FRF"):
             self._set(axis, "RON", "0")
             self._set(axis, "POS", f"{self._get(axis, 'POS'):.6f}")
@@ -107,14 +109,14 @@ class Gcs(AxisStage):
         self._send_motion(axis.link, _addressed(axis, f"{command}\n"))
         self._check(axis, command)
 
-    def _set(self, axis: Axis, name: str, value: str) -> None:
+    def _set(self, axis: Axis, name: str, value: str, harmless: int = 0) -> None:
         command = f"{name} {axis.channel[1]} {value}"
         axis.link.write(_addressed(axis, f"{command}\n"))
-        self._check(axis, command)
+        self._check(axis, command, harmless)
 
-    def _check(self, axis: Axis, command: str) -> None:
+    def _check(self, axis: Axis, command: str, harmless: int = 0) -> None:
         code = self._error(axis)
-        if reason := _meaning(code):
+        if code != harmless and (reason := _meaning(code)):
             raise self._lost(f"reports {reason}") if code in _MISHAPS else self._refused(axis, command, reason)
 
     def _error(self, axis: Axis) -> int:

@@ -92,7 +92,8 @@ class Zaber(AxisStage):
     def _get_in_step(self, axis: Axis) -> str:
         axis.link.discard()
         device = axis._replace(channel=(axis.channel[0], 0))
-        model, version = (self._command(device, f"get {name}").data for name in ("device.id", "version"))
+        version = self._command(device, "get version").data
+        model = self._command(device, "get deviceid" if version.startswith("6.") else "get device.id").data
         return f"Zaber device {model}, firmware {version}"
 
     def _describe(self, axis: Axis) -> AxisFacts:

@@ -23,6 +23,8 @@ class AptEmulator(MotorController):
         speed, acceleration = (22.369621, 0.00763550) if self._servo else (21987328 / 409600, 4506 / 409600)
         self._speed_unit = settings.get("speed_scale") or self._counts * speed
         self._acceleration_unit = settings.get("acceleration_scale") or self._counts * acceleration
+        self.digital_inputs = 0
+        """A bit for each of six, which status messages carry from 0x100000 up."""
         if not self._servo:
             self.unnoticed |= {Fault.STALL}
 
@@ -122,7 +124,9 @@ class AptEmulator(MotorController):
         motor = self.motors[address]
         moving = (0x10 if motor.axis.goal_mm > motor.axis.count_mm else 0x20) * motor.axis.moving
         bits = sum(motor.flags) | moving | 0x200 * motor.homing | 0x400 * motor.homed | 0x80000000 * motor.enabled
-        self._reply(message, address, "i4xI", round(motor.axis.count_mm * self._counts), bits)
+        self._reply(
+            message, address, "i4xI", round(motor.axis.count_mm * self._counts), bits | self.digital_inputs << 20
+        )
 
     def _identify(self, address: int) -> None:
         in_rack = _STAND_ALONE not in self.motors

@@ -21,10 +21,15 @@ _QUERIES: dict[str, Callable[[Motor], float]] = {
     "RON?": lambda motor: "unreferenced moves" not in motor.flags,
 }
 _SYNTAX, _UNKNOWN, _NOT_READY, _OUT_OF_RANGE, _BAD_SPEED, _STOPPED, _BAD_AXIS = 1, 2, 5, 7, 8, 10, 15
+_NOT_FOR_THIS_STAGE = 34
 
 
 class GcsEmulator(MotorController):
     FRAME = re.compile(rb"(?:\d+ )?[\x04\x05\x07\x18]|[^\n]*\n")
+    has_eax = False
+    """Whether it is a model whose servo stays off until EAX has enabled the axis."""
+    refuses_ron = False
+    """Whether its stages have a fixed way of referencing."""
 
     def channel(self, letter: str, default_index: int) -> tuple[int, str]:
         return self.settings.get(f"{letter}_unit") or 1, str(super().channel(letter, default_index))
@@ -32,6 +37,7 @@ class GcsEmulator(MotorController):
     def power_on(self) -> None:
         super().power_on()
         self.errors = {unit: 0 for unit, _ in self.motors}
+        self._axes_enabled: dict[Axis, bool] = {}
 
     def unsolicited(self) -> None:
         self.send("1=1\n")
@@ -85,7 +91,9 @@ class GcsEmulator(MotorController):
                 return _STOPPED
             case "FRF" | "FNL" | "FPL":
                 return max(self._home(motors[axis], name) for axis in words or motors)
-            case "MOV" | "MVR" | "SVO" | "VEL" | "ACC" | "DEC" | "RON" | "POS":
+            case "EAX" if not self.has_eax:
+                return _UNKNOWN
+            case "MOV" | "MVR" | "EAX" | "SVO" | "VEL" | "ACC" | "DEC" | "RON" | "POS":
                 pairs = [(motors[axis], number(value)) for axis, value in zip(words[::2], words[1::2], strict=True)]
                 return max(self._set(motor, name, value) for motor, value in pairs)
         return _UNKNOWN
@@ -106,8 +114,14 @@ class GcsEmulator(MotorController):
                 if not motor.reaches(target_mm):
                     return _OUT_OF_RANGE
                 self.drive(motor, target_mm)
+            case "EAX":
+                self._axes_enabled[motor.axis] = bool(value)
+            case "SVO" if self.has_eax and not self._axes_enabled.get(motor.axis):
+                return _NOT_READY
             case "SVO":
                 motor.enabled = bool(value)
+            case "RON" if self.refuses_ron:
+                return _NOT_FOR_THIS_STAGE
             case "RON":
                 motor.flags = set() if value else {"unreferenced moves"}
             case "POS" if "unreferenced moves" in motor.flags:

@@ -8,7 +8,7 @@ from maskraster.simulators.stages.motors import Motor, MotorController, number
 
 _COMMAND = re.compile(r"/((?:(\d{1,2})\b *(?:(\d)\b *(?:(\d{1,2})\b *)?)?)?([^:]*))(?::([0-9A-Fa-f]{2}))?")
 _PRIORITY = ("FS", "FE", "WL", "WT", "WR", "NI")
-_DEVICE_SETTINGS = {"device.id": "50000", "deviceid": "50000", "version": "7.38", "comm.packet.size.max": "80"}
+_ADDED_IN_FIRMWARE_7 = {"device.id": "50000", "comm.packet.size.max": "80"}
 
 
 class _Rejected(Exception):
@@ -20,6 +20,8 @@ def _checksum(text: str) -> str:
 
 
 class ZaberEmulator(MotorController):
+    firmware = "7.38"
+
     def channel(self, letter: str, default_index: int) -> tuple[int, int]:
         return self.settings.get(f"{letter}_device", default_index), self.settings.get(f"{letter}_axis", 1)
 
@@ -60,7 +62,10 @@ class ZaberEmulator(MotorController):
     def _execute(self, motors: list[Motor], words: list[str], device: int, axis: int) -> str:
         if not motors:
             raise _Rejected("BADAXIS")
-        about_device = _DEVICE_SETTINGS | {"system.axiscount": str(len(motors)), "system.serial": str(10000 + device)}
+        about_device = {"deviceid": "50000", "version": self.firmware}
+        about_device |= {"system.axiscount": str(len(motors)), "system.serial": str(10000 + device)}
+        if float(self.firmware) >= 7:
+            about_device |= _ADDED_IN_FIRMWARE_7
         match words:
             case ["get", name] if name in about_device:
                 if axis:

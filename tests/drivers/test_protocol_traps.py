@@ -143,6 +143,27 @@ def test_a_refused_speed_is_named_and_nothing_moves(name, reason):
         assert not wired.sim.controllers[0].moving
 
 
+@pytest.mark.parametrize(
+    ("name", "variant"),
+    [
+        ("zaber-chain", {"firmware": "6.32"}),
+        ("apt-rack", {"digital_inputs": 0b111111}),
+        ("gcs", {"refuses_ron": True}),
+        ("gcs", {"has_eax": True}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else next(iter(value)),
+)
+def test_other_models_of_a_controller_home_and_move(name, variant):
+    with unconnected(rig(STAGES[name])) as wired:
+        for attribute, value in variant.items():
+            assert getattr(wired.sim.controllers[0], attribute) != value
+            setattr(wired.sim.controllers[0], attribute, value)
+        wired.stage_info = wired.stage.connect()
+        wired.stage.home()
+        wired.go(3, 4)
+        assert wired.position() == pytest.approx((3, 4), abs=0.005)
+
+
 def test_zaber_finds_a_lost_reference_behind_a_graver_flag():
     with homed(rig(STAGES["zaber-chain"])) as wired:
         wired.sim.inject("stage", Fault.RESET)
