@@ -1,4 +1,4 @@
-"""TOPTICA TeraFlash pro, through the remote control of its host program."""
+"""TOPTICA TeraFlash, through the remote control of its pro or OEM host program."""
 
 import re
 from collections import deque
@@ -19,6 +19,10 @@ _FASTEST_SWEEP_S = 0.01
 _STATES = {"ON": True, "OFF": False}
 _SETTINGS = {"begin_ps": ("BEGIN", "%.1f"), "range_ps": ("RANGE", "%d"), "averages": ("AVERAGE", "%d")}
 """The program wants the format sent as it stands, before the value."""
+
+
+class _UnknownQueryError(ReplyError):
+    """The host program does not know what was asked for."""
 
 
 class TeraFlash(BaseSpectrometer):
@@ -42,7 +46,7 @@ class TeraFlash(BaseSpectrometer):
     def __init__(self, settings: Settings, clock: Clock) -> None:
         super().__init__(settings, clock, "nA")
         self._link = HostLink(settings)
-        self._sources = {"LASER": "laser", f"VOLT{settings.channel}": "emitter's bias"}
+        self._bias = f"VOLT{settings.channel}"
         self._may_switch_on, self._began_lit = settings.switch_on, False
 
     def arm(self) -> None:
@@ -65,11 +69,14 @@ class TeraFlash(BaseSpectrometer):
     def _restore(self) -> None:
         self._drop_stale_replies()
         may_switch_on, self._may_switch_on = self._may_switch_on, False
-        for source, name in self._sources.items():
-            if may_switch_on and not self._is_on(source):
-                self._command(f"RC-{source} : ON")
-            if not self._is_on(source):
-                raise DeviceError(f"The TeraFlash's {name} is off. Switch it on in the host program once that is safe.")
+        self._require_on("LASER", "laser", may_switch_on)
+        try:
+            self._require_on(self._bias, "emitter's bias", may_switch_on)
+        except _UnknownQueryError:
+            if self._settings.channel != 1:
+                raise DeviceError("This TeraFlash has no second emitter. Set channel = 1.") from None
+            self._bias = "VOLTAGE" if self._bias == "VOLT1" else "VOLT1"  # the OEM host program's name, or the pro's
+            self._require_on(self._bias, "emitter's bias", may_switch_on)
         for setting in _SETTINGS:
             self._apply(setting)
         self._command("RC-TRANSFER : SLIDING")
@@ -77,6 +84,12 @@ class TeraFlash(BaseSpectrometer):
         if not self._is_on("RUN"):
             self._command("RC-RUN : ON")
         self._sweep_s = max(self._number("TAC.TIME") / self._wanted["averages"], _FASTEST_SWEEP_S)
+
+    def _require_on(self, source: str, name: str, may_switch_on: bool) -> None:
+        if may_switch_on and not self._is_on(source):
+            self._command(f"RC-{source} : ON")
+        if not self._is_on(source):
+            raise DeviceError(f"The TeraFlash's {name} is off. Switch it on in the host program once that is safe.")
 
     def _apply(self, setting: str) -> None:
         name, form = _SETTINGS[setting]
@@ -111,11 +124,12 @@ class TeraFlash(BaseSpectrometer):
             raise ReplyError(f"The TeraFlash answered {command} with {reply[:40]!r}.")
 
     def _is_lit(self) -> bool:
-        return all(map(self._is_on, self._sources))
+        return self._is_on("LASER") and self._is_on(self._bias)
 
     def _is_on(self, name: str) -> bool:
         if (reply := _value(self._link.ask(f"RD-{name}"))) not in _STATES:
-            raise ReplyError(f"The TeraFlash answered RD-{name} with {reply[:40]!r}, not ON or OFF.")
+            kind = _UnknownQueryError if reply == "ERROR" else ReplyError
+            raise kind(f"The TeraFlash answered RD-{name} with {reply[:40]!r}, not ON or OFF.")
         return _STATES[reply]
 
     def _number(self, name: str) -> float:

@@ -14,7 +14,7 @@ from maskraster.simulators.faults import REPLY_FAULTS, Fault
 from maskraster.simulators.server import HOST, Server
 from maskraster.simulators.tds.program import ProgramEmulator
 
-_SWITCH = re.compile(r"RC-(LASER|VOLT1|VOLT2|RUN|AUTO|WAIT) : (ON|OFF)")
+_SWITCH = re.compile(r"RC-(LASER|VOLT1|VOLT2|VOLTAGE|RUN|AUTO|WAIT) : (ON|OFF)")
 _NUMBER = re.compile(r"RC-(?:(BEGIN) %\.1f (\d{1,4}(?:\.\d*)?)|(RANGE|AVERAGE) %d (\d{1,5}))", re.ASCII)
 _LIMITS = {"BEGIN": (0, 3000), "RANGE": (5, 200), "AVERAGE": (1, 30_000)}
 
@@ -25,6 +25,7 @@ class TeraFlashEmulator(ProgramEmulator):
     def __init__(self, settings: Mapping[str, Any], bench: Bench) -> None:
         super().__init__(settings, bench)
         self.sources = {"LASER": True, "VOLT1": True, "VOLT2": True}
+        """The laser, then each emitter's bias. The OEM host program has one emitter, and calls its bias VOLTAGE."""
         self.reply_port: int | None = None
         """The real program answers to a fixed port. With None, this one answers to the port that asked."""
         self.trace_port = _TracePort(self)
@@ -83,7 +84,8 @@ class TeraFlashEmulator(ProgramEmulator):
         return f"{len(text):06d}{text}".encode()
 
     def _shown_trace(self) -> np.ndarray:
-        return self.average() * (self.sources["LASER"] and self.sources[f"VOLT{self.settings.get('channel', 1)}"])
+        laser, *biases = self.sources.values()
+        return self.average() * (laser and biases[self.settings.get("channel", 1) - 1])
 
     def _receive(self) -> None:
         with suppress(ConnectionError):  # Windows reports here that an earlier reply found nobody
@@ -97,6 +99,8 @@ class TeraFlashEmulator(ProgramEmulator):
             if on and name != "LASER" and not self.sources["LASER"]:
                 return False
             self.sources |= {name: on} if on or name != "LASER" else dict.fromkeys(self.sources, False)
+        elif name.startswith("VOLT"):
+            return False
         elif name == "RUN" and on != spectrometer.running:
             self.cancel_pending()
             spectrometer.start()

@@ -145,6 +145,21 @@ def test_consent_to_switch_on_does_not_outlast_the_first_connection():
         assert not sources["LASER"]
 
 
+def test_the_oem_host_program_has_another_name_for_the_bias():
+    with bench("teraflash") as devices:
+        program = devices.simulator.detector
+        program.sources = {"LASER": True, "VOLTAGE": False}
+        with another_driver(devices, channel=2) as detector, pytest.raises(DeviceError, match="channel = 1"):
+            detector.connect()
+        with another_driver(devices, switch_on=True) as detector:
+            detector.connect()
+            detector.resynchronise()
+            assert detector.read().value > 400
+            program.sources["VOLTAGE"] = False
+            detector.arm()
+            assert detector.read().unlocked
+
+
 def test_replies_are_heard_on_a_port_of_their_own():
     with socket.socket(type=socket.SOCK_DGRAM) as free:
         free.bind(("127.0.0.1", 0))
