@@ -13,6 +13,8 @@ from maskraster.drivers.detector import DetectorInfo, Sample
 from maskraster.drivers.errors import DeviceError
 
 SLOPES = (6, 12, 18, 24)
+_AMPERES_PER_VOLT = 1e-6
+"""On a current input, the sensitivity marked 1 V is 1 µA, whatever the input's gain."""
 
 
 def ladder(steps: Sequence[int], lowest: float, highest: float) -> tuple[float, ...]:
@@ -42,7 +44,7 @@ class LockInSettings(DetectorSettings):
     phase_deg: float | None = Field(None, ge=-180, le=180)
     """Set it once on a known load, so that the signal lies in X. X is recorded, since R loses the sign."""
     sensitivity_v: PositiveFloat | None = None
-    """Full scale, one of the instrument's 1-2-5 steps."""
+    """Full scale, one of the instrument's 1-2-5 steps. On a current input, 1 V stands for 1 µA."""
     time_constant_s: PositiveFloat | None = None
     """The output filter's time constant, one of the instrument's 1-3-10 steps."""
     slope_db: Literal[6, 12, 18, 24] | None = None
@@ -87,7 +89,7 @@ class LockIn(BaseDetector):
         self._restarted = bool(happened & POWERED_ON)
         if self._restarted or (happened & KEY_PRESSED and self._state() != self._info.settings):
             raise self._changed()
-        full_scale = self._info.settings["sensitivity_v"]
+        full_scale = self._info.full_scale or math.inf
         overloaded = bool(status & self.OVERLOAD_BITS) or abs(x) > 1.08 * full_scale
         return Sample(x, overloaded, unlocked=bool(status & self.UNLOCK_BIT), quadrature=y)
 
@@ -118,21 +120,26 @@ class LockIn(BaseDetector):
         if state != before or self._restarted:  # a step of the whole signal, not just of its contrast
             self._settled_at = self._clock.now() + settling_time_constants(poles, 1e-5) * state["time_constant_s"]
         self._restarted = False
+        is_current = state["input"].startswith("current")
         return DetectorInfo(
             identity,
+            unit="A" if is_current else "V",
             settling_s=settling_time_constants(poles, settings.settling_error) * state["time_constant_s"],
             time_constant_s=state["time_constant_s"],
             poles=poles,
-            full_scale=state["sensitivity_v"],
+            full_scale=state["sensitivity_v"] * (_AMPERES_PER_VOLT if is_current else 1),
             settings=state,
         )
 
     def _state(self) -> dict[str, Any]:
+        choices = self._settings.CHOICES
+        *others, last = (f"{command}?" for command, _ in choices.values())
+        *replies, phase = *map(self._ask, others), *self._ask_each(last, "PHAS?")
         state = {
-            name: values[self._integer(self._ask(f"{command}?"), f"{command}?", len(values))]
-            for name, (command, values) in self._settings.CHOICES.items()
+            name: values[self._integer(reply, f"{command}?", len(values))]
+            for (name, (command, values)), reply in zip(choices.items(), replies, strict=True)
         }
-        state["phase_deg"] = round(self._numbers(self._ask("PHAS?"), 1, "PHAS?")[0], 2)
+        state["phase_deg"] = round(self._numbers(phase, 1, "PHAS?")[0], 2)
         if state["reference"] == "internal":
             state["frequency_hz"] = self._numbers(self._ask("FREQ?"), 1, "FREQ?")[0]
         return state

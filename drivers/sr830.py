@@ -14,6 +14,7 @@ class SR830Settings(LockInSettings):
         "coupling": ("ICPL", ("ac", "dc")),
         "reserve": ("RMOD", ("high", "normal", "low-noise")),
         "sensitivity_v": ("SENS", ladder((1, 2, 5), 2e-9, 1)),
+        "input": ("ISRC", ("a", "a-b", "current-1M", "current-100M")),  # after the sensitivity, which bounds the gain
         "slope_db": ("OFSL", SLOPES),
         "time_constant_s": ("OFLT", ladder((1, 3), 1e-5, 3e4)),  # last: the others bound it
     }
@@ -22,6 +23,8 @@ class SR830Settings(LockInSettings):
     """The RS-232 speed, as set on the front panel."""
     reference: Literal["external", "internal"] | None = None
     """Where the reference comes from: a chopper or Dicke switch is external."""
+    input: Literal["a", "a-b", "current-1M", "current-100M"] | None = None
+    """The signal input: a voltage, a difference, or a current with its gain in ohms. Currents are read in amperes."""
     reserve: Literal["high", "normal", "low-noise"] | None = None
     """The dynamic reserve."""
 

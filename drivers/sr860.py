@@ -13,6 +13,7 @@ class SR860Settings(LockInSettings):
         "reference": ("RSRC", ("internal", "external", "dual", "chop")),
         "reference_edge": ("RTRG", ("sine", "rising", "falling")),
         "coupling": ("ICPL", ("ac", "dc")),
+        "input": ("IVMD", ("voltage", "current")),
         "input_range_v": ("IRNG", (1.0, 0.3, 0.1, 0.03, 0.01)),
         "sensitivity_v": ("SCAL", ladder((1, 2, 5), 1e-9, 1)[::-1]),
         "slope_db": ("OFSL", SLOPES),
@@ -21,6 +22,8 @@ class SR860Settings(LockInSettings):
 
     reference: Literal["external", "internal", "dual", "chop"] | None = None
     """Where the reference comes from: a chopper or Dicke switch is external."""
+    input: Literal["voltage", "current"] | None = None
+    """The signal input. Currents are read in amperes."""
     input_range_v: PositiveFloat | None = None
     """The range of the analogue input: 1, 0.3, 0.1, 0.03 or 0.01."""
     reply_ending: Ending = "LF"

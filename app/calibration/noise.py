@@ -76,10 +76,11 @@ class NoiseCheck(Model):
         facts = {"Noise": _noise_text(rig, scan, estimate), "SNR now": _snr_text(estimate, 1)}
         settings = {}
         if ranging:
-            settings[ranging.name] = best = _best_range(ranging, estimate.peak)
-            facts["Range"] = (
-                f"{_change(ranging, best, scan.unit)}, for readings up to {quantity(estimate.peak, scan.unit)}"
-            )
+            # A lock-in's ranges are named in volts even while it reads a current.
+            units_per_step = (scan.instruments["detector"]["full_scale"] or ranging.value) / ranging.value
+            settings[ranging.name] = best = _best_range(ranging, estimate.peak / units_per_step)
+            change = _change(ranging, best, scan.unit, units_per_step)
+            facts["Range"] = f"{change}, for readings up to {quantity(estimate.peak, scan.unit)}"
         if averaging:
             settings[averaging.name] = chosen.setting
             name, unit = ("Time constant", "s") if averaging.name == "time_constant_s" else ("Samples averaged", "")
@@ -167,9 +168,9 @@ def _snr_text(estimate: NoiseEstimate, factor: float) -> str:
     return f"{_decibels(estimate.snr * factor):.0f} dB, between {_decibels(low):.0f} and {_decibels(high):.0f}"
 
 
-def _change(knob: Knob, value: float, unit: str) -> str:
-    before = "as now" if value == knob.value else f"now {quantity(knob.value, unit)}"
-    return f"{quantity(value, unit)} ({before})"
+def _change(knob: Knob, value: float, unit: str, scale: float = 1.0) -> str:
+    before = "as now" if value == knob.value else f"now {quantity(knob.value * scale, unit)}"
+    return f"{quantity(value * scale, unit)} ({before})"
 
 
 def _decibels(power_ratio: float) -> float:

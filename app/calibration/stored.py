@@ -68,8 +68,8 @@ def difference(then: Conditions, now: Conditions) -> str | None:
         return "it was made with another plate"
     if then.detector != now.detector:
         return f"it was made with another detector ({then.detector})"
-    for name in sorted(then.settings | now.settings):
-        if (before := then.settings.get(name, "unset")) != (after := now.settings.get(name, "unset")):
+    for name in sorted(then.settings.keys() & now.settings.keys()):  # what one did not record cannot be compared
+        if (before := then.settings[name]) != (after := now.settings[name]):
             return f"the detector's {name} was {before} then, and is {after} in this scan"
     return None
 

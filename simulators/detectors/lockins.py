@@ -5,6 +5,8 @@ import re
 from abc import abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
 from maskraster.simulators.detectors.instrument import BAD_COMMAND, BAD_VALUE, Instrument
 from maskraster.simulators.faults import Fault
 
@@ -20,6 +22,8 @@ class LockInEmulator(Instrument):
     """For each indexed setting, its value at power-on and how many values it has."""
     OUTPUTS: ClassVar[dict[str, str]]
     """The codes of OUTP? and SNAP?."""
+    CURRENT_INPUT: ClassVar[tuple[str, int]]
+    """The setting that chooses the input, and its first value that means a current."""
     INPUT_OVERLOAD: ClassVar[int]
     OUTPUT_OVERLOAD: ClassVar[int]
 
@@ -34,6 +38,15 @@ class LockInEmulator(Instrument):
     @abstractmethod
     def answer(self, replies: list[str]) -> None:
         """Send the replies to one line."""
+
+    @property
+    def _units_per_volt(self) -> float:
+        """On a current input it reads amperes, of a detector that gives a microampere in the place of each volt."""
+        name, first = self.CURRENT_INPUT
+        return 1e-6 if self.panel[name] >= first else 1.0
+
+    def truth(self) -> np.ndarray:
+        return super().truth() * self._units_per_volt
 
     def restore_defaults(self) -> None:
         self.panel: dict[str, float] = {name: value for name, (value, _) in self.PANEL.items()}
@@ -109,7 +122,8 @@ class LockInEmulator(Instrument):
         y = quadrature * math.cos(phase) - signal * math.sin(phase)
         self._clipping = max(abs(x), abs(y)) > self.sensitivity_v
         self._latched |= self.OUTPUT_OVERLOAD * self._clipping
-        x, y = (math.copysign(min(abs(part), _CLIPS_AT * self.sensitivity_v), part) for part in (x, y))
+        most = _CLIPS_AT * self.sensitivity_v
+        x, y = (math.copysign(min(abs(part), most), part) * self._units_per_volt for part in (x, y))
         return {"X": x, "Y": y, "R": math.hypot(x, y), "θ": math.degrees(math.atan2(y, x)), "F": self.panel["FREQ"]}
 
     @abstractmethod
@@ -125,6 +139,7 @@ class SR830Emulator(LockInEmulator):
         **{"SYNC": (0, 2), "SRAT": (4, 15), "SEND": (1, 2), "LOCL": (0, 3)},
     }
     OUTPUTS: ClassVar = {"1": "X", "2": "Y", "3": "R", "4": "θ", "9": "F", "10": "X", "11": "Y"}
+    CURRENT_INPUT = ("ISRC", 2)
     INPUT_OVERLOAD, OUTPUT_OVERLOAD = 0x01, 0x04
 
     @property
@@ -163,6 +178,7 @@ class SR860Emulator(LockInEmulator):
         **{"ADVFILT": (1, 2), "HARM": (1, 100)},
     }
     OUTPUTS: ClassVar = {"0": "X", "1": "Y", "2": "R", "3": "θ", "X": "X", "Y": "Y", "R": "R", "TH": "θ", "THETA": "θ"}
+    CURRENT_INPUT = ("IVMD", 1)
     INPUT_OVERLOAD, OUTPUT_OVERLOAD = 0x10, 0x01
 
     @property

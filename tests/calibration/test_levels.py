@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from maskraster.app import calibrate, load_rig, reconstruct, save_rig
-from maskraster.app.calibration.stored import packed, unpacked
+from maskraster.app.calibration.stored import difference, packed, unpacked
 from maskraster.app.dataset import Dataset
 from maskraster.app.files.rigs import dry_run_of
 from maskraster.config.calibration import AlignmentRecord
@@ -53,6 +53,7 @@ def test_without_calibration_the_image_is_relative(tmp_path):
     ("table", "settings", "recipe", "reason"),
     [
         ("detector", {"phase_deg": 30.0}, {}, "phase_deg was 0.0 then, and is 30.0"),
+        ("detector", {"input": "current-1M"}, {}, "input was a then, and is current-1M"),
         ("plate", {"folding": "helical"}, {}, "another plate"),
         ("plate", {}, {"region": REGION}, "with a mask"),
         ("detector", {"sensitivity_v": 0.5, "time_constant_s": 0.01}, {}, None),
@@ -62,7 +63,13 @@ def test_levels_are_withheld_from_a_scan_that_they_do_not_fit(tmp_path, in_kelvi
     rig = changed(in_kelvin, **{table: changed(getattr(in_kelvin, table), **settings)})
     shown = picture(tmp_path, rig, readings=40, **recipe)
     assert reason in shown.withheld if reason else shown.withheld is None
-    assert shown.unit == ("V" if reason else "K")
+    assert shown.unit == ("A" if "input" in settings else "V" if reason else "K")
+
+
+def test_levels_hold_although_they_did_not_record_a_setting(in_kelvin):
+    now = in_kelvin.calibration.levels.conditions
+    then = now.model_copy(update={"settings": {name: now.settings[name] for name in now.settings.keys() - {"input"}}})
+    assert then != now and difference(then, now) is None
 
 
 def test_a_real_rig_s_levels_reach_neither_its_dry_run_nor_foreign_readings(tmp_path, in_kelvin):

@@ -37,6 +37,12 @@ def test_an_overload_moves_to_a_range_that_fits(tmp_path):
     assert proposal.rig.detector.settings["sensitivity_v"] <= 0.02
 
 
+def test_the_range_for_a_current_is_chosen_and_told_in_amperes():
+    proposal = calibrate("noise", scans.rig(detector={"input": "current-1M"}))
+    assert proposal.rig.detector.settings["sensitivity_v"] == 0.5
+    assert "500 nA (now 1 µA)" in str(proposal)
+
+
 def test_a_voltmeter_is_told_how_many_samples_to_average():
     meter = changed(scans.rig("simulated"), detector=load_rig("apt-34401a").detector)
     proposal = calibrate("noise", bench(meter, **STEADY, radiometer={"system_k": 20_000, "volts_per_kelvin": 1e-3}))

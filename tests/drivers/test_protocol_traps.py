@@ -242,6 +242,28 @@ def test_a_turned_knob_is_noticed_and_undone_even_if_the_rig_left_it_open(lock_i
         assert wired.sim.detector.time_constant_s == before == pytest.approx(0.1)
 
 
+def test_a_current_input_gives_amperes_and_outlasts_a_restart(lock_in):
+    with unconnected(rig(detector=lock_in)) as wired:
+        wired.sim.detector.press_key(*wired.sim.detector.CURRENT_INPUT)
+        info = wired.detector_info = wired.detector.connect()
+        assert (info.unit, info.full_scale) == ("A", pytest.approx(1e-8, abs=0))
+        in_amperes = pytest.approx(wired.expected(0, 0), rel=1e-4, abs=0)
+        assert 1e-10 < abs(wired.expected(0, 0)) < 1e-8 and wired.settled().value == in_amperes
+        wired.sim.inject("detector", Fault.RESET)
+        wired.detector.resynchronise()
+        assert wired.settled().value == in_amperes
+
+
+def test_a_change_from_voltage_to_current_is_noticed_and_undone(lock_in):
+    with homed(rig(detector=lock_in)) as wired:
+        before = wired.settled().value
+        wired.sim.detector.press_key(*wired.sim.detector.CURRENT_INPUT)
+        with pytest.raises(ReplyError, match="settings were changed"):
+            wired.detector.read()
+        wired.detector.resynchronise()
+        assert wired.settled().value == pytest.approx(before)
+
+
 def test_x_keeps_its_sign_and_follows_the_phase(lock_in):
     with homed(rig(detector=lock_in | {"phase_deg": 120.0})) as wired:
         wired.go(1, 1)
