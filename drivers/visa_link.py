@@ -8,6 +8,7 @@ import pyvisa
 from pyvisa import constants
 
 from maskraster.drivers.link import Link, LinkSettings, send_at_once
+from maskraster.drivers.serial_link import needs_own_handshake, write_with_handshake
 
 _PARITIES = {"N": constants.Parity.none, "E": constants.Parity.even, "O": constants.Parity.odd}
 _STOP_BITS = {"1": constants.StopBits.one, "2": constants.StopBits.two}
@@ -31,6 +32,8 @@ def visa_failures() -> Iterator[None]:
 
 class VisaLink(Link):
     _resource: Any
+    _interface: Any
+    """The socket or serial port beneath, where the library is pyvisa-py."""
 
     def __init__(self, name: str, address: str, settings: LinkSettings, reply_ending: bytes, library: str) -> None:
         super().__init__(name, address, settings, reply_ending)
@@ -45,10 +48,11 @@ class VisaLink(Link):
             )
         # pyvisa-py refuses the VISA attribute for this, and does not notice a refused connection until it writes.
         session = getattr(self._resource.visalib, "sessions", {}).get(self._resource.session)
+        self._interface = getattr(session, "interface", None)
         try:
-            send_at_once(getattr(session, "interface", None))
+            send_at_once(self._interface)
             if self._address.upper().endswith("::SOCKET") and session:
-                session.interface.send(b"")
+                self._interface.send(b"")
         except OSError:
             self._close()
             raise
@@ -71,7 +75,10 @@ class VisaLink(Link):
 
     def _send(self, data: bytes) -> None:
         with visa_failures():
-            self._resource.write_raw(data)
+            if needs_own_handshake(self._interface):
+                write_with_handshake(self._interface, data, self._settings.reply_timeout_s)
+            else:
+                self._resource.write_raw(data)
 
     def _receive(self, wait_s: float) -> bytes:
         if not wait_s and not self._streams:

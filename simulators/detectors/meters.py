@@ -145,6 +145,17 @@ class VoltmeterEmulator(Instrument):
 
 class HP34401AEmulator(VoltmeterEmulator):
     identity = "HEWLETT-PACKARD,34401A,0,11-5-2"
+    holds_off_until_s = 0.0
+    """Until this bench time its input buffer is full, and what is sent to it is lost."""
+
+    @property
+    def dtr(self) -> bool:
+        """Its handshake line, which a null-modem cable leads to the computer's DSR."""
+        return self.clock.time >= self.holds_off_until_s
+
+    def handle(self, frame: bytes) -> None:
+        if self.dtr:
+            super().handle(frame)
 
     @property
     def reply_ending(self) -> str:

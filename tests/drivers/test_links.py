@@ -1,3 +1,5 @@
+import itertools
+import math
 import os
 import select
 import socket
@@ -5,6 +7,7 @@ import threading
 from contextlib import closing, contextmanager
 
 import pytest
+import serial
 from hypothesis import given
 from hypothesis import strategies as st
 from instruments import DETECTORS, STAGES, homed, rig, unconnected
@@ -55,6 +58,41 @@ def test_a_detector_on_a_serial_port(form):
         with serial_port_to(port) as name, readdressed(wired.detector, form.format(name)) as wired.detector:
             wired.detector_info = wired.detector.connect()
             assert wired.settled().value == pytest.approx(wired.expected(0, 0), rel=1e-4)
+
+
+@contextmanager
+def meter_on_a_serial_port(form, timeout_s=10.0):
+    with unconnected(rig(detector=DETECTORS["34401a"] | {"nplc": 0.02}, timeout_s=timeout_s, speed=20.0)) as wired:
+        port = int(wired.sim.rig.detector.settings["address"].split("::")[2])
+        with serial_port_to(port) as name, readdressed(wired.detector, form.format(name)) as wired.detector:
+            yield wired
+
+
+@pytest.mark.parametrize("form", ["{}", "ASRL{}::INSTR"])
+def test_nothing_is_sent_to_a_meter_while_it_holds_off(form, monkeypatch):
+    with meter_on_a_serial_port(form) as wired:
+        meter, looks = wired.sim.detector, itertools.count()
+
+        def dsr(port):
+            if next(looks) == 5:
+                meter.holds_off_until_s = 0.0
+            return meter.dtr
+
+        monkeypatch.setattr(serial.Serial, "dsr", property(dsr))
+        meter.holds_off_until_s = math.inf
+        wired.detector_info = wired.detector.connect()
+        assert wired.settled().value == pytest.approx(wired.expected(0, 0), rel=1e-4)
+
+
+def test_a_virtual_port_needs_no_handshake_line():
+    with meter_on_a_serial_port("{}") as wired:
+        assert "34401A" in wired.detector.connect().identity
+
+
+def test_a_cable_without_the_handshake_line_is_named(monkeypatch):
+    monkeypatch.setattr(serial.Serial, "dsr", False)
+    with meter_on_a_serial_port("{}", 0.02) as wired, pytest.raises(DeviceError, match='handshake = "none"'):
+        wired.detector.connect()
 
 
 def test_a_stage_on_a_serial_port_which_no_second_program_can_open():
