@@ -16,6 +16,8 @@ def simulate(
     ] = 0,
 ) -> None:
     """Serve emulators of a rig's instruments to any program on this computer, until Ctrl-C."""
+    import tomlkit
+
     from maskraster.app.files.rigs import dry_run_of, load_rig, plate_of, with_simulation
     from maskraster.drivers.catalogue import checked_settings
     from maskraster.simulators.rig import SimulatedRig
@@ -26,13 +28,10 @@ def simulate(
     checked_settings("stage", played.stage)
     checked_settings("detector", played.detector)
     with SimulatedRig(played, plate_of(played).cells, load_scene(played.simulation.scene), first_port=port) as served:
-        for role, instrument in (("Stage", served.rig.stage), ("Detector", served.rig.detector)):
-            places = (
-                f"{name} = {at}" for name, at in instrument.settings.items() if name.endswith(("address", "port"))
-            )
-            typer.echo(f"{role} ({instrument.driver}): {', '.join(places)}")
+        tables = served.rig.model_dump(mode="json", include={"stage", "detector"}, exclude_none=True)
+        typer.echo(f"# These tables lead a rig file to the emulators.\n{tomlkit.dumps(tables)}")
         try:
-            typer.echo("Serving. Press Ctrl-C to stop.")
+            typer.echo("# Serving. Press Ctrl-C to stop.")
             while True:
                 time.sleep(0.2)
         except KeyboardInterrupt:

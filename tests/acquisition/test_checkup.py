@@ -2,7 +2,10 @@ import signal
 import socket
 import subprocess
 import sys
+import tomllib
 from contextlib import contextmanager
+from itertools import takewhile
+from types import SimpleNamespace
 
 import pytest
 from instruments import DETECTORS, STAGES, rig, served
@@ -10,6 +13,7 @@ from scans import COMMAND, command
 
 from maskraster.app.acquisition.checkup import check_rig
 from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.cli import simulate
 from maskraster.app.files.rigs import dry_run_of, load_rig, preset_names, save_rig
 from maskraster.config.model import changed
 from maskraster.simulators.faults import Fault
@@ -103,6 +107,23 @@ def test_the_command_fails_for_a_problem_and_logs_the_traffic(tmp_path):
     assert "*IDN?" in (tmp_path / "traffic.log").read_text()
 
 
+@pytest.mark.parametrize("name", ["apt-34401a", "grbl-sr830", "teraflash"])
+def test_what_simulate_prints_is_a_rig_that_reaches_its_emulators(name, tmp_path, monkeypatch, capsys):
+    identities = []
+
+    def connect_meanwhile(seconds):
+        (tmp_path / "rig.toml").write_text(capsys.readouterr().out)
+        pasted = load_rig(tmp_path / "rig.toml")
+        assert not pasted.simulated
+        with open_devices(pasted) as devices:
+            identities.extend([devices.stage_info.identity, devices.detector_info.identity])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(simulate, "time", SimpleNamespace(sleep=connect_meanwhile))
+    simulate.simulate(name, speed=20.0)
+    assert len(identities) == 2 and all(identities)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process alone")
 def test_simulate_serves_any_client_until_ctrl_c():
     with subprocess.Popen(
@@ -112,11 +133,12 @@ def test_simulate_serves_any_client_until_ctrl_c():
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as serving:
         try:
-            stage, detector, _ = (serving.stdout.readline() for _ in range(3))
-            with socket.create_connection(("127.0.0.1", int(stage.rpartition(":")[2])), timeout=30) as link:
+            printed = tomllib.loads("".join(takewhile(lambda line: "Ctrl-C" not in line, serving.stdout)))
+            port = int(printed["stage"]["address"].rpartition(":")[2])
+            with socket.create_connection(("127.0.0.1", port), timeout=30) as link:
                 link.sendall(b"VE?\r")
                 assert link.recv(100).startswith(b"ESP301")
-            assert "TCPIP::127.0.0.1::" in detector
+            assert "TCPIP::127.0.0.1::" in printed["detector"]["address"]
             serving.send_signal(signal.SIGINT)
             assert serving.wait(60) == 0
         finally:
