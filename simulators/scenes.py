@@ -101,6 +101,16 @@ _SCENES = {
 }
 
 
+def _grey(picture: Image.Image) -> Image.Image:
+    """What is transparent is the background: white behind a dark drawing, and black behind a bright one."""
+    if not picture.has_transparency_data:
+        return picture.convert("F")
+    coloured = picture.convert("RGBA")
+    grey, opacity = np.asarray(coloured.convert("F")), np.asarray(coloured.getchannel("A")) / np.float32(255)
+    background = 255 if np.sum(opacity * (grey - 127.5)) < 0 else 0
+    return Image.fromarray(background + opacity * (grey - background))
+
+
 def scene_names() -> list[str]:
     return list(_SCENES)
 
@@ -115,7 +125,7 @@ def load_scene(name_or_path: str | Path) -> np.ndarray:
         raise UserError(f"There is no scene {str(name_or_path)!r}. Give a picture file or one of {', '.join(_SCENES)}.")
     try:
         with Image.open(name_or_path) as picture:
-            grey = ImageOps.exif_transpose(picture).convert("F")
+            grey = _grey(ImageOps.exif_transpose(picture))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise UserError(f"Cannot read the scene {name_or_path}: {error}. Give a PNG, JPEG or TIFF picture.") from None
     grey.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE), Image.Resampling.BOX)

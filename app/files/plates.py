@@ -17,7 +17,10 @@ _EXPECTED = "A plate file has rows of 0 (closed) and 1 (open), separated by comm
 
 
 def load_plate(path: Path | str) -> Plate:
-    with opened(Path(path)) as file:
+    path = Path(path)
+    if path.suffix.lower() in PLATE_SUFFIXES[1:]:
+        raise UserError(f"{path} is a drawing, and a plate is read from a table. Give its .csv file. {_EXPECTED}")
+    with opened(path) as file:
         table = read_table(file, _is_plate_row, MAX_PIXELS, _EXPECTED)
         return Plate(_cells(table))
 

@@ -142,3 +142,10 @@ def test_a_png_prints_at_true_scale(tmp_path):
         zoom = picture.width // 25
         assert np.array_equal(np.array(picture)[::zoom, ::zoom], PLATE.cells)
         assert 25.4 * picture.width / picture.info["dpi"][0] == pytest.approx(25 * 1.24, rel=1e-4)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".svg", ".dxf"])
+def test_a_drawing_given_as_the_plate_is_refused_by_name(tmp_path, suffix):
+    save_plate(PLATE, tmp_path / f"plate{suffix}", 1.0)
+    with pytest.raises(UserError, match=r"is a drawing.*Give its \.csv"):
+        load_plate(tmp_path / f"plate{suffix}")
