@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from maskraster.config.model import Model
 
@@ -19,6 +19,8 @@ def _amount(typed: Any) -> str:
 
 
 Amount = Annotated[str, BeforeValidator(_amount)]
+Text = Annotated[str, AfterValidator(lambda typed: typed.encode(errors="replace").decode())]
+"""A terminal that is not set to UTF-8 hands over bytes that no file format can hold as text. They become "?"."""
 
 
 def _seconds(typed: Any) -> Any:
@@ -55,8 +57,8 @@ class Region(Model):
 
 
 class Recipe(Model):
-    sample: str = ""
-    notes: str = ""
+    sample: Text = ""
+    notes: Text = ""
     readings: Amount | None = None
     """Left out: 20 % with a mask, every pixel of a raster region, and no limit but the time with a duration."""
     duration_s: Seconds | None = None

@@ -1,6 +1,7 @@
 """The `maskraster` command. Each command imports what it needs when it runs, so that help comes at once."""
 
 import io
+import logging
 import os
 import sys
 from pathlib import Path
@@ -63,6 +64,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it takes only one code page's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    cautions = logging.StreamHandler()
+    cautions.setFormatter(logging.Formatter("Warning: %(message)s"))
+    logging.getLogger("maskraster.app.files").addHandler(cautions)
     words = sys.argv[1:]
     if not words or words[0].lower().endswith(".scan"):
         words.insert(0, "console")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from maskraster.app.files.access import checked_suffix, write_file
+from maskraster.app.files.wording import printable
 from maskraster.app.tds.cube import Cube
 from maskraster.app.tds.view import CubeView
 
@@ -57,9 +58,11 @@ def save_cube(cube: Cube, path: str | Path) -> None:
         "dsDescription": ", ".join(datasets),
         "mdDescription": ", ".join(metadata),
     }
+    attributes |= {f"md{number}": value for number, value in enumerate(metadata.values(), 1)}
     with h5py.File(content := BytesIO(), "w") as file:
         group = file.create_group("Image")
-        group.attrs.update(attributes | {f"md{number}": value for number, value in enumerate(metadata.values(), 1)})
+        for name, value in attributes.items():
+            group.attrs[name] = printable(value) if isinstance(value, str) else value
         for number, values in enumerate(datasets.values(), 1):
             group[f"ds{number}"] = values
     write_file(path, content.getvalue())

@@ -1,5 +1,6 @@
 """A picture as a figure fit for a paper: axes, scale bar and colour bar."""
 
+import logging
 import textwrap
 import threading
 import warnings
@@ -14,6 +15,7 @@ from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
@@ -39,6 +41,7 @@ _STYLE = {
     "svg.fonttype": "none",
 }
 _style_lock = threading.RLock()
+_log = logging.getLogger(__name__)
 
 
 def write_figure(
@@ -74,7 +77,8 @@ def paper_style(font_size: float = 8) -> Iterator[None]:
     families = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
     fonts = {"font.family": families, "font.size": font_size}
     with _style_lock, style.context(["default", _STYLE, fonts]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # drawn as a box
+        # Matplotlib warns of each character; `save_figure` names them all in one message.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
@@ -125,6 +129,20 @@ def save_figure(figure: Figure, picture: Picture, file: BinaryIO, suffix: str, *
     else:
         metadata |= {"Subject" if suffix == ".pdf" else "Description": description, "Creator": software()}
     figure.savefig(file, format=suffix[1:], metadata=metadata, **options)
+    if suffix != ".svg" and (missing := _missing_glyphs(figure)):  # an SVG is drawn in the fonts of its viewer
+        _log.warning(
+            f"The characters {one_line(missing, 30)} print as boxes in the {suffix[1:].upper()} file, since its fonts "
+            "lack them. Its metadata holds the right text. For Chinese, Japanese or Korean, install the font Noto Sans "
+            f"CJK and delete Matplotlib's list of fonts in {matplotlib.get_cachedir()}. A figure can also be saved as "
+            "SVG, which keeps any text."
+        )
+
+
+def _missing_glyphs(figure: Figure) -> str:
+    paths = (font_manager.findfont(font_manager.FontProperties(family=[name])) for name in matplotlib.rcParams["font.family"])
+    known = {code for path in paths for code in font_manager.get_font(path).get_charmap()}
+    written = dict.fromkeys("".join(text.get_text() for text in figure.findobj(Text)))
+    return "".join(character for character in written if ord(character) not in known and not character.isspace())
 
 
 def _add_scale_bar(axes: Axes, width_mm: float) -> None:

@@ -89,7 +89,7 @@ def _write_scan(entry: h5py.Group, scan: Scan) -> None:
     record = _group(entry, "scan", "NXcollection")
     for name, column in scan_columns(scan).items():
         _field(record, name, np.array(column))
-    _note(record, "rig", "application/json", scan.rig.model_dump_json())
+    _note(record, "rig", "application/json", json.dumps(scan.rig.model_dump(mode="json")))
     _note(record, "recipe", "application/json", scan.recipe.model_dump_json())
     _note(record, "instruments", "application/json", json.dumps(scan.instruments, default=str))
     _note(record, "log", "application/json", json.dumps([asdict(event) for event in scan.events]))

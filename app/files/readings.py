@@ -15,6 +15,7 @@ from maskraster.app.files.readings_arrays import read_readings_arrays
 from maskraster.app.files.readings_table import read_readings_table
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.table import write_table
+from maskraster.app.files.wording import printable
 from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
 from maskraster.recon.measurements import Measurements
@@ -27,11 +28,12 @@ DATASET_SUFFIXES = (".scan", ".csv", ".tsv", ".txt", ".dat", ".npz", ".mat")
 def load_dataset(path: Path | str, plate: Plate | Path | str | None = None, rig: Rig | None = None) -> Dataset:
     """Readings at positions need `plate`, or else take the rig's. For a scan, either replaces what it recorded."""
     path = Path(path)
+    name = printable(path.stem)
     suffix = checked_suffix(path, DATASET_SUFFIXES, "Readings are read from")
     if isinstance(plate, Path | str):
         plate = load_plate(plate)
     if suffix == ".scan":
-        return _scan_dataset(path, plate, rig)
+        return _scan_dataset(path, name, plate, rig)
     found: Measurements | PositionedReadings
     with opened(path) as file:
         if suffix == ".npz":
@@ -40,9 +42,7 @@ def load_dataset(path: Path | str, plate: Plate | Path | str | None = None, rig:
             found = read_readings_arrays(list_mat(file), matlab=True)
         else:
             found = read_readings_table(file)
-        return (
-            Dataset(path.stem, found, rig) if isinstance(found, Measurements) else found.dataset(path.stem, plate, rig)
-        )
+        return Dataset(name, found, rig) if isinstance(found, Measurements) else found.dataset(name, plate, rig)
 
 
 def save_readings(scan: Scan, path: Path | str) -> None:
@@ -104,7 +104,7 @@ def _cells(cells: Iterable[float]) -> list[float]:
     return [int(cell) if float(cell).is_integer() else cell for cell in cells]
 
 
-def _scan_dataset(path: Path, plate: Plate | None, rig: Rig | None) -> Dataset:
+def _scan_dataset(path: Path, name: str, plate: Plate | None, rig: Rig | None) -> Dataset:
     from maskraster.app.files.scanfile import read_scan
 
     scan = read_scan(path)
@@ -113,5 +113,5 @@ def _scan_dataset(path: Path, plate: Plate | None, rig: Rig | None) -> Dataset:
             taken = "without a plate" if scan.plate is None else "with a plate of another size"
             raise UserError(f"{path} was scanned {taken}. Leave out --plate: a scan holds all that it needs.")
         scan = replace(scan, plate=plate)
-    dataset = Dataset.of_scan(scan, path.stem)
+    dataset = Dataset.of_scan(scan, name)
     return replace(dataset, rig=rig) if rig else dataset

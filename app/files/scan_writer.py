@@ -18,10 +18,21 @@ from maskraster.config.recipe import Recipe
 
 MAX_UNSAVED = 256
 """Readings that may wait for a commit before the scan is held up."""
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "Free some space",
+    sqlite3.SQLITE_BUSY: "Close the other program that has the file open",
+    sqlite3.SQLITE_READONLY: "Check that the file is still in its place, and that you may write to it and its folder",
+    sqlite3.SQLITE_CANTOPEN: "Check that the drive is connected, and that you may write to the file's folder",
+}
 
 
 class StorageError(UserError):
     """A commit failed. What it held stays in memory until `retry` succeeds."""
+
+
+def _cause_and_remedy(error: sqlite3.Error) -> str:
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return f"{error}. {_REMEDIES.get(primary_code, 'Check that the drive is connected and has free space')}"
 
 
 def timestamp() -> str:
@@ -37,7 +48,7 @@ def create_scan_file(path: Path, scan: Scan) -> None:
                 for statement in scanfile.opening_statements(scan):
                     connection.execute(*statement)
         except sqlite3.Error as error:
-            raise UserError(f"Cannot write {path}: {error}. Free some space or choose another place.") from None
+            raise UserError(f"Cannot write {path}: {_cause_and_remedy(error)}.") from None
 
 
 class ScanWriter:
@@ -99,8 +110,7 @@ class ScanWriter:
     def check(self) -> None:
         if self._failure:
             raise StorageError(
-                f"Cannot write {self.path}: {self._failure}. Its {self.saved} readings are safe. "
-                "Free some space or reconnect the drive, then resume the scan."
+                f"Cannot write {self.path}: {self._failure}, then resume the scan. Its {self.saved} readings are safe."
             )
 
     def flush(self) -> None:
@@ -151,6 +161,6 @@ class ScanWriter:
             with scanfile.COMMITTING, self._connection:
                 for statement in batch:
                     self._connection.execute(*statement)
-        except (sqlite3.Error, UnicodeError) as error:
-            return str(error)
+        except sqlite3.Error as error:
+            return _cause_and_remedy(error)
         return None

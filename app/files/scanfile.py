@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from maskraster.app.files.scan import Event, Flag, Reading, Scan
+from maskraster.app.files.wording import printable
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.model import validated
@@ -72,7 +73,7 @@ def flag_statement(index: int, flags: Flag) -> Statement:
 
 
 def event_statement(event: Event) -> Statement:
-    return "INSERT INTO events VALUES (?, ?, ?)", (event.at, event.kind, event.message)
+    return "INSERT INTO events VALUES (?, ?, ?)", (event.at, event.kind, printable(event.message))
 
 
 def opening_statements(scan: Scan) -> list[Statement]:

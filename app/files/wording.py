@@ -34,8 +34,8 @@ def duration(seconds: float) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the characters that XML, HDF5 or a terminal cannot hold."""
-    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
+    """Without the characters that XML, HDF5 or a terminal cannot hold. A byte that was not UTF-8 becomes "?"."""
+    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]", " ", text.encode(errors="replace").decode())
 
 
 def one_line(text: str, length: int) -> str:

@@ -1,6 +1,7 @@
 """The console as a process: its event loop, and its end."""
 
 import gc
+import logging
 import sys
 from pathlib import Path
 from types import TracebackType
@@ -9,6 +10,7 @@ from PySide6.QtCore import QLocale
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from maskraster.app.desk.cautions import Cautions
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.notices import explain
 from maskraster.app.gui.window import Console
@@ -36,6 +38,7 @@ def open_console(path: Path | None) -> Console:
     # Messages, files and graphs all write 1.5, so fields do too. They read 1,5 as well.
     QLocale.setDefault(QLocale.c())
     console = Console(Desk())
+    logging.getLogger("maskraster.app.files").addHandler(Cautions(console.desk.board))
     gc.freeze()
     gc.callbacks.append(_LibrarySparer())
     console.setWindowIcon(QIcon(str(Path(__file__).with_name("icon.svg"))))
