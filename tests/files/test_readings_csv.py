@@ -14,6 +14,7 @@ from maskraster.app.files.numerals import parse_numeral
 from maskraster.app.files.readings import load_dataset, save_positions, save_readings
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe, Region
+from maskraster.recon.orders import plan_positions
 from maskraster.recon.sensing import SpotSensing
 
 CLEAN = "row,col,value,time_s\n0,0,1234.5,0.5\n3,12,-0.25,1\n10,4,1.5e-06,90\n"
@@ -214,3 +215,69 @@ def test_the_peak_to_peak_of_traces_is_not_taken_for_readings_through_a_mask(tmp
     save_readings(replace(a_scan(), arrays={"delays_ps": np.arange(9.0)}), tmp_path / "run.csv")
     with pytest.raises(UserError, match=r"Reconstruct from the \.scan file"):
         load_dataset(tmp_path / "run.csv", PLATE)
+
+
+def table_of(header, *columns):
+    return "\n".join([header, *(",".join(map(str, row)) for row in np.column_stack(columns).tolist())])
+
+
+CORNER = np.argwhere(np.ones((5, 6)))
+SHORT_PLAN = plan_positions(PLATE.shape, 2)
+
+
+@pytest.mark.parametrize(
+    ("positions", "warning"),
+    [
+        (CORNER + 1, "begins at row 1, col 1, so the file probably counts from 1"),
+        (SHORT_PLAN + 1, "begins at row 6, col 7, so the file probably counts from 1"),
+        (CORNER + 3, "does not show whether it counts from 0 or from 1"),
+        (CORNER, ""),
+        (CORNER + np.array([0, 1]), ""),
+        (SHORT_PLAN, ""),
+    ],
+)
+def test_a_partial_scan_that_may_count_from_1_is_read_with_a_warning(load, caplog, positions, warning):
+    found = load(table_of("row,col,value", positions, np.arange(len(positions)))).measurements
+    assert np.array_equal(found.sensing.positions, positions)
+    assert warning in caplog.text
+    assert ("subtract 1 from every row and col" in caplog.text) == bool(warning)
+
+
+RANDOM = np.random.default_rng(0)
+EVERYWHERE = np.argwhere(np.ones(PLATE.shape))
+CLOCK_MS = np.cumsum(RANDOM.uniform(200, 900, 143))
+NO_CLOCKS_MS = {
+    "scattered dwell": RANDOM.normal(100, 3, 143),
+    "whole milliseconds": RANDOM.integers(98, 103, 143),
+    "dwell with the move": RANDOM.uniform(20, 900, 143),
+    "few dwells": [101, 99, 100, 102, 98],
+    "dwell raised once": np.repeat([100, 300], [70, 73]),
+    "clock that starts again": np.r_[500 * np.arange(120), 250 + 500 * np.arange(23)],
+}
+
+
+@pytest.mark.parametrize("name", NO_CLOCKS_MS)
+def test_times_that_are_no_clock_leave_the_order_alone(load, caplog, name):
+    times = NO_CLOCKS_MS[name]
+    order = np.arange(len(times))
+    found = load(table_of("row,col,value,time (ms)", EVERYWHERE[order], order, times)).measurements
+    assert (found.values.tolist(), found.times_s) == (order.tolist(), None)
+    assert "time (ms) does not run like a clock" in caplog.text
+
+
+@pytest.mark.parametrize("start_ms", [0, 1.8e12])
+@pytest.mark.parametrize("order", [RANDOM.permutation(143), np.arange(143)[::-1], np.roll(np.arange(143), 50)])
+def test_a_clock_puts_sorted_rows_back_in_order(load, caplog, order, start_ms):
+    found = load(table_of("row,col,value,time (ms)", EVERYWHERE, order, start_ms + CLOCK_MS[order])).measurements
+    assert found.values.tolist() == list(range(143))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(("past_mm", "warned"), [(0.03, False), (0.4, True)])
+def test_a_read_back_just_past_the_edge_counts_as_the_edge(load, caplog, past_mm, warned):
+    stage = [(10 - past_mm, 20), (25 + past_mm, 32.5 + past_mm)]
+    found = load(table_of("x_mm,y_mm,value", stage, [1, 2]), None, a_rig()).measurements
+    assert found.sensing.positions.tolist() == [[0, 0], [10, 12]]
+    assert ("2 of the readings lie up to 0.32 cell past" in caplog.text) == warned
+    with pytest.raises(UserError, match="outside the plate's positions"):
+        load("x_mm,y_mm,value\n9.3,20,1", None, a_rig())
