@@ -30,7 +30,7 @@ def is_clock(times_s: Floats) -> bool:
     if not gaps.any():
         return False
     if not falls:
-        return np.count_nonzero(gaps) + 1 >= min(len(times_s) / 2, _FEWEST_TICKS)
+        return int(np.count_nonzero(gaps)) + 1 >= min(len(times_s) / 2, _FEWEST_TICKS)
     # Dwells scatter by less than their size, whereas a clock soon runs far past its first reading.
     clustered = np.ptp(times_s) < times_s.min() < _LONGEST_DWELL_S
     crowded = np.mean(gaps <= _SHORT_GAP * np.median(gaps)) > _MOST_SHORT_GAPS and len(gaps) > 2
