@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from maskraster.app.files.colour_scale import value_range
+from maskraster.app.files.colour_scale import finite_median, value_range
 from maskraster.app.files.wording import readable_unit
 from maskraster.recon.arrays import Floats
 
@@ -57,6 +57,8 @@ class Layer:
 
     def text(self, value: float) -> str:
         """With as many digits as tell 200 steps between the levels apart, whatever the offset."""
+        if np.isnan(value):
+            return "too weak to time"
         reach, span = float(np.abs(self.levels).max()), self.levels[1] - self.levels[0]
         size, unit = readable_unit(reach, self.unit)
         decimals = int(np.clip(np.ceil(np.log10(200 * size / (span or reach or size))), 0, 12))
@@ -93,10 +95,11 @@ class Layer:
 
 
 def is_noise(picture: "Picture") -> bool:
-    """Whether its findings leave no image worth showing."""
+    """Whether its findings leave no image worth showing. Measured values are always worth it."""
     from maskraster.recon.diagnosis import NO_IMAGE
 
-    return any(finding.kind in NO_IMAGE for finding in picture.reconstruction.findings)
+    result = picture.reconstruction
+    return result.method != "measured" and any(finding.kind in NO_IMAGE for finding in result.findings)
 
 
 def layers_of(
@@ -134,7 +137,7 @@ def _compared(image: Layer, other: Layer, levels: tuple[float, float] | None) ->
     if other.grid == image.grid:
         difference = image.values - other.values
         # A detector's offset differs from day to day, so the colours centre on the typical difference.
-        middle = float(np.nanmedian(difference))
+        middle = finite_median(difference)
         reach = value_range(np.abs(difference - middle))[1]
         levels = (middle - reach, middle + reach)
         layers[DIFFERENCE] = replace(image, values=difference, label="Difference", levels=levels, palette="signed")

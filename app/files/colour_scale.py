@@ -41,3 +41,9 @@ class ColourScale:
 def value_range(*images: Floats) -> tuple[float, float]:
     values = np.concatenate([image[np.isfinite(image)] for image in images])
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+
+
+def finite_median(image: Floats) -> float:
+    """The median of the pixels that have a value, or 0 if none has."""
+    values = image[np.isfinite(image)]
+    return float(np.median(values)) if values.size else 0.0

@@ -44,6 +44,7 @@ def save_cube(cube: Cube, path: str | Path) -> None:
         "data": "simulated" if cube.dataset.simulated else "measured",
         "software": scan.software,
         "notes": scan.recipe.notes,
+        **({"pixels too weak to time": int(np.isnan(picture.image).sum())} if scan.recipe.region else {}),
     }
     attributes = {
         "description": ("Simulated: " if cube.dataset.simulated else "") + cube.dataset.name,

@@ -33,6 +33,7 @@ _FALLBACK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun G
 _STYLE = {
     "axes.titlesize": "medium",
     "axes.linewidth": 0.6,
+    "hatch.linewidth": 0.4,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "axes.formatter.useoffset": False,
@@ -61,6 +62,9 @@ def write_figure(
         if reason := why_no_image(picture):
             lines = "\n".join(wrapped(reason, 130, 8, max_lines=12))
             axes.text(0.5, 0.5, lines, transform=axes.transAxes, ha="center", va="center", backgroundcolor="white")
+        if weak := np.count_nonzero(np.isnan(picture.image)):
+            key = f"Hatched: too weak to time ({weak} of {picture.image.size} pixels)"
+            axes.annotate(key, (0.5, 0), (0, -4), axes.xaxis.label, "offset points", ha="center", va="top", size=7)
         simulated = picture.dataset.simulated
         axes.set_title(
             "\n".join(wrapped(picture.dataset.name, 200, 8, max_lines=2)), loc="left", pad=15 if simulated else 5
@@ -95,6 +99,8 @@ def draw_image(axes: Axes, picture: Picture, values: Floats, scale: ColourScale,
         extent=(left, left + cols * pixel, top + rows * pixel, top),
         interpolation="none",
     )
+    if np.isnan(values).any():  # such pixels are transparent, and no colour would stand out from every colour map
+        axes.patch.set(facecolor="0.85", edgecolor="0.45", hatch="//////")
     for axis, letter, index, share in ((axes.xaxis, "x", "Column", cols / rows), (axes.yaxis, "y", "Row", rows / cols)):
         axis.set_label_text(f"{letter} at the {picture.plane} (mm)" if picture.pixel_mm else f"{index} (pixels)")
         ticks = max(2, round(6 * min(share, 1)))
@@ -139,7 +145,9 @@ def save_figure(figure: Figure, picture: Picture, file: BinaryIO, suffix: str, *
 
 
 def _missing_glyphs(figure: Figure) -> str:
-    paths = (font_manager.findfont(font_manager.FontProperties(family=[name])) for name in matplotlib.rcParams["font.family"])
+    paths = (
+        font_manager.findfont(font_manager.FontProperties(family=[name])) for name in matplotlib.rcParams["font.family"]
+    )
     known = {code for path in paths for code in font_manager.get_font(path).get_charmap()}
     written = dict.fromkeys("".join(text.get_text() for text in figure.findobj(Text)))
     return "".join(character for character in written if ord(character) not in known and not character.isspace())

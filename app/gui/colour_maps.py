@@ -24,8 +24,10 @@ def table_for(layer: Layer, colour_map: str) -> np.ndarray:
 
 
 def coloured(values: np.ndarray, levels: tuple[float, float], table: np.ndarray) -> QImage:
+    """A pixel without a value is transparent."""
     low, high = levels
     shares = np.clip(np.nan_to_num((values - low) / (high - low or 1)), 0, 1)
-    pixels = np.ascontiguousarray(table[np.round(shares * (len(table) - 1)).astype(int)])
+    opacity = np.where(np.isnan(values), 0, 255).astype(np.uint8)
+    pixels = np.ascontiguousarray(np.dstack([table[np.round(shares * (len(table) - 1)).astype(int)], opacity]))
     rows, cols = values.shape
-    return QImage(pixels.data, cols, rows, 3 * cols, QImage.Format.Format_RGB888).copy()
+    return QImage(pixels.data, cols, rows, 4 * cols, QImage.Format.Format_RGBA8888).copy()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QResizeEvent
+from PySide6.QtGui import QBrush, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from maskraster.app.desk.layers import Layer
@@ -45,6 +45,7 @@ class ImageView(pg.GraphicsView):
         self.box = pg.ViewBox(invertY=True, enableMenu=False, defaultPadding=0)
         self.image = pg.ImageItem(axisOrder="row-major")
         self.box.addItem(self.image)
+        self.box.background.show()  # its hatching shows through the pixels that have no value
         self._y, self._x = pg.AxisItem("left", linkView=self.box), pg.AxisItem("bottom", linkView=self.box)
         self._y.setWidth(_LEFT)
         self._x.setHeight(_BOTTOM)
@@ -143,5 +144,6 @@ class ImageView(pg.GraphicsView):
 
     def _restyle(self) -> None:
         self.setBackground(theme.colour("panel"))
+        self.box.background.setBrush(QBrush(theme.colour("muted"), Qt.BrushStyle.BDiagPattern))
         for axis in (self._x, self._y, self._beside[1], self._below[1]):
             style_axis(axis)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.constants import speed_of_light
 
 from maskraster.app.dataset import Dataset
+from maskraster.app.files.colour_scale import finite_median
 from maskraster.app.picture import Picture
 from maskraster.app.tds.view import SPECTRAL, CubeView
 from maskraster.config.calibration import Calibration
@@ -15,7 +16,7 @@ from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated
 from maskraster.config.tds import SpectrometerSettings
 from maskraster.recon.arrays import Floats
-from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.tds import quantities
 from maskraster.recon.tds.cube import FieldCube, Slice
 from maskraster.recon.tds.mask_cube import MaskCube
@@ -41,6 +42,16 @@ def cube_of(dataset: Dataset, method: str = "auto", live: bool = False) -> "Cube
     if scan.recipe.region:
         return Cube(dataset, RasterCube(*inputs, live=live))
     return Cube(dataset, MaskCube(*inputs, live=live, negative=scan.rig.geometry.polarity < 0))
+
+
+def _weak_pixels(image: Floats, has_reference: bool) -> tuple[Finding, ...]:
+    if not (count := np.count_nonzero(np.isnan(image))):
+        return ()
+    where = ", in this scan or in its reference" if has_reference else ""
+    message = (
+        f"Too weak to time{where}: {count} of {image.size} pixels. They are hatched in pictures and NaN in arrays."
+    )
+    return (Finding("too-weak", message),)
 
 
 @dataclass(frozen=True)
@@ -104,12 +115,15 @@ class Cube:
         label, unit = self._caption(view, reference is not None)
         if reference is not None:
             against = self._reference_image(view, reference)
-            solved = divided(solved, against) if view.quantity in _AMPLITUDES else mapped(solved, 1.0, against)
+            solved = divided(solved, *against) if view.quantity in _AMPLITUDES else mapped(solved, 1.0, *against)
         if view.quantity == "height":
-            solved = mapped(solved, self._um_per_ps(), 0.0 if reference else float(np.median(solved.image)))
+            solved = mapped(solved, self._um_per_ps(), 0.0 if reference else finite_median(solved.image))
         elif view.quantity == "phase":
-            solved = mapped(solved, 1.0, 2 * np.pi * round(float(np.median(solved.image)) / (2 * np.pi)))
+            solved = mapped(solved, 1.0, 2 * np.pi * round(finite_median(solved.image) / (2 * np.pi)))
+        solved = replace(solved, findings=solved.findings + _weak_pixels(solved.image, reference is not None))
         dataset = replace(self.dataset, measurements=measurements)
+        if self.scan.recipe.region:  # its readings are the view's own values, before any reference
+            dataset = replace(dataset, unit="ps" if view.quantity == "height" else self._caption(view, False)[1])
         plain = self._oriented(dataset, solved)
         normalised = (f"Normalised by the reference scan of {reference.scan.started}",) if reference else ()
         picture = replace(plain, label=label, unit=unit, dataset=dataset, corrections=plain.corrections + normalised)
@@ -153,14 +167,16 @@ class Cube:
             return _LIGHT_UM_PER_PS
         return -_LIGHT_UM_PER_PS / (2 * cos(radians(self.setup.incidence_deg)))
 
-    def _reference_image(self, view: CubeView, reference: "Cube") -> Floats:
+    def _reference_image(self, view: CubeView, reference: "Cube") -> tuple[Floats, Floats]:
+        """And its uncertainty. That of a median is too small to count."""
         assert view.gate_ps
         pixel_by_pixel = self._pixel_by_pixel(reference)
         gate_ps = reference.field.window_ps
         if view.gate_ps != self.field.window_ps:
             gate_ps = matching_gate(self.field, reference.field, view.gate_ps)
-        image = reference._slice(changed(view, gate_ps=gate_ps)).reconstruction.image
-        return image if pixel_by_pixel else np.median(image, keepdims=True)
+        solved = reference._slice(changed(view, gate_ps=gate_ps)).reconstruction
+        assert solved.std is not None
+        return (solved.image, solved.std) if pixel_by_pixel else (np.full(1, finite_median(solved.image)), np.zeros(1))
 
     def _pixel_by_pixel(self, reference: "Cube") -> bool:
         """A mask's reference holds the beam's profile. A focused spot is the same everywhere, so any region will do."""

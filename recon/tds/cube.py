@@ -1,6 +1,7 @@
 """A trace for every pixel, however it was measured."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,19 +9,39 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.tds.quantities import Quantity, Span, strong_band, telling_gate, time_of_flight
 from maskraster.recon.tds.traces import check_traces
 
 _SURVEYED_PIXELS = 256
+NO_PULSE = Finding("no-signal", "The traces hold no pulse. Check the beam, and that the time window includes it.")
 
 
 class Slice(NamedTuple):
-    """One picture out of a cube."""
+    """One picture out of a cube. A pixel too weak to have the delay or phase that it shows is NaN."""
 
     reconstruction: Reconstruction
     measurements: Measurements
     """The numbers, one a reading, that the picture rests on most. Drift, noise and rejections refer to them."""
+
+
+def with_image(solved: Reconstruction, image: Floats, std: Floats | None) -> Reconstruction:
+    """Give a reconstruction another image, and the error figures that go with it.
+
+    Parameters
+    ----------
+    solved
+        It supplies everything else.
+    image
+        NaN where a pixel has no value. Such a pixel has no uncertainty and no part in the figures either.
+    std
+        Each pixel's standard deviation.
+    """
+    assert std is not None
+    known = np.isfinite(image)
+    error = float(np.sqrt(np.mean(std[known] ** 2))) if known.any() else 0.0
+    psnr_db = float(20 * np.log10(max(float(np.ptp(image[known])) / error, 1))) if error else 0.0
+    return replace(solved, image=image, std=np.where(known, std, np.nan), error_rms=error, psnr_db=psnr_db)
 
 
 class FieldCube(ABC):

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats, InputError, Ints
+from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.tds.anchor import anchored
 from maskraster.recon.tds.components import RIG_COMPONENTS, Components, decompose, drift_curves
-from maskraster.recon.tds.cube import FieldCube, Slice
-from maskraster.recon.tds.quantities import Quantity, echo_gate, samples_in
+from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
+from maskraster.recon.tds.quantities import Quantity, echo_gate, samples_in, strength_of
 from maskraster.recon.tds.smooth import fit_smooth, shows_more
+from maskraster.recon.tds.strength import too_weak
 from maskraster.recon.tds.surface import first_echoes
 from maskraster.recon.tds.traces import analytic, step_of, without_baseline
 from maskraster.recon.threads import one_blas_thread
@@ -27,7 +28,8 @@ _GREY_METHODS = ("auto", "bayes", "learned", "tv", "direct", "wiener")
 _ODDS_OF_NONE = (200.0, 1.0)
 """For gain and delay. An evenly lit cover is common, and a beam's profile is plain to see; no surface is flat."""
 _ERRORS_TRACED = 6
-_NO_PULSE = Finding("no-signal", "The traces hold no pulse. Check the beam, and that the time window includes it.")
+_ABOVE_ERROR = 2.0
+"""Standard deviations by which a pixel's signal must stand above its own error to have a delay or a phase."""
 _HIDDEN_BY = (
     Finding(
         "gain noise",
@@ -68,7 +70,7 @@ class MaskCube(FieldCube):
         images = np.array([solved.image for solved in self._solved])
         maps = images.reshape(len(images), -1).T * (-1 if negative else 1)
 
-        (first,), (self._has_pulse,) = first_echoes(parts.mean[None], step_ps)
+        (first,), (self._has_pulse,), _ = first_echoes(parts.mean[None], step_ps)
         self._surface_gate_ps = echo_gate(np.abs(analytic(parts.mean)), delays_ps, int(first))
         parts = anchored(parts, maps, samples_in(delays_ps, self._surface_gate_ps))
         self._readings = [replace(measurements, values=values) for values in parts.readings.T]
@@ -96,27 +98,29 @@ class MaskCube(FieldCube):
         stds, moves = self._stds, np.zeros(self._stds.shape)
         for index in np.argsort(-np.linalg.norm(parts[:-1], axis=1) * stds.mean(axis=1))[:_ERRORS_TRACED]:
             moves[index] = (quantity.value(pixels + stds[index, :, None] * parts[index]) - values) ** 2
-        main, error = self._main_component(quantity, parts, values), float(np.sqrt(moves.sum(axis=0).mean()))
-        from_rig = moves[:RIG_COMPONENTS].mean(axis=1)
-        hidden = from_rig.max() > max(np.var(values), error**2 / 3)
-        cause = _HIDDEN_BY[from_rig.argmax()] if self._has_pulse else _NO_PULSE
-        reconstruction = replace(
-            self._solved[main],
-            image=values.reshape(self.shape),
-            std=np.sqrt(moves.sum(axis=0)).reshape(self.shape),
-            probability=None,
-            error_rms=error,
-            psnr_db=float(20 * np.log10(max(np.ptp(values) / error, 1))) if error else 0.0,
-            findings=(cause,) if hidden else self._solved[main].findings,
-        )
+        timed = ~self._too_weak(parts, pixels) if quantity.is_timing else np.ones(len(values), bool)
+        main = self._main_component(quantity, parts, values, timed)
+        image, std = np.where(timed, values, np.nan), np.sqrt(moves.sum(axis=0))
+        reconstruction = with_image(self._solved[main], image.reshape(self.shape), std.reshape(self.shape))
+        findings = reconstruction.findings if self._has_pulse else (NO_PULSE,)
+        if self._has_pulse and timed.any():
+            from_rig = moves[:RIG_COMPONENTS, timed].mean(axis=1)
+            if from_rig.max() > max(np.var(values[timed]), reconstruction.error_rms**2 / 3):
+                findings = (_HIDDEN_BY[from_rig.argmax()],)
+        reconstruction = replace(reconstruction, probability=None, findings=findings)
         return Slice(reconstruction, self._readings[main])
 
     def surface(self) -> Slice:
         return self.arrival(self._surface_gate_ps)
 
-    def _main_component(self, quantity: Quantity, parts: np.ndarray, values: Floats) -> int:
+    def _too_weak(self, parts: np.ndarray, pixels: np.ndarray) -> Bools:
+        """Where a pixel holds no signal, the errors of the maps still leave it some of every waveform."""
+        at_peak = np.abs(parts[:-1, np.abs(pixels).argmax(axis=1)])
+        return too_weak(strength_of(pixels), _ABOVE_ERROR * np.linalg.norm(self._stds * at_peak, axis=0))
+
+    def _main_component(self, quantity: Quantity, parts: np.ndarray, values: Floats, timed: Bools) -> int:
         """The one whose map the picture would miss most."""
-        some = slice(None, None, len(values) // 100 + 1)
+        some = np.flatnonzero(timed | ~timed.any())[:: timed.sum() // 100 + 1]
         maps = self._maps[some]
         losses = [
             np.std(quantity.value(maps @ parts - maps[:, index, None] * parts[index]) - values[some])
@@ -138,7 +142,9 @@ def _solve(
         smooth, coupling = fit_smooth(readings, parts.readings[:, RIG_COMPONENTS:], drifts, _ODDS_OF_NONE[index])
         if not shows_more(readings, smooth):
             solved[index], change[RIG_COMPONENTS:, index] = smooth, coupling
-    parts = parts.recoupled(change)
+    # A map that is solved in full holds whatever the regression left in it, so its coupling is beyond doubt.
+    is_smooth = np.array([index in solved for index in range(RIG_COMPONENTS)])
+    parts = replace(parts.recoupled(change), coupling_error=parts.coupling_error * is_smooth)
     if 0 in solved:  # the gain is then the rig's, and it has scaled the shapes too
         excess = (parts.readings[:, 0] - measurements.sensing.forward(solved[0].image)) / np.maximum(openings, 1)
         values[RIG_COMPONENTS:] /= 1 + excess.clip(-0.2, 0.2)

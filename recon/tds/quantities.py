@@ -24,9 +24,21 @@ class Quantity:
     linear: Callable[[Floats], np.ndarray]
     value: Callable[[np.ndarray], Floats]
     """One number for each row of what `linear` returned."""
+    is_timing: bool = False
+    """Whether it is a delay or a phase, which a weak signal does not have. `strength_of` then takes the same rows."""
 
     def of(self, traces: Floats) -> Floats:
         return self.value(self.linear(traces))
+
+
+def strength_of(parts: np.ndarray) -> Floats:
+    """The magnitude of the signal that each row's delay or phase rests on.
+
+    An envelope that is highest at an end of the gate has none: it is the flank of an echo outside.
+    """
+    magnitudes = np.abs(parts)
+    at_an_end = np.isin(magnitudes.argmax(axis=1), (0, parts.shape[1] - 1)) & (parts.shape[1] > 1)
+    return np.where(at_an_end, 0, magnitudes.max(axis=1))
 
 
 def gated_field(delays_ps: Floats, gate_ps: Span) -> Quantity:
@@ -46,6 +58,7 @@ def time_of_flight(delays_ps: Floats, gate_ps: Span) -> Quantity:
     return Quantity(
         lambda traces: analytic(traces)[:, gate],
         lambda signals: delays_ps[gate.start] + step_of(delays_ps) * peak_position(np.abs(signals)),
+        is_timing=True,
     )
 
 
@@ -62,6 +75,7 @@ def band_phase(delays_ps: Floats, gate_ps: Span, band_thz: Span, typical: Floats
     return Quantity(
         lambda traces: _in_band(traces, delays_ps, gate_ps, band_thz) @ spectrum.conj()[:, None],
         lambda sums: phase + np.angle(sums[:, 0]),
+        is_timing=True,
     )
 
 

@@ -1,22 +1,35 @@
 """The cube of a raster scan: the measured traces, each moved so that the surface's echo comes at the same time."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats, InputError, Ints
+from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
+from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.sensing import SpotSensing
-from maskraster.recon.tds.cube import FieldCube, Slice
-from maskraster.recon.tds.quantities import Quantity, Span, time_of_flight
-from maskraster.recon.tds.surface import surface_delays
+from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
+from maskraster.recon.tds.noise import noise_like, scatter, spread
+from maskraster.recon.tds.quantities import Quantity, Span, strength_of, time_of_flight
+from maskraster.recon.tds.strength import too_weak
+from maskraster.recon.tds.surface import surface_echoes
 from maskraster.recon.tds.traces import BATCH, shifted, step_of, without_baseline
 from maskraster.recon.threads import one_blas_thread
 
+_TRIED = 256
+"""Traces to which noise is added once more, to see how far it moves a quantity."""
+_ABOVE_NOISE = 1.5
+"""Times the most that noise alone reaches in those trials."""
+
 
 class RasterCube(FieldCube):
-    """A quantity is taken from each measured trace, and the solver then fills in the pixels not yet visited."""
+    """A quantity is taken from each measured trace.
+
+    With the method `auto`, a visited pixel shows its measured value and the solver only fills in the others.
+    A method chosen by name makes the whole image.
+    """
 
     @one_blas_thread()
     def __init__(
@@ -29,12 +42,16 @@ class RasterCube(FieldCube):
         self._measurements, self._method, self._live = measurements, method, live
         self._batches = [slice(start, start + BATCH) for start in range(0, len(traces), BATCH)]
         self._aligned = without_baseline(traces.astype(np.float32, copy=False))
-        step_ps = step_of(delays_ps)
-        arrivals, self._echoed = surface_delays(self._aligned, step_ps)
+        self._tried = np.resize(np.random.default_rng(0).permutation(len(traces)), _TRIED)
+        self._noise = noise_like(self._aligned[np.unique(self._tried)], _TRIED)
+        self._step_ps = step_ps = step_of(delays_ps)
+        arrivals, self._surface_strengths = surface_echoes(self._aligned, step_ps)
+        self._echoed = self._surface_strengths > 0
         late = arrivals - np.median(arrivals)
         for batch in self._batches:
             self._aligned[batch] = shifted(self._aligned[batch], -late[batch])
         self._surface_ps, self._removed_ps = delays_ps[0] + arrivals * step_ps, late * step_ps
+        self._pixels = measurements.sensing.place_labels()
         self._nearest = KDTree(measurements.sensing.positions).query(np.argwhere(np.ones(self.shape)))[1]
 
     def traces(self, pixels: Ints) -> Floats:
@@ -44,27 +61,110 @@ class RasterCube(FieldCube):
     def removed_ps(self, pixels: Ints) -> Floats:
         return self._removed_ps[self._nearest[pixels]]
 
+    @one_blas_thread()
     def image(self, quantity: Quantity) -> Slice:
-        return self._solve(self._values(quantity), np.arange(len(self._aligned)))
+        if quantity.is_timing:
+            values, strengths = self._timed(quantity)
+            # Noise also moves the surface's echo, on which the traces are aligned.
+            moves = quantity.of(shifted(self._noisier, -self._surface_moves[0])) - values[self._tried]
+            return self._solve(values, self._inverse_to(strengths, moves), strengths > 0)
+        values = np.concatenate([quantity.of(self._aligned[batch]) for batch in self._batches]).astype(float)
+        moves = quantity.of(self._noisier) - values[self._tried]
+        # Noise adds its own strength to that of a pixel with little signal.
+        floor = float(np.median(quantity.of(self._noise)))
+        excess = values - np.sqrt(np.maximum(values**2 - floor**2, 0))
+        stds = np.sqrt(spread(moves) ** 2 + excess**2 + (self._gain_noise * values) ** 2)
+        return self._solve(values, stds, np.ones(len(values), bool))
 
     def surface(self) -> Slice:
-        return self._solve_echoes(self._surface_ps)
+        stds = self._inverse_to(self._surface_strengths, self._surface_moves[0] * self._step_ps)
+        return self._solve(self._surface_ps, np.hypot(stds, self._jitter_ps), self._echoed)
 
+    @one_blas_thread()
     def arrival(self, gate_ps: Span) -> Slice:
         """The gate follows the surface; the time does not."""
-        return self._solve_echoes(self._values(time_of_flight(self.delays_ps, gate_ps)) + self._removed_ps)
+        quantity = time_of_flight(self.delays_ps, gate_ps)
+        values, strengths = self._timed(quantity)
+        stds = self._inverse_to(strengths, quantity.of(self._noisier) - values[self._tried])
+        return self._solve(values + self._removed_ps, np.hypot(stds, self._jitter_ps), strengths > 0)
 
-    def _values(self, quantity: Quantity) -> Floats:
-        return np.concatenate([quantity.of(self._aligned[batch]) for batch in self._batches]).astype(float)
+    @cached_property
+    def _noisier(self) -> Floats:
+        return self._aligned[self._tried] + self._noise
 
-    def _solve_echoes(self, times_ps: Floats) -> Slice:
-        if not self._echoed.any():
-            raise InputError("No trace holds a pulse to time. Check that the time window includes it.")
-        return self._solve(times_ps, np.flatnonzero(self._echoed))
+    @cached_property
+    def _surface_moves(self) -> tuple[Floats, Floats]:
+        """How the added noise changes the surface's echo: its arrival in samples, and its strength as a share."""
+        arrivals, strengths = surface_echoes(self._aligned[self._tried], self._step_ps)
+        later, stronger = np.subtract(surface_echoes(self._noisier, self._step_ps), (arrivals, strengths))
+        return later - np.median(later), stronger / np.where(strengths > 0, strengths, np.inf)
 
-    def _solve(self, values: Floats, used: Ints) -> Slice:
-        readings = replace(self._measurements, values=values)
-        solved = reconstruct(readings.take(used), self._method, live=self._live)
-        drift, rejected = np.zeros(len(values)), np.ones(len(values), bool)
-        drift[used], rejected[used] = solved.drift, solved.rejected
+    @cached_property
+    def _jitter_ps(self) -> float:
+        return self._of_the_rig(self._surface_ps[self._echoed], self._surface_moves[0] * self._step_ps)
+
+    @cached_property
+    def _gain_noise(self) -> float:
+        return self._of_the_rig(np.log(self._surface_strengths[self._echoed]), self._surface_moves[1])
+
+    def _of_the_rig(self, values: Floats, moves: Floats) -> float:
+        """The scatter of a property of the surface's echo, less the part that the detector's noise explains."""
+        whole = scatter(values, self._pixels[self._echoed], self.shape)
+        return float(np.sqrt(max(whole**2 - spread(moves[self._echoed[self._tried]]) ** 2, 0)))
+
+    def _timed(self, quantity: Quantity) -> tuple[Floats, Floats]:
+        """Each trace's value, and the strength of the signal that it rests on: 0 where that is too weak."""
+        batches = (quantity.linear(self._aligned[batch]) for batch in self._batches)
+        values, strengths = np.hstack([(quantity.value(parts), strength_of(parts)) for parts in batches]).astype(float)
+        weak = too_weak(strengths, _ABOVE_NOISE * np.abs(quantity.linear(self._noise)).max())
+        return values, np.where(self._echoed & ~weak, strengths, 0)
+
+    def _inverse_to(self, strengths: Floats, moves: Floats) -> Floats:
+        """A delay or a phase errs in inverse proportion to its signal. `moves` are the errors of the tried traces."""
+        tried = strengths[self._tried]
+        return spread((moves * tried)[tried > 0]) / np.where(strengths > 0, strengths, np.inf)
+
+    def _solve(self, values: Floats, stds: Floats, usable: Bools) -> Slice:
+        if not usable.any():
+            raise InputError("No trace holds a pulse to time. Check that the time window and the gate include it.")
+        used, readings = np.flatnonzero(usable), replace(self._measurements, values=values)
+        visits = np.bincount(self._pixels[used], minlength=len(self._nearest))
+        blank = (visits == 0) & ~usable[self._nearest]
+        has_gaps = bool(np.any((visits == 0) & ~blank))
+        # With nothing to fill in, the plainest method serves for the diagnosis.
+        method = "direct" if self._method == "auto" and not has_gaps else self._method
+        solved = reconstruct(readings.take(used), method, live=self._live)
+        # Without revisits a solver takes some of the noise for detail, whereas the traces show all of it.
+        least_std = stds[self._nearest] / np.sqrt(np.maximum(visits, 1))
+        assert solved.std is not None
+        solved = replace(solved, std=np.maximum(solved.std, least_std.reshape(self.shape)))
+        drift, rejected = np.zeros(len(values)), ~usable
+        if self._method == "auto":
+            solved = self._as_measured(solved, self._pixels[used], values[used], stds[used], has_gaps)
+        else:
+            drift[used], rejected[used] = solved.drift, solved.rejected
+        solved = with_image(solved, np.where(blank.reshape(self.shape), np.nan, solved.image), solved.std)
         return Slice(replace(solved, drift=drift, rejected=rejected), readings)
+
+    def _as_measured(
+        self, solved: Reconstruction, pixels: Ints, values: Floats, stds: Floats, has_gaps: bool
+    ) -> Reconstruction:
+        """With the mean of its readings in each visited pixel."""
+        assert solved.std is not None
+        visited, index, visits = np.unique(pixels, return_inverse=True, return_counts=True)
+        image, std = solved.image.copy(), solved.std.copy()
+        image.flat[visited] = np.bincount(index, values) / visits
+        std.flat[visited] = np.sqrt(np.bincount(index, stds**2)) / visits
+        # A solver finds no signal in an even sample, whose measured values are a result all the same.
+        findings = tuple(finding for finding in solved.findings if finding.correctable)
+        noise_std = float(np.median(stds))
+        return replace(
+            solved,
+            image=image,
+            std=std,
+            method=f"measured, gaps by {solved.method}" if has_gaps else "measured",
+            noise_std=noise_std,
+            snr_db=float(10 * np.log10(max(np.var(values) / (noise_std**2 or np.inf) - 1, 1e-3))),
+            probability=None,
+            findings=findings if self._echoed.any() else (NO_PULSE,),
+        )

@@ -1,12 +1,10 @@
 """Pictures and spectra against those of a reference scan: a mirror, or the open beam."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from maskraster.recon.arrays import Floats, InputError
 from maskraster.recon.reconstruction import Reconstruction
-from maskraster.recon.tds.cube import FieldCube
+from maskraster.recon.tds.cube import FieldCube, with_image
 from maskraster.recon.tds.quantities import Span, spectra, strongest_echo_ps
 from maskraster.recon.tds.traces import step_of
 
@@ -20,20 +18,20 @@ def matching_gate(sample: FieldCube, reference: FieldCube, gate_ps: Span) -> Spa
     return gate_ps[0] - lag_ps, gate_ps[1] - lag_ps
 
 
-def divided(solved: Reconstruction, reference: Floats) -> Reconstruction:
+def divided(solved: Reconstruction, reference: Floats, reference_std: Floats) -> Reconstruction:
+    """image / reference, with the uncertainty of both."""
     if not reference.any():
         raise InputError("The reference scan has no signal in this gate and band. Choose another.")
-    return mapped(solved, 1 / np.maximum(reference, _DIMMEST * reference.max()), 0.0)
+    assert solved.std is not None
+    below = np.maximum(reference, _DIMMEST * reference.max())
+    ratio = solved.image / below
+    return with_image(solved, ratio, np.hypot(solved.std, ratio * reference_std) / below)
 
 
-def mapped(solved: Reconstruction, scale: Floats | float, zero: Floats | float) -> Reconstruction:
-    """(image - zero) · scale, with its uncertainty."""
-    return replace(
-        solved,
-        image=(solved.image - zero) * scale,
-        std=None if solved.std is None else solved.std * np.abs(scale),
-        error_rms=solved.error_rms * float(np.sqrt(np.mean(np.square(scale)))),
-    )
+def mapped(solved: Reconstruction, scale: float, zero: Floats | float, zero_std: Floats | float = 0) -> Reconstruction:
+    """(image - zero) · scale, with the uncertainty of both."""
+    assert solved.std is not None
+    return with_image(solved, (solved.image - zero) * scale, np.hypot(solved.std, zero_std) * abs(scale))
 
 
 def transfer_function(

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from maskraster.recon.arrays import Bools, Floats, Ints
+from maskraster.recon.tds.strength import too_weak
 from maskraster.recon.tds.traces import BATCH, analytic, lags
 
 _FAINTEST_SURFACE = 0.12
@@ -14,8 +15,8 @@ _PULSE_PS = 0.8
 """Half the length of a pulse."""
 
 
-def first_echoes(traces: Floats, step_ps: float) -> tuple[Ints, Bools]:
-    """The sample at which each trace's first echo peaks, and whether the trace has an echo at all.
+def first_echoes(traces: Floats, step_ps: float) -> tuple[Ints, Bools, Floats]:
+    """The sample at which each trace's first echo peaks, whether it has an echo at all, and the strongest's peak.
 
     It is the first and not the strongest, which may come from inside the sample in one pixel and not in the next.
     """
@@ -23,25 +24,28 @@ def first_echoes(traces: Floats, step_ps: float) -> tuple[Ints, Bools]:
     floors = np.maximum(_FAINTEST_SURFACE * envelopes.max(axis=1), _ABOVE_NOISE * np.median(envelopes[:, ::8], axis=1))
     tops = envelopes == maximum_filter1d(envelopes, 2 * _half_pulse(step_ps) + 1)
     echoes = tops & (envelopes > floors[:, None])
-    return echoes.argmax(axis=1), echoes.any(axis=1)
+    return echoes.argmax(axis=1), echoes.any(axis=1), envelopes.max(axis=1)
 
 
-def surface_delays(traces: Floats, step_ps: float) -> tuple[Floats, Bools]:
-    """Each surface echo's arrival in samples, by correlation with the typical one, and where there was one.
+def surface_echoes(traces: Floats, step_ps: float) -> tuple[Floats, Floats]:
+    """Each surface echo's arrival in samples, by correlation with the typical one, and its strength.
 
-    A trace without an echo, as from a hole, is given the median arrival.
+    A trace too weak to time, as from a hole or from behind a blocker, has the strength 0 and the median arrival.
     """
     batches = np.array_split(traces, len(traces) // BATCH + 1)
-    peaks, found = map(np.concatenate, zip(*(first_echoes(batch, step_ps) for batch in batches), strict=True))
+    echoes_by_batch = (first_echoes(batch, step_ps) for batch in batches)
+    peaks, found, strongest = map(np.concatenate, zip(*echoes_by_batch, strict=True))
+    found &= ~too_weak(strongest, 0)
     if not found.any():
-        return np.zeros(len(traces)), found
+        return np.zeros(len(traces)), np.zeros(len(traces))
     half = _half_pulse(step_ps)
     around = np.arange(-2 * half, 2 * half + 1)
     echoes = np.take_along_axis(traces, (peaks[:, None] + around).clip(0, traces.shape[1] - 1), axis=1)
     taper = np.cos(np.pi / 2 * (around / (1.5 * half)).clip(-1, 1)) ** 2
     typical = np.linalg.svd(echoes[found] * taper, full_matrices=False)[2][0]
     arrivals = peaks + lags(echoes, typical, max(half // 4, 2))
-    return np.where(found, arrivals, np.median(arrivals[found])), found
+    strengths = np.linalg.norm(echoes * taper, axis=1) * found
+    return np.where(found, arrivals, np.median(arrivals[found])), strengths
 
 
 def _half_pulse(step_ps: float) -> int:

@@ -7,7 +7,7 @@ from tds.samples import DELAYS_PS, PATTERN_PS, SURFACE_PS, likeness, psnr, throu
 from maskraster.recon.arrays import InputError
 from maskraster.recon.tds.gauge import trace_gauge
 from maskraster.recon.tds.mask_cube import MaskCube
-from maskraster.recon.tds.quantities import gated_field
+from maskraster.recon.tds.quantities import band_phase, gated_field
 from maskraster.recon.tds.traces import check_traces
 
 # A mask of 17 x 19 changes a trace 2.3 times as much as one of 41 x 43, so these stand for 5 fs and 1 % there.
@@ -83,6 +83,23 @@ def test_a_bare_pattern_is_imaged_on_a_stable_rig_and_declared_hidden_on_a_very_
     assert psnr(gated(solved(bare), SURFACE_PS).image, true_image(bare, SURFACE_PS)) > 24
     (finding,) = gated(solved(bare, gains=1 + 12 * (GAINS - 1)), SURFACE_PS).findings
     assert finding.kind == "gain noise"
+
+
+def test_a_bare_pattern_is_not_evened_out_as_if_it_were_a_cover():
+    bare, _ = samples.cube(layers=())
+    picture = gated(solved(bare), SURFACE_PS)
+    assert picture.error_rms > 0.8 * np.std(picture.image - true_image(bare, SURFACE_PS))
+
+
+def test_a_hole_has_no_delay_or_phase():
+    holed = COVERED.copy()
+    holed[10:15, 2:8] = 0
+    cube = solved(holed)
+    phase = band_phase(DELAYS_PS, cube.window_ps, cube.automatic_band_thz, cube.typical)
+    for view in (cube.arrival(PATTERN_PS), cube.image(phase), cube.surface()):
+        assert np.array_equal(np.isnan(view.reconstruction.image), ~holed.any(axis=2))
+    assert np.isfinite(gated(cube).image).all()
+    assert np.isnan(solved(0 * COVERED).surface().reconstruction.image).all()
 
 
 def test_height_is_found_on_a_stable_rig_and_declared_hidden_under_jitter():

@@ -47,13 +47,14 @@ def test_a_mirror_takes_out_the_beam_and_gives_the_buried_reflectance(masked, mi
 
 def test_time_of_flight_against_the_mirror_is_the_covers_round_trip(masked, mirror):
     picture = masked.picture(CubeView(quantity="time-of-flight"), mirror)
-    assert np.median(picture.image) == pytest.approx(2 * 1.6 * 800 / 299.79, abs=0.05)
+    assert np.nanmedian(picture.image) == pytest.approx(2 * 1.6 * 800 / 299.79, abs=0.05)
 
 
 def test_a_raster_scan_gives_pattern_and_height(raster):
     assert likeness(raster.picture().image, raster.scan.arrays["truth"]) > 0.99
     height = raster.picture(CubeView(quantity="height"))
     assert (height.label, height.unit, height.corner_mm) == ("Height", "µm", (1.5, 0.5))
+    assert height.dataset.unit == "ps"
     assert np.ptp(height.image) == pytest.approx(400, rel=0.03)
     assert np.unravel_index(height.image.argmax(), height.image.shape) == (3, 8)
 
@@ -71,8 +72,10 @@ def test_every_view_of_a_cube_against_itself_is_one_or_zero(masked, raster, quan
     expected = float(quantity in ("gate", "peak", "amplitude"))
     for cube in (masked, raster):
         picture = cube.picture(CubeView(quantity=quantity, gate_ps=cube.field.window_ps), cube)
-        assert picture.image == pytest.approx(np.full(cube.shape, expected))
-        assert np.isfinite(picture.std).all()
+        known = np.isfinite(picture.image)
+        assert known[1:-1, 3:-3].all()  # the beam's dim corners may be too weak to time
+        assert picture.image[known] == pytest.approx(expected)
+        assert np.isfinite(picture.std[known]).all()
 
 
 def test_a_lens_turns_picture_and_traces_alike(masked):
