@@ -1,7 +1,6 @@
 """A scan running in the background: what console, command line and scripts all start and watch."""
 
 import logging
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
@@ -18,6 +17,7 @@ from maskraster.app.acquisition.engine import Engine
 from maskraster.app.acquisition.goals import goal_reached, has_goal
 from maskraster.app.acquisition.live import LiveWorker
 from maskraster.app.acquisition.opening import AlreadyCompleteError, OpenScan, open_existing, open_new
+from maskraster.app.acquisition.switching import quick_switching
 from maskraster.app.files.scan import Reading, Scan
 from maskraster.app.files.scan_writer import ScanWriter
 from maskraster.app.mistakes import MISTAKES
@@ -98,8 +98,6 @@ class ScanJob:
         return cls(path, options, open_existing(path, readings, speed, options.stage, options.detector, ports))
 
     def start(self) -> Self:
-        # Beside a busy solver, the default of 5 ms delays every exchange with an instrument.
-        sys.setswitchinterval(0.0005)
         threading.Thread(target=self._run, name="scan").start()
         return self
 
@@ -131,7 +129,7 @@ class ScanJob:
 
     def _run(self) -> None:
         try:
-            with self._opening as opened:
+            with quick_switching(), self._opening as opened:
                 ending = self._scan(opened)
         except AlreadyCompleteError as complete:
             ending, self._message = State.FINISHED, str(complete)

@@ -10,6 +10,7 @@ from PySide6.QtCore import QLocale
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from maskraster.app.acquisition.switching import SWITCH_INTERVAL_S
 from maskraster.app.desk.cautions import Cautions
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.notices import explain
@@ -34,7 +35,7 @@ class _LibrarySparer:
 def open_console(path: Path | None) -> Console:
     """Once in a process, since it sets the process up for a responsive window."""
     # The event loop waits this long for each turn beside a thread that computes.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     # Messages, files and graphs all write 1.5, so fields do too. They read 1,5 as well.
     QLocale.setDefault(QLocale.c())
     console = Console(Desk())
