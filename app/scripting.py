@@ -49,7 +49,7 @@ def resume(
 ) -> Scan:
     """Go on with a scan, or extend it to `readings` in all. `options` are the fields of `Options`.
 
-    `rig` only gives the instruments' addresses, where these have changed.
+    `rig` only gives the instruments' addresses and the stage's travel limits, where these have changed.
     """
     total = None if readings is None else str(readings)
     follow(ScanJob.resuming(path, _options(options), total, speed, load_rig(rig) if rig else None), ask)

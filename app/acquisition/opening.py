@@ -86,7 +86,7 @@ def open_existing(
     detector: Detector | None,
     ports: Rig | None = None,
 ) -> Iterator[OpenScan]:
-    """`readings` is the amount to reach in all. The rig `ports` gives the instruments' present addresses."""
+    """`readings` is the amount to reach in all. The rig `ports` gives the present addresses and travel limits."""
     with sole_writer(path):
         scan = read_scan(path)
         recipe, total = _going_on(scan, readings, path)
@@ -94,7 +94,7 @@ def open_existing(
         found = scan.instruments["detector"]["settings"]
         # With the same seed, a resumed simulation would repeat its noise.
         seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
-        rig = with_simulation(with_addresses_of(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
+        rig = with_simulation(_as_installed(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
         rig = with_own_objects(changed(rig, detector=changed(rig.detector, **found)), stage, detector)
         scene = scan.arrays.get("scene")
         with open_devices(
@@ -107,6 +107,13 @@ def open_existing(
             count = max(planner.plan().count if planner.adaptive else 0, len(positions))
             require_disk_space(path, count - len(scan.usable_readings()), len(scan.arrays.get("delays_ps", ())))
             yield OpenScan(scan, devices, planner, positions, count)
+
+
+def _as_installed(rig: Rig, now: Rig) -> Rig:
+    """A scan keeps its geometry, on which its readings depend, but may not leave the travel that is allowed now."""
+    rig = with_addresses_of(rig, now)
+    limits = {name: value for name, value in now.stage.settings.items() if name in ("lowest_mm", "highest_mm")}
+    return changed(rig, stage=changed(rig.stage, **limits))
 
 
 def _going_on(scan: Scan, readings: str | None, path: Path) -> tuple[Recipe, int]:

@@ -90,7 +90,7 @@ def resume(
         str | None, typer.Option(metavar="700|40%|2x", help="Extend the scan to this amount in all.")
     ] = None,
     rig: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Take the instruments' addresses from this rig.")
+        str | None, typer.Option(metavar="FILE", help="Take addresses and travel limits from this rig.")
     ] = None,
     speed: Speed = None,
     home: Home = False,

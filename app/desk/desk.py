@@ -124,13 +124,14 @@ class Desk:
         self._launch(lambda: self._scan(job))
 
     def run_queue(self) -> None:
-        def new_job(entry: Entry) -> "ScanJob":
-            return self._new_job(entry.setup.applied_to(load_rig(entry.setup.rig)), entry.recipe)
+        def job_for(entry: Entry, begun: Path | None) -> "ScanJob":
+            rig = entry.rig_from(load_rig(entry.setup.rig))
+            return self._resumed_job(begun, own_rig=rig) if begun else self._new_job(rig, entry.recipe)
 
         def work() -> None:
             try:
                 self._check_queue()
-                run.work(new_job, self._resumed_job, self._scan)
+                run.work(job_for, self._scan)
             finally:
                 self.queue_run = None
 
@@ -195,7 +196,8 @@ class Desk:
 
         return ScanJob.new(self.new_path(recipe.sample), rig, recipe, self._options())
 
-    def _resumed_job(self, path: Path, readings: str | None = None) -> "ScanJob":
+    def _resumed_job(self, path: Path, readings: str | None = None, own_rig: Rig | None = None) -> "ScanJob":
+        """`own_rig` is the scan's rig as it is now, where that is known."""
         from maskraster.app.acquisition.job import ScanJob
 
         began_on = read_scan(path, traces=False).rig
@@ -205,7 +207,7 @@ class Desk:
             raise UserError(
                 f"{path.name} was taken on a real rig, {began_on.name}. Choose that rig, and end any dry run, to go on."
             )
-        ports = self.rig if _identity(self.rig) == _identity(began_on) else None
+        ports = own_rig or (self.rig if _identity(self.rig) == _identity(began_on) else None)
         return ScanJob.resuming(path, self._options(), readings, ports=ports)
 
     def _options(self) -> "Options":

@@ -76,6 +76,16 @@ def fields_of(model: type[BaseModel]) -> list[Field]:
     return fields
 
 
+def in_words(name: str, value: Any) -> str:
+    """A setting with its value, such as "Time constant 3 ms"."""
+    words, unit = _words_and_unit(name)
+    if value is None:
+        return f"{words} not set"
+    if unit in ("s", "V") and isinstance(value, float):
+        return f"{words} {quantity(value, unit)}"
+    return f"{words} {value} {unit}".strip()
+
+
 def _words_and_unit(name: str) -> tuple[str, str]:
     ending = next((ending for ending in _UNITS if name.endswith(f"_{ending}")), None)
     words = " ".join(_SPELLINGS.get(word, word) for word in name.removesuffix(f"_{ending}").split("_"))

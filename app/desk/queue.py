@@ -7,12 +7,15 @@ from uuid import uuid4
 
 from pydantic import Field, NonNegativeInt
 
+from maskraster.app.desk.queued_settings import QueuedSettings
 from maskraster.app.desk.settings import Setup
 from maskraster.app.desk.store import Store
 from maskraster.app.files.home import exclusive
+from maskraster.app.files.rigs import load_rig
 from maskraster.config.errors import UserError
 from maskraster.config.model import Model, changed
 from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
 
 MAX_ENTRIES = 2000
 MAX_REPEATS = 9999
@@ -22,6 +25,8 @@ class Entry(Model):
     key: str = Field(default_factory=lambda: uuid4().hex)
     recipe: Recipe
     setup: Setup
+    settings: QueuedSettings | None = None
+    """Release 0.1 kept none, so its entries run with those of the rig."""
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 1
     ask_first: bool = False
     """Whether to wait for the operator to change the sample."""
@@ -32,6 +37,10 @@ class Entry(Model):
     @property
     def left(self) -> int:
         return max(self.repeats - self.done, 0)
+
+    def rig_from(self, saved: Rig) -> Rig:
+        """The rig to scan with, given the one that is saved now. It raises `UserError` if that no longer suits."""
+        return self.setup.applied_to(self.settings.applied_to(saved) if self.settings else saved)
 
 
 class _Entries(Model):
@@ -66,14 +75,19 @@ class ScanQueue:
         return next((entry for entry in self.entries if entry.left), None)
 
     def add(self, recipe: Recipe, setup: Setup, repeats: int = 1) -> Entry:
-        """A scan of another sample than the one before it starts with a prompt to change it."""
+        """Queue a scan with the settings that its rig's file has now.
+
+        A scan of another sample than the one before it starts with a prompt to change it.
+        Raises: `UserError` if the rig cannot be read, or the queue is full or belongs to another console.
+        """
+        settings = QueuedSettings.of(load_rig(setup.rig))
         with self._store.lock:
             if self._refusal:
                 raise UserError(self._refusal)
             if len(self.entries) >= MAX_ENTRIES:
                 raise UserError(f"The queue holds at most {MAX_ENTRIES} entries. Clear finished ones, or use repeats.")
             other_sample = bool(self.entries) and self.entries[-1].recipe.sample != recipe.sample
-            entry = Entry(recipe=recipe, setup=setup, repeats=repeats, ask_first=other_sample)
+            entry = Entry(recipe=recipe, setup=setup, settings=settings, repeats=repeats, ask_first=other_sample)
             self._store.change(entries=(*self.entries, entry))
         return entry
 

@@ -4,48 +4,44 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from maskraster.app.desk.estimate import Pace, estimate
+from maskraster.app.desk.estimate import Estimate, Pace, estimate
 from maskraster.app.desk.notices import explain
 from maskraster.app.desk.queue import Entry
-from maskraster.app.desk.settings import Setup, reality
+from maskraster.app.desk.settings import reality
 from maskraster.app.files.rigs import load_rig
-from maskraster.config.model import changed
-from maskraster.config.recipe import Recipe
-from maskraster.config.rig import Rig
+
+_NO_PART_IN_A_PLAN = {"recipe": {"sample", "notes"}}
 
 
 @dataclass
 class Outlook:
+    rigs: dict[str, str] = field(default_factory=dict)
+    """By an entry's key: its rig, and those of its settings that the rig no longer has."""
     seconds: dict[str, float] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """Both by the key of an entry that has scans left."""
-    rigs: dict[Setup, str] = field(default_factory=dict)
+    caveat: str = ""
+    """Why the time is only a guess, if it is."""
     readings: int = 0
     moves_a_real_rig: bool = False
 
 
 def outlook(entries: Iterable[Entry], seen: Mapping[str, Pace]) -> Outlook:
-    found = Outlook()
-
-    @cache
-    def rig_of(setup: Setup) -> Rig:
-        rig = setup.applied_to(saved := load_rig(setup.rig))
-        found.rigs[setup] = f"{rig.name} ({reality(rig, saved).lower()})"
-        return rig
-
-    @cache
-    def size_of(setup: Setup, recipe: Recipe) -> tuple[int, float]:
-        plan = estimate(rig_of(setup), recipe, seen)
-        return plan.count, plan.duration_s or 0.0
-
+    found, saved_rig, plans = Outlook(), cache(load_rig), dict[str, Estimate]()
     for entry in entries:
         try:
-            rig_of(entry.setup)
+            rig = entry.rig_from(saved := saved_rig(entry.setup.rig))
+            own = entry.settings.differences(saved) if entry.settings else []
+            found.rigs[entry.key] = " · ".join([*own, f"{rig.name} ({reality(rig, saved).lower()})"])
             if entry.left:
-                count, seconds = size_of(entry.setup, changed(entry.recipe, sample="", notes=""))
-                found.seconds[entry.key] = entry.left * seconds
-                found.moves_a_real_rig |= not rig_of(entry.setup).simulated
-                found.readings += entry.left * count
+                alike = entry.model_dump_json(include={"recipe", "setup", "settings"}, exclude=_NO_PART_IN_A_PLAN)
+                if alike not in plans:
+                    plans[alike] = estimate(rig, entry.recipe, seen)
+                plan = plans[alike]
+                found.seconds[entry.key] = entry.left * (plan.duration_s or 0.0)
+                found.caveat = found.caveat or plan.remark
+                found.moves_a_real_rig |= not rig.simulated
+                found.readings += entry.left * plan.count
         except Exception as error:
             if entry.left:
                 found.problems[entry.key] = f"{entry.recipe.sample or 'A queued scan'} cannot run. {explain(error)}"

@@ -33,8 +33,7 @@ class QueueRun:
 
     def work(
         self,
-        new_job: Callable[[Entry], "ScanJob"],
-        resumed_job: Callable[[Path], "ScanJob"],
+        job_for: Callable[[Entry, Path | None], "ScanJob"],
         scan: Callable[["ScanJob", Callable[[], None]], None],
     ) -> None:
         while (entry := self._queue.next()) and not self.last_one and not self._runner.cancelled.is_set():
@@ -45,7 +44,7 @@ class QueueRun:
             self.entry = entry
             if prompt and not self._wait_for_sample():
                 return
-            job = resumed_job(begun) if begun else new_job(entry)
+            job = job_for(entry, begun)
             self._queue.edit(entry.key, begun=str(job.path))
             self._queue.flush()
             scan(job, self._repeat_answers)

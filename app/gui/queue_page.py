@@ -59,7 +59,7 @@ class _Table(QAbstractTableModel):
         return (
             one_line(entry.recipe.sample, 200) or "Unnamed sample",
             in_short(entry.recipe),
-            self.outlook.rigs.get(entry.setup, ""),
+            self.outlook.rigs.get(entry.key, ""),
             f"{min(entry.done, entry.repeats)} of {entry.repeats}",
             duration(round(seconds)) if seconds else "",
             "Running" if entry.key == self.running else state if entry.left else "Done",

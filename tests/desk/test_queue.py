@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import scans
@@ -7,8 +9,10 @@ from gui.benches import standing
 from maskraster.app import read_scan, save_rig
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import Prompts
+from maskraster.app.desk.queue_outlook import outlook
 from maskraster.app.files.home import home_folder
 from maskraster.config.errors import UserError
+from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
 
 
@@ -37,6 +41,88 @@ def files(desk):
 
 def notice(desk, words):
     return scans.wait_until(lambda: next((n for n in Prompts(desk).current() if words in n.text), None))
+
+
+def edit_rig(desk, **tables):
+    rig = desk.saved_rig
+    desk.adopt_rig(changed(rig, **{name: changed(getattr(rig, name), **new) for name, new in tables.items()}))
+
+
+def test_an_entry_keeps_how_it_measures_and_follows_where_things_are(desk):
+    edit_rig(desk, stage={"speed_mm_s": 4.0})
+    first = add(desk, "same")
+    edit_rig(desk, detector={"time_constant_s": 0.01, "coupling": "dc"}, stage={"speed_mm_s": 8.0})
+    add(desk, "same")
+    edit_rig(
+        desk,
+        detector={"address": "GPIB0::9::INSTR"},
+        stage={"address": "COM7", "highest_mm": [-5, -5], "speed_mm_s": 6.0},
+        geometry={"origin_mm": (-164, -165)},
+    )
+    assert "Time constant 3 ms" in outlook(desk.queue.entries, {}).rigs[first.key]
+    run(desk)
+    taken = [read_scan(path) for path in files(desk)]
+    assert [scan.instruments["detector"]["time_constant_s"] for scan in taken] == [0.003, 0.01]
+    assert [scan.rig.detector.settings.get("coupling") for scan in taken] == [None, "dc"]
+    assert [scan.instruments["stage"]["speed_mm_s"] for scan in taken] == [4, 6]
+    for scan in taken:
+        assert (scan.rig.stage.address, scan.rig.detector.address) == ("COM7", "GPIB0::9::INSTR")
+        assert (scan.rig.geometry.origin_mm, scan.instruments["stage"]["highest"]) == ((-164, -165), [-5, -5])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"simulation": None}, "simulated to real"), ({"detector": {"driver": "3446x"}}, "sr830 to 3446x")],
+)
+def test_an_entry_does_not_run_on_a_rig_that_has_become_another(desk, change, words):
+    add(desk, "old")
+    desk.adopt_rig(changed(desk.saved_rig, **change))
+    run(desk)
+    assert words in desk.board.notices[0].text
+    assert files(desk) == []
+
+
+def test_a_begun_entry_keeps_within_travel_limits_that_were_set_since(desk):
+    with standing() as (rig, _):
+        desk.adopt_rig(rig)
+        add(desk, "long", readings=300)
+        desk.run_queue()
+        notice(desk, "Home it now").answers["Home now"]()
+        scans.wait_until(lambda: desk.job.status.done)
+        desk.stop()
+        scans.wait_until(lambda: not desk.busy)
+        edit_rig(desk, stage={"highest_mm": [-160, -160]}, geometry={"origin_mm": (-190, -190)})
+        desk.run_queue()
+        notice(desk, "Home it now").answers["Home now"]()
+        scans.wait_until(lambda: not desk.busy)
+    assert "to -160.00 mm" in desk.board.notices[0].text
+
+
+def test_another_time_constant_does_not_forget_how_fast_the_stage_is(desk):
+    with standing() as (rig, _):
+        desk.adopt_rig(rig)
+        desk.connect_by_hand(rig)
+        scans.wait_until(lambda: desk.settings.seen)
+        desk.runner.hand.close()
+        desk.runner.hand.wait()
+    edit_rig(desk, detector={"time_constant_s": 0.01}, stage={"highest_mm": [-5, -5]})
+    entry = add(desk, "slower", readings=65)
+    known, unknown = (outlook([entry], seen) for seen in (desk.settings.seen, {}))
+    assert known.seconds[entry.key] < unknown.seconds[entry.key] / 10
+    assert "an emulated detector" in known.caveat
+
+
+def test_the_queue_of_release_0_1_opens_whole_and_runs():
+    stored = Path(shutil.copy(Path(__file__).with_name("queue-0.1.json"), home_folder() / "queue.json"))
+    desk = Desk()
+    opened = [entry.model_dump(mode="json", exclude={"settings"}) for entry in desk.queue.entries]
+    assert opened == json.loads(stored.read_bytes())["entries"]
+    desk.run_queue()
+    notice(desk, "Put “Leaf”").answers["Scan it"]()
+    scans.wait_until(lambda: not desk.busy)
+    desk.close()
+    assert [read_scan(path).recipe.sample for path in files(desk)] == ["Käfer", "Leaf"]
+    assert desk.queue.left == 0
 
 
 def test_repeats_run_on_and_another_sample_is_asked_for(desk):
