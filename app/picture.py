@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 
 from maskraster.app.calibration import stored
+from maskraster.app.calibration.standing import orientation_remark
 from maskraster.app.dataset import Dataset
 from maskraster.config.calibration import Levels
 from maskraster.config.geometry import Geometry
-from maskraster.config.rig import Rig
+from maskraster.config.rig import Rig, valid_alignment
 from maskraster.recon.arrays import Floats
 from maskraster.recon.calibration.levels import Rescaling, TwoPointRescaling
 from maskraster.recon.reconstruction import Reconstruction
@@ -82,6 +83,13 @@ class Picture:
         """The estimated error of a typical pixel, in the picture's unit."""
         return float(np.median(self.rescaling.std(self.reconstruction.image, self.reconstruction.error_rms)))
 
+    @property
+    def unverified(self) -> str | None:
+        """Says so if the readings are from a real rig whose orientation no alignment has verified."""
+        dataset = self.dataset
+        rig = dataset.scan.rig if dataset.scan else dataset.rig
+        return orientation_remark(rig) if rig and not dataset.simulated else None
+
     def as_shown(self, image: Floats) -> Floats:
         """Another image in the units of the readings, such as the simulator's truth, treated as this one was."""
         return _turn(self.rescaling.values(image), self.turned)
@@ -100,7 +108,7 @@ def _levels_for(dataset: Dataset) -> tuple[Levels | None, str | None]:
 
 def _of_the_stage(rig: Rig) -> Iterator[str]:
     geometry = rig.geometry
-    if record := rig.calibration.alignment:
+    if record := valid_alignment(rig):
         yield f"Aligned to the target on {record.date}, within {record.accuracy_cells:.2f} cell"
     if geometry.scale != (1, 1):
         yield "Stage travel scaled by {:g} and {:g}".format(*geometry.scale)

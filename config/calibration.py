@@ -11,13 +11,17 @@ Quantity = Literal["kelvin", "reflectance"]
 
 
 class AlignmentRecord(Model):
-    """When the geometry was last fitted to a scan of the target, and how well."""
+    """When the geometry was last fitted to a scan of the target, and how well. Read it through `valid_alignment`."""
 
     date: str
     accuracy_cells: NonNegativeFloat
     """The standard error of a corrected position."""
     resolution_cells: PositiveFloat
     """The full width at half maximum of a point's image, cell size included."""
+    geometry_checksum: str | None = None
+    """Of the geometry and plate that the fit gave. Release 0.1 kept none."""
+    simulated: bool = False
+    """Whether the target was scanned on a simulated bench."""
 
 
 class Map(Model):

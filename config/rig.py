@@ -1,10 +1,13 @@
 """A rig: its plate, its two instruments, their geometry and calibration, and its simulated bench if it has one."""
 
+import hashlib
+import json
+from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat, StringConstraints
 
-from maskraster.config.calibration import Calibration
+from maskraster.config.calibration import AlignmentRecord, Calibration
 from maskraster.config.geometry import Geometry
 from maskraster.config.model import Model
 from maskraster.config.recipe import Region
@@ -52,3 +55,23 @@ class Rig(Model):
     def pitch_mm(self, region: Region | None) -> float:
         """From one position to the next: a raster region's step, or else the plate's cell."""
         return region.step_mm if region else self.plate.pitch_mm
+
+
+def valid_alignment(rig: Rig) -> AlignmentRecord | None:
+    """The record of the rig's alignment, if that still holds.
+
+    Returns: None for a rig that was never aligned, or only in a simulation, or whose geometry or plate has been edited
+    since. Also None for a record without a checksum, for which such an edit cannot be ruled out.
+    """
+    record = rig.calibration.alignment
+    holds = record and record.geometry_checksum == geometry_checksum(rig) and (rig.simulated or not record.simulated)
+    return record if holds else None
+
+
+def geometry_checksum(rig: Rig) -> str:
+    """Of all that an alignment vouches for. Defaults are left out, so that a setting added later voids no alignment."""
+    settings = rig.model_dump(mode="json", include={"geometry", "plate"}, exclude_defaults=True)
+    if rig.plate.file:
+        # Its folder differs from one computer to the next. A Windows path splits at either kind of slash.
+        settings["plate"]["file"] = PureWindowsPath(rig.plate.file).name
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

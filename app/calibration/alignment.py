@@ -20,7 +20,7 @@ from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry
 from maskraster.config.model import Model, changed
 from maskraster.config.recipe import Amount, Recipe
-from maskraster.config.rig import Rig
+from maskraster.config.rig import Rig, geometry_checksum
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.calibration.alignment import GOOD_ACCURACY, Alignment, fit_alignment, require_alignable
 from maskraster.recon.sensing import PlateSensing
@@ -72,7 +72,11 @@ class TargetAlignment(Model):
         geometry = changed(fitted, polarity=rig.geometry.polarity) if dataset.has_traces else fitted
         require_within_travel(scan, geometry)
         record = AlignmentRecord(
-            date=day_of(scan), accuracy_cells=round(found.accuracy, 3), resolution_cells=round(found.resolution, 2)
+            date=day_of(scan),
+            accuracy_cells=round(found.accuracy, 3),
+            resolution_cells=round(found.resolution, 2),
+            geometry_checksum=geometry_checksum(changed(rig, geometry=geometry)),
+            simulated=rig.simulated,
         )
         levels = rig.calibration.levels
         kept = found.largest_error < _LEVELS_SURVIVE and geometry.polarity == rig.geometry.polarity

@@ -17,7 +17,7 @@ from maskraster.config.calibration import Calibration, Levels, Quantity
 from maskraster.config.errors import UserError
 from maskraster.config.model import Model, changed
 from maskraster.config.recipe import Amount, Recipe, Region
-from maskraster.config.rig import Rig
+from maskraster.config.rig import Rig, valid_alignment
 from maskraster.recon.calibration.references import Reference, beam_between, reference_of
 
 _RASTER_READINGS = "24"
@@ -98,7 +98,7 @@ def _propose(rig: Rig, scans: Sequence[Scan], pair: _Pair) -> Proposal:
     low, high = (reference_of(dataset.measurements) for dataset in datasets)
     beam = beam_between(low, high, pair.names)
     polarity = 1 if beam.mean() > 0 else -1
-    if polarity != rig.geometry.polarity and rig.calibration.alignment:
+    if polarity != rig.geometry.polarity and valid_alignment(rig):
         raise UserError(
             f"The {pair.names[1]} reads darker than the {pair.names[0]}, by the polarity that alignment found. Either "
             "the two were exchanged, the target's openings were not as bright or dark as stated, the detector's phase "

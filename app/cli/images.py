@@ -128,8 +128,8 @@ def _tell(picture: "Picture", written: list[Path]) -> None:
     result = picture.reconstruction
     for finding in result.findings:
         typer.echo(finding.message + (" Add --correct to apply it." if finding.correctable else ""), err=True)
-    if picture.withheld:
-        typer.echo(picture.withheld, err=True)
+    for remark in filter(None, (picture.withheld, picture.unverified)):
+        typer.echo(remark, err=True)
     if result.text is not None:
         typer.echo(f"The code reads {result.text!r}.", err=True)
     basis = "" if result.noise_measured else " (no position was repeated, so this rests on the model)"

@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from maskraster.app.acquisition.control import Question, State
 from maskraster.app.acquisition.following import follow
 from maskraster.app.acquisition.job import ScanJob, Status
+from maskraster.app.calibration.standing import orientation_remark
 from maskraster.app.signals import on_being_told_to_end
 from maskraster.drivers.traffic import logging_traffic
 
@@ -82,6 +83,8 @@ class _Display:
         if job.live and job.live.picture:
             for finding in job.live.picture.reconstruction.findings:
                 self._console.print(finding.message)
+        if hint and (remark := orientation_remark(scan.rig)):
+            self._console.print(remark)
         name = f'"{job.path}"' if " " in str(job.path) else job.path
         next_step = f"reconstruct {name} -o image.png" if status.state == State.FINISHED else f"resume {name}"
         if hint:

@@ -169,6 +169,7 @@ def _method(picture: Picture) -> Iterator[Fact]:
         {"quantity": picture.label, "unit": picture.unit, "pixel_mm": picture.pixel_mm, "plane": picture.plane},
     )
     yield Fact("Calibration", picture.withheld or "", {"calibration_withheld": picture.withheld})
+    yield Fact("Orientation", picture.unverified or "", {"orientation_unverified": picture.unverified})
     corrections = list(_corrections(picture))
     yield Fact("Corrections", ". ".join(corrections) or "None", {"corrections": corrections})
     spikes = (np.flatnonzero(result.rejected) + 1).tolist()

@@ -7,6 +7,7 @@ import scans
 
 from maskraster.app import reconstruct, scan
 from maskraster.config.model import changed
+from maskraster.config.rig import geometry_checksum
 
 PITCH_MM = 1.24
 MISALIGNED = {"offset_cells": (0.4, -0.4), "pitch_error": 0.01, "backlash_mm": 0.2 * PITCH_MM}
@@ -19,6 +20,11 @@ def bench(rig=None, **simulation):
     tables = rig.simulation.model_dump()
     updates = {name: tables[name] | new if isinstance(new, dict) else new for name, new in simulation.items()}
     return changed(rig, simulation=changed(rig.simulation, **updates))
+
+
+def as_if_aligned(rig):
+    record = {"date": "2027-01-01", "accuracy_cells": 0.02, "resolution_cells": 1.3}
+    return changed(rig, calibration={"alignment": record | {"geometry_checksum": geometry_checksum(rig)}})
 
 
 def scanned(folder, rig, scene="car", **recipe):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scans
-from calibration.small_benches import MISALIGNED, bench, picture, scanned, truth
+from calibration.small_benches import MISALIGNED, as_if_aligned, bench, picture, scanned, truth
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -12,7 +12,6 @@ from maskraster.app import calibrate, load_rig, reconstruct, save_rig
 from maskraster.app.calibration.stored import difference, packed, unpacked
 from maskraster.app.dataset import Dataset
 from maskraster.app.files.rigs import dry_run_of
-from maskraster.config.calibration import AlignmentRecord
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.recon.arrays import InputError
@@ -111,8 +110,7 @@ def test_references_that_are_not_what_was_asked_for_are_refused(tmp_path, first,
 
 
 def test_exchanged_loads_are_refused_once_the_polarity_is_known(tmp_path):
-    record = AlignmentRecord(date="2027-01-01", accuracy_cells=0.02, resolution_cells=1.3)
-    rig = scans.rig(calibration={"alignment": record})
+    rig = as_if_aligned(scans.rig())
     taken = [scanned(tmp_path, rig, scene, readings=24, region=REGION) for scene in ("hot", "cold")]
     with pytest.raises(UserError, match="exchanged"):
         calibrate("loads", rig, scans=taken)
