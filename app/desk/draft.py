@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from maskraster.app.desk.fields import Field, fields_of
 from maskraster.app.files.rigs import load_rig, plate_of, preset_names
+from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry, Point
 from maskraster.config.model import validated
-from maskraster.config.rig import PlateSpec, Rig
+from maskraster.config.rig import PlateSpec, Rig, valid_alignment
 from maskraster.drivers.catalogue import checked_settings, detector_driver, detector_names, stage_driver, stage_names
 from maskraster.recon.plates import plate_sizes
 
@@ -30,6 +31,14 @@ class Draft:
     @property
     def edited(self) -> bool:
         return self.tables != self._saved
+
+    @property
+    def voids_alignment(self) -> bool:
+        """Whether the rig is aligned, and would not be once it is saved like this."""
+        try:
+            return bool(valid_alignment(self.original)) and not valid_alignment(validated(Rig, self.tables, ""))
+        except UserError:
+            return False
 
     @property
     def simulated(self) -> bool:

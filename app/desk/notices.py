@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Notice:
-    kind: Literal["info", "question", "error"]
+    kind: Literal["quiet", "caution", "info", "question", "error"]
     text: str
     answers: Mapping[str, Callable[[], object]] = field(default_factory=dict, compare=False)
     """A button for each, the likely one first. None of them blocks."""
@@ -22,6 +22,26 @@ class Notice:
     """Set while the stage may be moved by hand, by so many millimetres in X and Y."""
     about: object = None
     """Tells apart two questions that have the same words."""
+    holds_up: bool = False
+    """Whether work waits for the answer."""
+
+
+class Turns:
+    """Notices share one place. The newest has it, except that nothing pushes aside one that holds work up."""
+
+    def __init__(self) -> None:
+        self.waiting: list[Notice] = []
+        """The first is on show."""
+
+    def keep_up(self, notices: Sequence[Notice]) -> None:
+        kept = [notice for notice in self.waiting if notice in notices]
+        new = [notice for notice in reversed(notices) if notice not in kept]
+        if new or kept[:1] != self.waiting[:1]:
+            kept = sorted(new + kept, key=lambda notice: not notice.holds_up)
+        self.waiting = kept
+
+    def turn(self) -> None:
+        self.waiting = self.waiting[1:] + self.waiting[:1]
 
 
 class Board:

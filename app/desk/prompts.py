@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from maskraster.app.calibration.standing import alignment_standing, orientation_remark
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import scan_files
 from maskraster.app.desk.notices import Notice
@@ -29,13 +30,23 @@ class Prompts:
         if run and run.awaits_sample and run.entry:
             sample = f"“{run.entry.recipe.sample[:_LONGEST_QUOTE]}”" if run.entry.recipe.sample else "the next sample"
             answers = {"Scan it": run.sample_is_in_place, "Hold the queue": desk.stop}
-            notices.append(Notice("question", f"Put {sample} in place. The queue waits.", answers, about=run.entry.key))
+            text = f"Put {sample} in place. The queue waits."
+            notices.append(Notice("question", text, answers, about=run.entry.key, holds_up=True))
         if job and desk.runner.scanning and not job.control.stop_asked:
             if question := job.control.question:
                 notices.append(self._question(job, question))
             elif offer := self._code_offer(job):
                 notices.append(offer)
         return notices
+
+    def standing(self) -> Notice:
+        """What fills the notices' place while there are none: how far the chosen rig is aligned."""
+        rig = self._desk.rig
+        if remark := orientation_remark(rig):
+            return Notice("caution", f"{remark} The Calibrate page does the same.")
+        if rig.simulated and not rig.calibration.alignment:
+            return Notice("quiet", "The instruments are simulated, so nothing real moves.")
+        return Notice("quiet", f"{alignment_standing(rig)}.")
 
     def offer_interrupted(self) -> None:
         """After a start of the program. It reads files."""
@@ -73,7 +84,8 @@ class Prompts:
         text = f"{question} Your answer holds until the queue asks for another sample." if standing else str(question)
         answers = {_YES[question.kind]: lambda: job.control.agree(question), "Stop the scan": self._desk.stop}
         kind = "error" if question.kind == "fault" else "question"
-        return Notice(kind, text, answers, job.control.jog if question.kind == "origin" else None, question)  # type: ignore[arg-type]
+        jog = job.control.jog if question.kind == "origin" else None
+        return Notice(kind, text, answers, jog, question, holds_up=True)  # type: ignore[arg-type]
 
     def _code_offer(self, job: "ScanJob") -> Notice | None:
         text = job.live.picture.reconstruction.text if job.live and job.live.picture else None

@@ -32,7 +32,7 @@ def outlook(entries: Iterable[Entry], seen: Mapping[str, Pace]) -> Outlook:
         try:
             rig = entry.rig_from(saved := saved_rig(entry.setup.rig))
             own = entry.settings.differences(saved) if entry.settings else []
-            found.rigs[entry.key] = " · ".join([*own, f"{rig.name} ({reality(rig, saved).lower()})"])
+            found.rigs[entry.key] = " · ".join([f"{rig.name} ({reality(rig, saved).lower()})", *own])
             if entry.left:
                 alike = entry.model_dump_json(include={"recipe", "setup", "settings"}, exclude=_NO_PART_IN_A_PLAN)
                 if alike not in plans:

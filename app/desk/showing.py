@@ -77,6 +77,7 @@ class Showing:
     def subtitle(self, frame: Frame) -> str:
         subject, simulated = self.subject, frame.picture.dataset.simulated if frame.picture else False
         parts = ["Simulated data"] if simulated else []
+        parts += ["Orientation unverified"] if frame.picture and frame.picture.unverified else []
         named = f"beside {self.other.dataset.name}" if self.other else subject.path.name if subject else ""
         parts += ["working…" if isinstance(subject, Review) and subject.working else named]
         parts += ["corrected"] if isinstance(subject, Review) and subject.corrected else []

@@ -17,17 +17,17 @@ from maskraster.app.gui.widgets import (
     STRETCH,
     Card,
     Index,
+    Remarks,
     button,
     column,
     form,
     holder,
     label,
     row,
-    say,
     with_role,
 )
 
-_COLUMNS = {"Sample": 190, "Recipe": 0, "Rig": 300, "Done": 80, "Time left": 110, "State": 130}
+_COLUMNS = {"Sample": 190, "Recipe": 0, "Rig": 400, "Done": 80, "Time left": 110, "State": 130}
 _TOP = QModelIndex()
 
 
@@ -84,7 +84,7 @@ class QueuePage(QWidget):
         self._stack = QStackedWidget()
         self._stack.addWidget(empty)
         self._stack.addWidget(self.view)
-        self.total, self.problem = label(role="muted"), label(role="danger", wrap=True)
+        self.total, self.problem = label(role="muted"), Remarks(2, Qt.AlignmentFlag.AlignBottom)
         self.last_one = QCheckBox("Hold after this scan")
         self.clear = button("Clear finished", queue.clear_finished)
         self.repeats, self.ask_first = (
@@ -111,13 +111,13 @@ class QueuePage(QWidget):
                 gap=MARGIN,
             )
         )
-        card = Card(
-            "", row(label("Queue", "title"), self.total, STRETCH, self.last_one, self.clear, gap=MARGIN), self.problem
-        )
+        card = Card("", row(label("Queue", "title"), self.total, STRETCH, self.last_one, self.clear, gap=MARGIN))
         card.body.addWidget(self._stack, 1)
+        card.body.addWidget(self.problem)
         card.body.addWidget(self._editing)
         self.setLayout(column(card))
         self._key, self._planning = "", Background(self)
+        self._basis: object = None
         self.view.selectionModel().currentRowChanged.connect(self._pick)
         self.repeats.valueChanged.connect(lambda repeats: queue.edit(self._key, repeats=repeats))
         self.ask_first.clicked.connect(lambda wanted: queue.edit(self._key, ask_first=wanted))
@@ -126,8 +126,9 @@ class QueuePage(QWidget):
     def refresh(self) -> None:
         entries, run, table = self._desk.queue.entries, self._desk.queue_run, self.table
         running = run.entry.key if run and run.entry else None
-        if entries is not table.entries or running != table.running:
-            table.running = running
+        basis = self._desk.saved_rig, self._desk.settings.seen
+        if entries is not table.entries or running != table.running or basis != self._basis:
+            table.running, self._basis = running, basis
             self._show_entries(entries)
         self._stack.setCurrentIndex(bool(entries))
         self.last_one.setVisible(run is not None)
@@ -157,7 +158,8 @@ class QueuePage(QWidget):
             if left
             else ""
         )
-        say(self.problem, one_line(next(iter(found.problems.values()), ""), 400))
+        problem = one_line(next(iter(found.problems.values()), ""), 400)
+        self.problem.say(problem or found.caveat, "danger" if problem else "muted")
         self.view.viewport().update()
 
     def _pick(self, index: QModelIndex) -> None:

@@ -27,6 +27,7 @@ from PySide6.QtWidgets import (
 GAP = 8
 MARGIN = 12
 NO_VALUE = "–"
+_LONGEST_REMARK = 2000
 STRETCH = None
 """Among the parts of a row or column: the space that is left over."""
 Part = QWidget | QLayout | None
@@ -61,7 +62,7 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 
 def say(line: QLabel, text: str) -> None:
-    """A label with nothing to say takes no room."""
+    """A label with nothing to say takes no room. Where a control would move with it, use `Remarks`."""
     line.setText(text)
     line.setVisible(bool(text))
 
@@ -110,6 +111,35 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(with_role(holder(layout), "sheet"))
     return area
+
+
+class Remarks(QScrollArea):
+    """A place kept for text that comes and goes. Text that does not fit scrolls, so nothing around it ever moves."""
+
+    def __init__(self, lines: int | None = None, alignment: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignTop) -> None:
+        """Without `lines`, it takes the height that its layout gives it."""
+        super().__init__(widgetResizable=True)
+        self._label = label(wrap=True)
+        self._label.setAlignment(alignment)
+        self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setWidget(with_role(holder(column(self._label)), "sheet"))
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        if lines:
+            self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 2)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().lineSpacing())
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    @property
+    def text(self) -> str:
+        return self._label.text()
+
+    def say(self, text: str, role: str = "") -> None:
+        with_role(self._label, role).setText(text[:_LONGEST_REMARK])
 
 
 class Card(QFrame):

@@ -75,9 +75,8 @@ class Console(QWidget):
             return
         self._asks_to_close &= desk.busy
         self.header.refresh()
-        self.banners.show_notices(
-            [*self._prompts.current(), *([self._closing_notice()] if self._asks_to_close else [])]
-        )
+        closing = [self._closing_notice()] if self._asks_to_close else []
+        self.banners.show_notices([*self._prompts.current(), *closing], self._prompts.standing())
         self.scan_page.keep_up()
         page.refresh()  # type: ignore[union-attr]
         on_queue = page is self.pages.get("Queue")
@@ -105,7 +104,7 @@ class Console(QWidget):
             self._asks_to_close = False
 
         text = "A scan is running. Stop it and close? Its readings are saved, and it can be resumed."
-        return Notice("question", text, {"Keep scanning": stay, "Stop and close": self.close_anyway})
+        return Notice("question", text, {"Keep scanning": stay, "Stop and close": self.close_anyway}, holds_up=True)
 
     def _start(self) -> None:
         if self._stack.currentWidget() is self.scan_page:

@@ -18,6 +18,13 @@ def texts(parent):
     return "\n".join(labels + [page.toPlainText() for page in parent.findChildren(QTextEdit) if page.isVisible()])
 
 
+def field(operator, page, table, name, index=0):
+    operator.wait(
+        lambda: table in page.editor.forms and name in page.editor.forms[table].editors and not page.editor.busy
+    )
+    return page.editor.forms[table].editors[name][index]
+
+
 class Operator:
     def __init__(self, qtbot, console):
         self.qtbot, self.console, self.desk = qtbot, console, console.desk

@@ -3,19 +3,13 @@
 import pytest
 import scans
 from gui.benches import standing
+from gui.driving import field
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from maskraster.app import load_rig, read_scan
 from maskraster.config.errors import UserError
 from maskraster.simulators.faults import Fault
-
-
-def field(operator, page, table, name, index=0):
-    operator.wait(
-        lambda: table in page.editor.forms and name in page.editor.forms[table].editors and not page.editor.busy
-    )
-    return page.editor.forms[table].editors[name][index]
 
 
 def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
@@ -51,7 +45,7 @@ def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
         home = hand.status.position
         operator.pick(page.hand.pad.step, "10 mm")
         operator.press("X −")
-        operator.wait(lambda: page.hand.message.isVisible() and not hand.moving)
+        operator.wait(lambda: page.hand.message.text and not hand.moving)
         assert "mm" in hand.message and hand.status.position == home
         for axis, name in enumerate("XY"):
             operator.press(f"{name} +")
@@ -132,7 +126,7 @@ def test_an_absent_port_gets_one_message_and_leaves_no_file(open_console, tmp_pa
     operator.start()
     operator.see("no-port")
     operator.wait_for_the_end()
-    assert len(operator.console.banners.shown) == 1
+    assert len(operator.console.banners.turns.waiting) == 1
     assert not list(operator.desk.settings.scan_folder.iterdir())
 
 

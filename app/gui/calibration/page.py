@@ -18,10 +18,10 @@ from maskraster.app.gui.calibration.evidence import Evidence
 from maskraster.app.gui.calibration.forms import procedure_forms
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.widgets import (
-    GAP,
     MARGIN,
     STRETCH,
     Card,
+    Remarks,
     button,
     column,
     form,
@@ -57,13 +57,11 @@ class CalibrationPage(QWidget):
     def _make_chooser(self) -> Card:
         card = Card("Calibrate this rig")
         self._choices = {name: button(each.title) for name, each in self.forms.items()}
-        self._standings = {name: label(role="muted", wrap=True) for name in self.forms}
+        self._standings = {name: Remarks(3, Qt.AlignmentFlag.AlignHCenter) for name in self.forms}
         for name, choice in self._choices.items():
             choice.setCheckable(True)
             choice.setAutoExclusive(True)
             choice.setChecked(name == self._name)
-            self._standings[name].setContentsMargins(0, 0, 0, GAP)
-            self._standings[name].setAlignment(Qt.AlignmentFlag.AlignHCenter)
             card.body.addLayout(column(choice, self._standings[name], gap=4))
             choice.clicked.connect(lambda _=False, name=name: self._choose(name))
             self.forms[name].edited.connect(self._begin)
@@ -84,8 +82,9 @@ class CalibrationPage(QWidget):
         self._save = button("Save with the rig", self._save_proposal, "primary")
         self._discard = button("Discard", self._begin)
         self._draw = button("Save the target's drawing…", self._ask_for_drawing, tip="At true scale, for the workshop")
-        parts = (self._settings, self._heading, self._instruction, self._facts, self._notes, self._problem, STRETCH)
-        card = Card("", self._title, scrolling(column(*parts, gap=MARGIN)))
+        parts = (self._heading, self._instruction, self._facts, self._notes, self._problem, STRETCH)
+        card = Card("", self._title, self._settings)
+        card.body.addWidget(scrolling(column(*parts, gap=MARGIN)), 1)
         card.body.addLayout(row(self._scan, self._save, self._discard, STRETCH, self._draw))
         card.setFixedWidth(450)
         return card
@@ -136,7 +135,7 @@ class CalibrationPage(QWidget):
         self._title.setText(chosen.title)
         for name, each in self.forms.items():
             each.setVisible(each is chosen)
-            self._standings[name].setText(each.standing(self._rig))
+            self._standings[name].say(each.standing(self._rig), "muted")
         region = self._desk.settings.recipe.region if self._offers_raster and self.raster.isChecked() else None
         try:
             self._session = Session(procedure_named(self._name, **chosen.settings(), region=region), self._rig)

@@ -16,12 +16,12 @@ from maskraster.app.gui.widgets import (
     NO_VALUE,
     STRETCH,
     OneLine,
+    Remarks,
     button,
     column,
     holder,
     label,
     row,
-    say,
     with_role,
 )
 from maskraster.config.geometry import Point
@@ -45,7 +45,7 @@ class HandPanel(QWidget):
         self.graph.hideAxis("bottom")
         self.graph.setXRange(0, METER_MEMORY, padding=0)
         self._trace = self.graph.line()
-        self.message = label(role="danger", wrap=True)
+        self.message = Remarks(3)
         stage = column(label("Stage", "heading"), self.position, self.stage_state, gap=2)
         detector = column(label("Detector", "heading"), self.value, self.range, self.detector_state, gap=4)
         self.setLayout(
@@ -62,7 +62,7 @@ class HandPanel(QWidget):
     def refresh(self) -> None:
         hand = self._desk.runner.hand
         devices, status, sample = (hand.devices, hand.status, hand.sample) if hand else (None, None, None)
-        say(self.message, hand.message[:500] if hand else "")
+        self.message.say(hand.message if hand else "", "danger")
         self._moves.setEnabled(bool(hand and devices and status and not hand.moving))
         self.graph.plotItem.showAxis("left", bool(devices and sample))
         if not (hand and devices and status and sample):
@@ -79,7 +79,7 @@ class HandPanel(QWidget):
             f"{homed} · {devices.stage_info.identity}"
         )
         self.home.setText("Home" if devices.stage_info.can_home else "Accept this position")
-        self.home.setVisible(devices.stage_info.can_home or not status.referenced)
+        self.home.setEnabled(devices.stage_info.can_home or not status.referenced)
         self.origin.setEnabled(status.referenced and devices.stage_info.can_home)
         info = devices.detector_info
         size, unit = readable_unit(sample.value, info.unit)

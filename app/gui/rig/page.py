@@ -31,6 +31,7 @@ from maskraster.config.rig import Rig
 from maskraster.drivers.ports import list_ports
 
 _UNSAVED = "Unsaved changes: scans still use the saved rig."
+_VOIDING = "Unsaved changes. Saving them voids the alignment."
 
 
 class RigPage(QWidget):
@@ -54,6 +55,7 @@ class RigPage(QWidget):
         self.connection = button(
             "Connect", self._connect, tip="For homing, jogging and the meter. Connecting moves nothing."
         )
+        self.connection.setFixedWidth(104)  # or its two captions would move Test
         self.hand, self.report = HandPanel(desk, self.editor.set_origin, self._go_to_origin), Records("Testing…")
         self._stack = QStackedWidget()
         self._stack.addWidget(self.hand)
@@ -87,7 +89,8 @@ class RigPage(QWidget):
         )
         chosen = desk.settings.setup.rig
         where = chosen if Path(chosen).is_absolute() else "A preset. Changes are saved as a rig of your own."
-        with_role(self.state, "warning" if edited else "muted").setText(_UNSAVED if edited else where)
+        unsaved = edited and (_VOIDING if self.editor.draft.voids_alignment else _UNSAVED)
+        with_role(self.state, "warning" if edited else "muted").setText(unsaved or where)
         emulated = (
             hand.rig.simulated if hand and connected else self.editor.draft.simulated or desk.settings.setup.dry_run
         )

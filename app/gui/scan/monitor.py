@@ -2,6 +2,7 @@
 
 import math
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from maskraster.app.desk.frames import Frame
@@ -9,9 +10,21 @@ from maskraster.app.desk.layers import is_noise
 from maskraster.app.gui.plots import Plot
 from maskraster.app.gui.theme import theme
 from maskraster.app.gui.tiles import RouteMap, Tile, two_tone
-from maskraster.app.gui.widgets import GAP, MARGIN, NO_VALUE, STRETCH, OneLine, column, holder, label, row, with_tip
+from maskraster.app.gui.widgets import (
+    GAP,
+    MARGIN,
+    NO_VALUE,
+    STRETCH,
+    OneLine,
+    column,
+    holder,
+    label,
+    row,
+    scrolling,
+    with_tip,
+)
 
-_MAPS_HEIGHT = 156
+_MAPS_HEIGHT, _LEAST_HEIGHT = 140, 100
 _EMPTY: tuple[list[float], list[float]] = ([], [])
 
 
@@ -40,15 +53,21 @@ class Monitor(QWidget):
             figures.addLayout(column(caption, figure, gap=0), 1)
         self._plate_cell = holder(column(label("Plate window", "caption"), self.plate, gap=4))
         maps = row(holder(column(label("Positions", "caption"), self.positions, gap=4)), self._plate_cell, gap=MARGIN)
-        layout = column(figures)
+        self.findings = label(role="findings", wrap=True)
+        self.findings.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.findings.hide()
+        for part in (self.convergence, self.chart):
+            part.setMinimumHeight(_LEAST_HEIGHT)
+        layout = column(figures, self.findings)
         self._maps = holder(maps)
-        self._maps.setMaximumHeight(_MAPS_HEIGHT)
-        layout.addWidget(self._maps, 5)
+        self._maps.setFixedHeight(_MAPS_HEIGHT)
+        layout.addWidget(self._maps)
         layout.setSpacing(MARGIN)
         layout.addLayout(column(label("Estimated PSNR (dB)", "caption"), self.convergence, gap=0), 4)
         layout.addLayout(column(row(self._chart_caption, STRETCH, *self._legend.values()), self.chart, gap=0), 4)
         layout.setContentsMargins(0, GAP + 2, 0, 0)
-        self.setLayout(layout)
+        # Long findings push the graphs down. None of them is a control.
+        self.setLayout(column(scrolling(layout)))
         theme.changed.connect(self._show_window)
         self.show_frame(self._frame)
 

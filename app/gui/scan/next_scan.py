@@ -16,12 +16,12 @@ from maskraster.app.gui.widgets import (
     MARGIN,
     STRETCH,
     Card,
+    Remarks,
     button,
     column,
     holder,
     label,
     row,
-    say,
     scrolling,
     with_role,
 )
@@ -29,6 +29,8 @@ from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
 
 _TYPING_PAUSE_MS = 200
+_OUTLOOK_PX = 112
+"""For the time and four lines of advice, or else for what is wrong with the recipe."""
 
 
 class NextScan(Card):
@@ -41,14 +43,15 @@ class NextScan(Card):
         self.form, self.simulation = RecipeForm(desk.settings.recipe), SimulationForm(desk)
         self.estimate: Estimate | None = None
         self.map, self.time, self.amount = RouteMap(), label(role="figure"), label(role="caption", wrap=True)
-        self.map.setFixedSize(68, 68)
-        self.remark = label(wrap=True)
-        self.remark.hide()
+        self.map.setFixedSize(52, 52)
+        self.remark = Remarks()
         self.enqueue = button("Add to the queue", self._enqueue)
-        self._summary = holder(row(self.map, column(STRETCH, self.time, self.amount, STRETCH, gap=2), gap=MARGIN))
+        self._summary = holder(row(self.map, column(STRETCH, self.time, self.amount, STRETCH, gap=0), gap=MARGIN))
         self._summary.setFixedHeight(self.map.height())
-        self.body.addWidget(scrolling(column(self.form, self.simulation, STRETCH, gap=MARGIN)), 1)
-        self.body.addLayout(column(with_role(QFrame(), "rule"), self.remark, self._summary, self.enqueue))
+        self.body.addWidget(scrolling(column(self.form, self.simulation, STRETCH)), 1)
+        outlook = holder(column(self._summary, self.remark, gap=4))
+        outlook.setFixedHeight(_OUTLOOK_PX)
+        self.body.addLayout(column(with_role(QFrame(), "rule"), outlook, self.enqueue))
         self._planning, self._planned_for = Background(self), (desk.rig, desk.settings.seen)
         self._after_typing = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._after_typing.timeout.connect(self._plan)
@@ -95,7 +98,7 @@ class NextScan(Card):
         self._remark(reason, "danger")
 
     def _remark(self, text: str, role: str) -> None:
-        say(with_role(self.remark, role), text[:400])
+        self.remark.say(text, role)
         self._summary.setVisible(self.estimate is not None)
 
     def _enqueue(self) -> None:

@@ -16,7 +16,7 @@ from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.scan.next_scan import NextScan
 from maskraster.app.gui.scan.side_panel import SidePanel
 from maskraster.app.gui.scan.viewer import Viewer
-from maskraster.app.gui.widgets import MARGIN
+from maskraster.app.gui.widgets import MARGIN, say
 
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture
@@ -43,6 +43,7 @@ class ScanPage(QSplitter):
         self._restore(desk.settings.layout)
         self.next_scan.planned.connect(self.viewer.message.route.show_route)
         self.viewer.drawn.connect(self._inspect)
+        self.viewer.drawn.connect(lambda: say(self.side.monitor.findings, self.viewer.findings))
         self.viewer.compare.clicked.connect(self._compare)
         self.side.inspector.restyled.connect(self.viewer.redraw)
 

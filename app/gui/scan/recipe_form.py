@@ -28,7 +28,7 @@ class RecipeForm(QWidget):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.sample, self.notes = Entry("Name"), QPlainTextEdit(tabChangesFocus=True)
-        self.notes.setFixedHeight(46)
+        self.notes.setFixedHeight(30)
         self.mode = Choice({False: "Coded mask", True: "Raster, focused spot"})
         self.readings = with_tip(
             Choice(_AMOUNTS, editable=True),

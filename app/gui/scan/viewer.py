@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
 from maskraster.app.desk.desk import Desk
@@ -13,19 +13,31 @@ from maskraster.app.desk.layers import OTHER
 from maskraster.app.desk.recipes import METHOD_HINTS
 from maskraster.app.desk.review import Review
 from maskraster.app.desk.showing import Showing
-from maskraster.app.files.wording import one_line
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.canvas import Canvas
 from maskraster.app.gui.scan.export_button import ExportButton, Shown
 from maskraster.app.gui.scan.message import Message
 from maskraster.app.gui.scan.replay_bar import ReplayBar
-from maskraster.app.gui.widgets import GAP, MARGIN, Card, Choice, OneLine, button, column, label, row, say, with_tip
+from maskraster.app.gui.widgets import (
+    GAP,
+    MARGIN,
+    STRETCH,
+    Card,
+    Choice,
+    OneLine,
+    button,
+    column,
+    holder,
+    row,
+    say,
+    with_tip,
+)
 
 if TYPE_CHECKING:
     from maskraster.app.picture import Picture
 
 _TRACES_HEIGHT = 160
-_LONGEST_REMARK = 400
+_REMARKS_HEIGHT = 24
 
 
 class Viewer(Card):
@@ -46,12 +58,13 @@ class Viewer(Card):
         with_tip(self.method, "Reconstruct by another method")
         self.method.setFixedWidth(158)
         self.export = ExportButton(desk, self._shown)
-        self.canvas, self.message = Canvas(), Message(self._correct, self._show_anyway)
-        self.note, self.code = label(role="warning", wrap=True), OneLine(role="code")
-        self.code.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.correct = button("Apply the correction", self._correct, "primary")
-        self._remarks = row(self.note, self.correct)
-        self._remarks.setStretchFactor(self.note, 1)
+        self.canvas, self.message = Canvas(), Message(self._show_anyway)
+        self.findings = ""
+        """Of the image on show, in full. The line above the image has room only to point to them."""
+        self.note, self.code = OneLine(role="warning"), OneLine(role="code")
+        self.correct = button("Apply the correction", self._correct, "offer", "The scan's file stays as it is")
+        remarks = holder(row(self.code, self.note, STRETCH, self.correct))
+        remarks.setFixedHeight(_REMARKS_HEIGHT)
         self.replay = ReplayBar(desk)
         self._stack, self._importing = QStackedWidget(), Background(self)
         self._stack.addWidget(self.message)
@@ -59,7 +72,7 @@ class Viewer(Card):
         top = row()
         top.addLayout(column(self.title, self.subtitle, gap=0), 1)
         top.addLayout(row(self.back, self.method, self.compare, self.export))
-        self.body.addLayout(column(top, self._remarks, self.code, gap=4))
+        self.body.addLayout(column(top, remarks, gap=2))
         self.body.addWidget(self._stack, 1)
         self.body.addWidget(self.replay)
         self.body.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
@@ -101,10 +114,10 @@ class Viewer(Card):
         self.canvas.show_layers(shown.layers, self._desk.settings.colour_map)
         self.message.show_display(shown)
         text = picture.reconstruction.text if picture else None
-        remark = one_line(shown.remark, _LONGEST_REMARK) if shown.layers else ""
-        say(self.note, remark)
+        self.findings = shown.remark if shown.layers else ""
+        say(self.note, "▲ Read the findings on the Monitor tab before you rely on this image." if self.findings else "")
         say(self.code, f"QR code: {text}" if text else "")
-        self.correct.setVisible(shown.can_correct and bool(shown.layers))
+        self.correct.setVisible(shown.can_correct)
         self.method.setEnabled(self._showing.subject is not None)
         self.compare.setEnabled(picture is not None)
         self.compare.setText("End comparison" if self._showing.other else "Compare…")
