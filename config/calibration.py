@@ -65,6 +65,8 @@ class Levels(Model):
     """The high reference less the low one."""
     errors: tuple[NonNegativeFloat, NonNegativeFloat]
     """Of a pixel of the low and of the high reference, rms."""
+    stray_light: tuple[float, float] = (0.0, 0.0)
+    """In a cell around the field stop, with the low and with the high reference. Release 0.1 measured none."""
     conditions: Conditions
 
     @model_validator(mode="after")

@@ -67,13 +67,14 @@ class TargetAlignment(Model):
             # A trace's peak to peak moves with gain and delay. These readings of its strongest echo do not.
             dataset = picture_of(dataset, live=True).dataset
         found = fit_alignment(scan.plate, believed, directions, dataset.measurements)
-        fitted = self._optics(corrected(scan, found.fit.misalignment, found.accuracy), found)
+        placed, accuracy = corrected(scan, found.fit.misalignment, found.accuracy)
+        fitted = self._optics(placed, found)
         # Readings drawn from traces have an arbitrary sign, which says nothing about the rig.
         geometry = changed(fitted, polarity=rig.geometry.polarity) if dataset.has_traces else fitted
         require_within_travel(scan, geometry)
         record = AlignmentRecord(
             date=day_of(scan),
-            accuracy_cells=round(found.accuracy, 3),
+            accuracy_cells=round(accuracy, 3),
             resolution_cells=round(found.resolution, 2),
             geometry_checksum=geometry_checksum(changed(rig, geometry=geometry)),
             simulated=rig.simulated,
@@ -91,7 +92,7 @@ class TargetAlignment(Model):
             notes.append(f"The {levels.quantity} calibration was made with the old alignment, so saving removes it.")
         return AlignmentProposal(
             aligned,
-            _facts(scan, geometry, found),
+            _facts(scan, geometry, found, accuracy),
             tuple(notes),
             _picture(dataset, changed(aligned, geometry=fitted), found.fit.misalignment.true(believed, directions)),
             _series(found, scan.unit),
@@ -111,7 +112,7 @@ def _with_repeats(positions: Ints) -> Ints:
     return positions.repeat(1 + (np.arange(len(positions)) % _REPEAT_EVERY == _REPEAT_EVERY // 2), axis=0)
 
 
-def _facts(scan: Scan, new: Geometry, found: Alignment) -> dict[str, str]:
+def _facts(scan: Scan, new: Geometry, found: Alignment, accuracy: float) -> dict[str, str]:
     old, pitch_mm = scan.rig.geometry, scan.pitch_mm
     moved = np.subtract(new.to_stage(0, 0, pitch_mm), old.to_stage(0, 0, pitch_mm))
     pixel_mm, plane = pitch_mm * (new.magnification or 1), "sample" if new.magnification else "mask"
@@ -125,7 +126,7 @@ def _facts(scan: Scan, new: Geometry, found: Alignment) -> dict[str, str]:
         "Polarity": f"a brighter pixel {'raises' if new.polarity > 0 else 'lowers'} the reading",
         "Image": ("turned by 180°" if new.inverted else "upright") + size,
         "Resolution": f"{found.resolution * pixel_mm:.2f} mm at the {plane} ({found.resolution:.1f} cells, FWHM)",
-        "Plate": f"was up to {found.largest_error:.2f} cells off; will be within {found.accuracy:.2f} (1 σ)",
+        "Plate": f"was up to {found.largest_error:.2f} cells off; will be within {accuracy:.2f} (1 σ)",
         "Fit": f"explains {found.explained:.1%} of the readings' variance",
     }
 

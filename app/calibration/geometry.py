@@ -26,8 +26,12 @@ def positions_and_directions(scan: Scan) -> tuple[Floats, Floats]:
     return believed[usable], _exchanged(directions, geometry)[usable]
 
 
-def corrected(scan: Scan, found: Misalignment, accuracy: float) -> Geometry:
-    """The scan's geometry, changed so that the plate arrives where it is sent."""
+def corrected(scan: Scan, found: Misalignment, accuracy: float) -> tuple[Geometry, float]:
+    """The scan's geometry, changed so that the plate arrives where it is sent.
+
+    Parameters: `found` is the fitted misalignment, and `accuracy` its standard error in cells.
+    Returns: the geometry, and the rms error of a position under it. That includes any skew left uncorrected.
+    """
     old, pitch_mm = scan.rig.geometry, scan.pitch_mm
     believed = found.believed(found.pivot + np.array([(0, 0), (1, 0), (0, 1)]))
     centre, *neighbours = _on_stage(old, believed, pitch_mm)
@@ -36,7 +40,9 @@ def corrected(scan: Scan, found: Misalignment, accuracy: float) -> Geometry:
     along_x, along_y = (per_row, per_col) if swap else (per_col, per_row)
     x_sense, y_sense = int(np.sign(along_x[0])), int(np.sign(along_y[1]))
     skew = np.array([along_y[0] * y_sense, along_x[1] * x_sense])
-    skew *= np.abs(skew) * max(scan.shape) / 2 > max(_NEGLIGIBLE_SKEW, 2 * accuracy)
+    left = skew * (np.abs(skew) * max(scan.shape) / 2 <= max(_NEGLIGIBLE_SKEW, 2 * accuracy))
+    # Positions spread evenly over a side lie side / √12 from its middle, rms.
+    error = float(np.hypot(accuracy, np.linalg.norm(left) * np.mean(scan.shape) / np.sqrt(12)))
     play_mm = np.maximum(old.backlash_mm + _exchanged(found.play, old) * old.scale * pitch_mm, 0)
     axes = changed(
         old,
@@ -47,14 +53,14 @@ def corrected(scan: Scan, found: Misalignment, accuracy: float) -> Geometry:
         x_sense=x_sense,
         y_sense=y_sense,
         scale=_rounded((abs(along_x[0]), abs(along_y[1])), 5),
-        skew=_rounded(skew, 5),
+        skew=_rounded(skew - left, 5),
         backlash_mm=_rounded(play_mm, 3),
     )
     first = _rounded(centre - _on_stage(axes, found.pivot[None], pitch_mm)[0], 3)
     if origin_is_manual(scan):
         offset = _rounded(np.subtract(first, old.origin_mm or 0), 3)
-        return changed(axes, origin_mm=old.origin_mm, offset_mm=offset)
-    return changed(axes, origin_mm=first)
+        return changed(axes, origin_mm=old.origin_mm, offset_mm=offset), error
+    return changed(axes, origin_mm=first), error
 
 
 def origin_is_manual(scan: Scan) -> bool:

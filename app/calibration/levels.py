@@ -19,6 +19,7 @@ from maskraster.config.model import Model, changed
 from maskraster.config.recipe import Amount, Recipe, Region
 from maskraster.config.rig import Rig, valid_alignment
 from maskraster.recon.calibration.references import Reference, beam_between, reference_of
+from maskraster.recon.calibration.stray_light import stray_light
 
 _RASTER_READINGS = "24"
 
@@ -112,6 +113,7 @@ def _propose(rig: Rig, scans: Sequence[Scan], pair: _Pair) -> Proposal:
         background=stored.packed(low.image, low.error),
         beam=stored.packed(beam, high.error),
         errors=(low.error, high.error),
+        stray_light=(_stray_light(first), _stray_light(second)),
         conditions=conditions,
     )
     calibrated = changed(
@@ -129,6 +131,14 @@ def _propose(rig: Rig, scans: Sequence[Scan], pair: _Pair) -> Proposal:
     caption = "The beam's profile" if second.plate else "A focused spot has no profile to show."
     picture = _beam_picture(datasets[1], calibrated, high, beam) if second.plate else None
     return Proposal(calibrated, _facts(levels, low, high, second.unit), tuple(notes), picture, caption=caption)
+
+
+def _stray_light(scan: Scan) -> float:
+    if not scan.plate:
+        return 0.0
+    readings = scan.usable_readings()
+    positions = np.round([(reading.row, reading.col) for reading in readings]).clip(0, np.subtract(scan.shape, 1))
+    return stray_light(scan.plate, positions.astype(int), np.array([reading.value for reading in readings]))
 
 
 def _facts(levels: Levels, low: Reference, high: Reference, unit: str) -> dict[str, str]:

@@ -43,7 +43,7 @@ def unpacked(stored: Map) -> Floats:
 
 def rescaling_of(levels: Levels) -> TwoPointRescaling:
     maps = unpacked(levels.background), unpacked(levels.beam)
-    return TwoPointRescaling.of(*maps, levels.errors, levels.low, levels.high)
+    return TwoPointRescaling.of(*maps, levels.errors, levels.stray_light, levels.low, levels.high)
 
 
 def conditions_of(scan: Scan) -> Conditions:

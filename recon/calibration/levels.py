@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats
+from maskraster.recon.calibration.stray_light import stray_variance
 
 _DIM = 0.15
 """Below this share of the beam's peak, dividing by the beam would show little but the image's errors."""
@@ -40,18 +41,28 @@ class TwoPointRescaling(Rescaling):
     low: float
     span: float
     errors: tuple[float, float]
+    stray: tuple[float, float]
+    """In a cell around the field stop, with the low and with the high reference in place."""
     known: Floats
     """1 in the beam, and 0 where there is none."""
 
     @classmethod
-    def of(cls, background: Floats, beam: Floats, errors: tuple[float, float], low: float, high: float) -> Self:
+    def of(
+        cls,
+        background: Floats,
+        beam: Floats,
+        errors: tuple[float, float],
+        stray: tuple[float, float],
+        low: float,
+        high: float,
+    ) -> Self:
         sign = np.sign(beam.mean())
         light = np.maximum(sign * beam, 0)
         divisor = np.maximum(light, dimmest_lit(beam, errors))
         # The cube makes the noise fade with the beam, instead of peaking at its edge.
         known = (light / divisor) ** 3
         gain = sign * (high - low) * light**2 / divisor**3
-        return cls(gain, low - gain * background, low=low, span=high - low, errors=errors, known=known)
+        return cls(gain, low - gain * background, low=low, span=high - low, errors=errors, stray=stray, known=known)
 
     @property
     def lit(self) -> Bools:
@@ -60,6 +71,7 @@ class TwoPointRescaling(Rescaling):
     def std(self, image: Floats, std: Floats | float) -> Floats:
         share = np.clip((self.values(image) - self.low) / self.span, -1, 2)
         measured = std**2 + ((1 - share) * self.errors[0]) ** 2 + (share * self.errors[1]) ** 2
+        measured = measured + stray_variance((1 - share) * self.stray[0] + share * self.stray[1])
         return np.sqrt(self.gain**2 * measured + ((1 - self.known) * self.span) ** 2)
 
 

@@ -2,8 +2,8 @@
 
     reading = ∫ plate(u + position) · light(u) du,    light = beam · (contrast · openings + background) + rim light
 
-over the window, on a grid finer than the cells. The plate is closed beyond its edge, so a position off the plate
-reads differently from its cyclic twin on it.
+over the window, and a share of it over the ring of cells around the window, on a grid finer than the cells. The plate
+is closed beyond its edge, so a position off the plate reads differently from its cyclic twin on it.
 """
 
 from dataclasses import dataclass
@@ -34,23 +34,28 @@ class Misalignment:
 
 
 class FinePlate:
-    """Readings of light given at `fine` points a cell, at any position on or off the plate."""
+    """Readings of light given at `fine` points a cell, at any position on or off the plate.
 
-    def __init__(self, plate: Plate, fine: int) -> None:
-        self.fine = fine
+    The light covers the window and `margin` cells around it.
+    """
+
+    def __init__(self, plate: Plate, fine: int, margin: int = 0) -> None:
+        self.fine, self._margin = fine, margin
         cells = plate.cells.repeat(fine, 0).repeat(fine, 1).astype(np.float32) / fine**2
-        self._window = np.multiply(plate.shape, fine)
+        self._window = np.add(plate.shape, 2 * margin) * fine
         self._extent = cells.shape + self._window + 1
         self._size = [fft.next_fast_len(int(side), real=True) for side in self._extent]
         self._spectrum = fft.rfft2(np.pad(cells, [(side, 0) for side in self._window]), self._size)
 
     def everywhere(self, light: Floats) -> Floats:
-        """Element (i, j) is the reading at position (i, j) / fine - window shape: all that overlap the plate."""
+        """Element (i, j) is the reading at (i, j) / fine - window shape - margin: all that overlap the plate."""
         readings = fft.irfft2(self._spectrum * fft.rfft2(light.astype(np.float32), self._size).conj(), self._size)
         return readings[: self._extent[0], : self._extent[1]]
 
     def at(self, everywhere: Floats, positions: Floats) -> Floats:
-        return ndimage.map_coordinates(everywhere, (positions * self.fine + self._window).T, float, order=1)
+        return ndimage.map_coordinates(
+            everywhere, ((positions - self._margin) * self.fine + self._window).T, float, order=1
+        )
 
 
 def without(drift: Floats, values: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The fine half of alignment: robust least squares over the stage's errors and all that might mimic them."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -14,14 +15,16 @@ from maskraster.recon.plates import Plate
 FINE = 3
 _SHARPEST = 0.5 / FINE
 """The least blur that the fine grid renders smoothly, in cells."""
+_ASIDE = 0.3
+"""Cells from the guess at which a fit starts. On whole cells the readings have a kink, where it can stick."""
 
 # The stage's parameters come first. The rest shape the light, and are fitted only so as not to be taken for them.
 CENTRE, AXES, PLAY = slice(0, 2), slice(2, 6), slice(6, 8)
 _MEMORY = 8
 """The share of the previous position's signal that the detector still holds."""
 _SHIFT, _TURN, _SIZE, _BLUR, _BEAM = slice(9, 11), 11, 12, 13, slice(14, 19)
-_CONTRAST, _BACKGROUND, _RIM = 19, 20, slice(21, 23)
-_COUNT = 23
+_CONTRAST, _BACKGROUND, _RIM, _STRAY = 19, 20, slice(21, 23), slice(23, 25)
+_COUNT = 25
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class TargetModel:
     """`drift` has orthonormal columns, whose part of the readings is ignored."""
 
     def __init__(self, plate: Plate, believed: Floats, directions: Floats, values: Floats, drift: Floats) -> None:
-        self._shape, self._plate = plate.shape, FinePlate(plate, FINE)
+        self._shape, self._plate = plate.shape, FinePlate(plate, FINE, margin=1)
         self._believed, self._directions, self._drift = believed, directions, drift
         self._unit = float(np.std(values))
         self._values = (values - values.mean()) / self._unit
@@ -54,16 +57,18 @@ class TargetModel:
         self._rims = np.stack([(side == side.min()) | (side == side.max()) for side in (y, x)], axis=-1)
 
     def fit(self, guess: Guess) -> TargetFit:
-        theta = self._start(guess)
+        starts = [self._start(guess, np.array(aside)) for aside in product((-_ASIDE, _ASIDE), repeat=2)]
+        theta = min(starts, key=lambda start: np.abs(self._residuals(start, guess)).sum())
         lowest, highest = self._bounds()
         # The first round's residuals are misalignment; only the second's say what is an outlier.
-        for evaluations in (10, 14):
+        # Stray light joins last: it resembles a shift, and would stall a fit that is still far off.
+        for evaluations, free in ((10, _STRAY.start), (14, _STRAY.start), (10, _COUNT)):
             scale = 3 * max(float(np.median(np.abs(self._residuals(theta, guess)))), 1e-6)
             found = least_squares(
                 self._residuals,
-                theta,
+                theta[:free],
                 self._jacobian,
-                (lowest, highest),
+                (lowest[:free], highest[:free]),
                 x_scale="jac",
                 loss="soft_l1",
                 f_scale=scale,
@@ -71,7 +76,7 @@ class TargetModel:
                 max_nfev=evaluations,
                 args=(guess,),
             )
-            theta = found.x
+            theta = _whole(found.x)
         freedom = len(self._values) - _COUNT - self._drift.shape[1]
         information = found.jac.T @ found.jac
         covariance = np.linalg.inv(information + 1e-6 * np.eye(_COUNT)) / self._unit**2
@@ -86,9 +91,9 @@ class TargetModel:
             freedom,
         )
 
-    def _start(self, guess: Guess) -> Floats:
+    def _start(self, guess: Guess, aside: Floats) -> Floats:
         theta = np.zeros(_COUNT)
-        theta[CENTRE], theta[AXES] = guess.misalignment.centre, guess.misalignment.axes.ravel()
+        theta[CENTRE], theta[AXES] = guess.misalignment.centre + aside, guess.misalignment.axes.ravel()
         theta[_SIZE], theta[_BLUR] = 1.0, 1.0
         levels = [_CONTRAST, _BACKGROUND]
         parts = [self._readings(theta, guess, self._everywhere(theta + step, guess)) for step in np.eye(_COUNT)[levels]]
@@ -109,15 +114,17 @@ class TargetModel:
         return lowest, highest
 
     def _residuals(self, theta: Floats, guess: Guess) -> Floats:
+        theta = _whole(theta)
         return without(self._drift, self._readings(theta, guess, self._everywhere(theta, guess)) - self._values)
 
     def _jacobian(self, theta: Floats, guess: Guess) -> Floats:
         """By differences. A stage parameter needs no new light, and readings are linear in a change of the light."""
+        free, theta = len(theta), _whole(theta)
         openings = self._openings(theta, guess)
         light = self._light(theta, openings)
         everywhere = self._plate.everywhere(light)
         columns: list[Floats] = []
-        for index, step in enumerate(np.eye(_COUNT) * 1e-3):
+        for index, step in enumerate(np.eye(_COUNT)[:free] * 1e-3):
             if index <= _MEMORY:
                 ahead, behind = (self._readings(theta + side, guess, everywhere) for side in (step, -step))
                 columns.append((ahead - behind) / 2e-3)
@@ -138,9 +145,15 @@ class TargetModel:
         return openings_seen(self._shape, FINE, self._placement(theta, guess), theta[_BLUR])
 
     def _light(self, theta: Floats, openings: Floats) -> Floats:
-        """The rim's light stands for a field stop that is a little larger or smaller than the window."""
+        """The rim's light stands for a field stop that is a little larger or smaller than the window.
+
+        Stray light passes outside the stop. Left out of the model, an uneven share of it is taken for a shift.
+        """
         beam = np.exp(self._bends @ theta[_BEAM])
-        return beam * (theta[_CONTRAST] * openings + theta[_BACKGROUND]) + self._rims @ theta[_RIM]
+        light = np.pad(beam * (theta[_STRAY][0] * openings + theta[_STRAY][1]), FINE, "edge")
+        inside = beam * (theta[_CONTRAST] * openings + theta[_BACKGROUND]) + self._rims @ theta[_RIM]
+        light[FINE:-FINE, FINE:-FINE] = inside
+        return light
 
     @staticmethod
     def _misalignment(theta: Floats, guess: Guess) -> Misalignment:
@@ -150,3 +163,8 @@ class TargetModel:
     def _placement(theta: Floats, guess: Guess) -> Placement:
         row, col = theta[_SHIFT]
         return Placement(guess.placement.flips, (float(row), float(col)), float(theta[_TURN]), float(theta[_SIZE]))
+
+
+def _whole(theta: Floats) -> Floats:
+    """The parameters that are not being fitted yet are zero."""
+    return np.pad(theta, (0, _COUNT - len(theta)))

@@ -1,3 +1,4 @@
+import threading
 from xml.etree import ElementTree
 
 import ezdxf
@@ -11,11 +12,14 @@ from matplotlib.path import Path
 from PIL import Image, ImageOps
 
 from maskraster.app import calibrate, load_rig, reconstruct, save_target
+from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.calibration.alignment import TargetAlignment
 from maskraster.app.files.rigs import dry_run_of
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry
 from maskraster.config.model import changed
+from maskraster.config.rig import valid_alignment
 from maskraster.recon.arrays import InputError
 from maskraster.simulators.scenes import load_scene
 
@@ -66,6 +70,20 @@ def test_a_skewed_plate_is_corrected_and_aligning_again_finds_nothing(tmp_path):
     assert second.found.largest_error < 0.15
 
 
+@pytest.mark.parametrize("flaw", [{"rotation_deg": 0.3}, {"stray_light": 0.15}], ids=["slight skew", "stray light"])
+def test_the_stated_accuracy_is_that_of_the_aligned_stage(flaw):
+    aligned = align(bench(imperfections=MISALIGNED | flaw, sample_shift_cells=(0.7, -0.6))).rig
+    errors = []
+    with open_devices(aligned) as devices:
+        devices.stage.home()
+        positioner = Positioner(devices, None, threading.Event())
+        for position in np.random.default_rng(0).integers((17, 19), size=(40, 2)).tolist():
+            positioner.go(*position)
+            errors.append(np.subtract(devices.simulator.bench.position(), position))
+    true = np.sqrt(np.mean(np.sum(np.square(errors), axis=1)))
+    assert 0.6 < valid_alignment(aligned).accuracy_cells / true < 1.7
+
+
 def test_a_hand_set_origin_keeps_its_mark_and_gains_an_offset(tmp_path):
     aligned = align(
         bench(scans.rig(geometry={"origin_mm": None}, stage={"home_switches": False}), imperfections=MISALIGNED)
@@ -108,6 +126,13 @@ def test_a_target_put_in_back_to_front_is_refused(tmp_path):
     taken = scanned(tmp_path, scans.rig(), target_picture(tmp_path / "back.png", ImageOps.mirror), readings=200)
     with pytest.raises(InputError, match="mirrored"):
         calibrate("align", scans.rig(), scans=[taken])
+
+
+def test_a_plate_half_a_cell_off_is_not_taken_for_a_mirrored_target():
+    flaws = {"offset_cells": (0.456, -0.292), "pitch_error": 0.0066, "backlash_mm": 0.037, "rotation_deg": 0.005}
+    placing = {"sample_shift_cells": (-1.092, 0.567), "sample_turn_deg": 1.367}
+    rig = bench(scans.rig(plate={"rows": 41}), seed=10, imperfections=flaws, **placing)
+    assert calibrate("align", rig).found.explained > 0.995
 
 
 def test_a_correction_that_leaves_the_travel_is_refused_with_the_remedy(tmp_path):

@@ -7,6 +7,7 @@ from calibration.small_benches import MISALIGNED, as_if_aligned, bench, picture,
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from PIL import Image
 
 from maskraster.app import calibrate, load_rig, reconstruct, save_rig
 from maskraster.app.calibration.stored import difference, packed, unpacked
@@ -91,6 +92,18 @@ def test_reflectance_stays_tame_and_uncertain_where_the_beam_is_dark(tmp_path):
     assert -0.15 < shown.image.min() < shown.image.max() < 1.05
     assert shown.std[0, 0] > 0.8 > 0.1 > shown.std[8, 9]
     assert any("beam is too dim" in line for line in shown.corrections)
+
+
+def test_the_uncertainty_covers_stray_light_around_the_field_stop(tmp_path):
+    half_bright = str(tmp_path / "half.png")
+    Image.fromarray(np.uint8(255) * (np.indices((68, 76))[1] > 30)).save(half_bright)
+    rig = calibrate("mirror", bench(imperfections={"stray_light": 0.1})).rig
+    levels = rig.calibration.levels
+    assert np.diff(levels.stray_light) / np.median(unpacked(levels.beam)) == pytest.approx(0.1, abs=0.025)
+    shown = picture(tmp_path, rig, half_bright, readings="100%")
+    error = shown.image - truth(tmp_path, half_bright)
+    for pixels in (np.s_[:, :], np.s_[:, [0, -1]]):
+        assert 0.5 < np.linalg.norm(error[pixels]) / np.linalg.norm(shown.std[pixels]) < 2
 
 
 def test_raster_levels_hold_for_any_region(tmp_path):
