@@ -7,8 +7,8 @@ import numpy as np
 from maskraster.app.files.scan import Scan
 from maskraster.app.footprints import footprints_of
 from maskraster.config.errors import UserError
-from maskraster.config.rig import Rig
-from maskraster.recon.measurements import Measurements
+from maskraster.config.rig import Rig, valid_alignment
+from maskraster.recon.measurements import USUAL_PLACEMENT_CELLS, Measurements
 from maskraster.recon.sensing import PlateSensing, SpotSensing
 
 
@@ -45,7 +45,15 @@ class Dataset:
             np.array([reading.value for reading in readings]),
             np.array([reading.time_s for reading in readings]),
             np.array([reading.segment for reading in readings]),
+            _placement_cells(scan),
         )
         excluded = sum(reading.step is not None for reading in scan.readings) - len(readings)
         name = scan.recipe.sample or name
         return cls(name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded, delay_s=delay_s)
+
+
+def _placement_cells(scan: Scan) -> float:
+    """Along one axis and in the scan's own pixels. An alignment states a distance in the plane, in the plate's."""
+    if record := valid_alignment(scan.rig):
+        return record.accuracy_cells / 2**0.5 * scan.rig.plate.pitch_mm / scan.pitch_mm
+    return USUAL_PLACEMENT_CELLS

@@ -12,6 +12,7 @@ from maskraster.app.picture import Picture
 from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
 from maskraster.recon import pipeline
+from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.methods import check_method
 from maskraster.recon.plates import Plate
@@ -34,13 +35,15 @@ def read_dataset(
     elif isinstance(source, Measurements):
         source = Dataset("", source)
     dataset = replace(source, rig=rig or source.rig)
-    if correct:
-        from maskraster.recon.diagnosis import corrected
+    if not correct:
+        return dataset
+    if dataset.has_traces:
+        from maskraster.app.tds.cube import corrected_traces
 
-        return replace(
-            dataset, measurements=corrected(dataset.measurements), corrections=("Readings mended as diagnosed",)
-        )
-    return dataset
+        measurements = corrected_traces(dataset)
+    else:
+        measurements = corrected(dataset.measurements)
+    return replace(dataset, measurements=measurements, corrections=("Readings mended as diagnosed",))
 
 
 def reconstruct(

@@ -9,6 +9,7 @@ import numpy as np
 from maskraster.app.calibration import stored
 from maskraster.app.calibration.standing import orientation_remark
 from maskraster.app.dataset import Dataset
+from maskraster.app.files.colour_scale import finite_median, value_range
 from maskraster.config.calibration import Levels
 from maskraster.config.geometry import Geometry
 from maskraster.config.rig import Rig, valid_alignment
@@ -16,6 +17,8 @@ from maskraster.recon.arrays import Floats
 from maskraster.recon.calibration.levels import Rescaling, TwoPointRescaling
 from maskraster.recon.reconstruction import Reconstruction
 
+_LEAST_SPAN = 4
+"""Of the colour scale, in rms errors."""
 _CAPTIONS = {"kelvin": ("Brightness temperature", "K"), "reflectance": ("Reflectance", "")}
 
 
@@ -82,6 +85,21 @@ class Picture:
     def error_rms(self) -> float:
         """The estimated error of a typical pixel, in the picture's unit."""
         return float(np.median(self.rescaling.std(self.reconstruction.image, self.reconstruction.error_rms)))
+
+    @property
+    def error_budget(self) -> dict[str, float]:
+        """The rms error from each of `ERROR_TERMS`, in the picture's unit. A calibration's own counts as placement."""
+        result = self.reconstruction
+        calibration = min(finite_median(self.rescaling.std(result.image, 0.0) + 0 * result.image), self.error_rms)
+        variances = {name: share * (self.error_rms**2 - calibration**2) for name, share in result.error_shares.items()}
+        return {name: (each + calibration**2 * (name == "placement")) ** 0.5 for name, each in variances.items()}
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        """The values at the ends of the colour scale. Contrast well below the error is not stretched to fill it."""
+        low, high = value_range(self.image)
+        spare = max(_LEAST_SPAN * self.error_rms - (high - low), 0) / 2
+        return low - spare, high + spare
 
     @property
     def unverified(self) -> str | None:

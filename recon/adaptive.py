@@ -7,7 +7,7 @@ from maskraster.recon.arrays import InputError, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.posterior import Posterior
 from maskraster.recon.preparation import prepare
-from maskraster.recon.sensing import StageSensing
+from maskraster.recon.sensing import AlignedSensing
 from maskraster.recon.threads import one_blas_thread
 
 _SAMPLE_PIXELS = 900_000
@@ -21,7 +21,7 @@ def most_uncertain(measurements: Measurements, count: int) -> Ints:
     Positions that were read come last.
     """
     sensing = measurements.sensing
-    if not isinstance(sensing, StageSensing):
+    if not isinstance(sensing, AlignedSensing):
         raise InputError("Positions can be chosen only for a scan over a plate or a region, not for given patterns.")
     problem = prepare(measurements).problem
     prior = bayes.HighPassPrior(problem)

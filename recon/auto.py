@@ -7,13 +7,18 @@ import numpy as np
 
 from maskraster.recon import methods
 from maskraster.recon.arrays import Floats
+from maskraster.recon.measured import MEASURED, measured_image
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.trials import Blend, CrossValidation, Scores
+from maskraster.recon.trials import FLAT, Blend, CrossValidation, Scores, Trial
 
 HANDICAPS = {"learned": 0.0, "bayes": 12.0, "wiener": 8.0}
 """The nats of evidence that a method needs to have the whole image. The first is the favourite."""
 GREY_METHODS = tuple(HANDICAPS)
 LEAST_SHARE = 0.12
+_LUCKY_LEAD = 10.0
+"""Nats. An image leads a flat one by less where it has only followed drift."""
+_ABRUPT_UP_TO = 0.7
+"""The share of all positions past which two-level recovery survives the loss of a tenth of the readings."""
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,35 @@ class Outcome:
     scores: Scores | None
     """None where nothing was held out."""
 
+    @property
+    def signal_log_odds(self) -> float:
+        """That there is an image at all, by how much better than a flat one it predicts held-out readings."""
+        if self.estimate.text is not None:
+            return np.inf
+        if not self.scores:
+            return -np.inf
+        flat, own = (np.mean(misses**2) + 1e-300 for misses in (self.scores.misses[FLAT], self.scores.of(self.blend)))
+        return float(self.scores.independent / 2 * np.log(flat / own)) - _LUCKY_LEAD
+
 
 def by_method(problem: Problem, method: str) -> Outcome:
     estimate = methods.solve(method, problem)
     return Outcome(estimate, {method: 1.0}, CrossValidation(problem).scores(method) if needs_trial(method) else None)
+
+
+def as_measured(now: Trial, live: bool = False) -> Outcome:
+    """A complete raster's own values, with the text of any QR code in them."""
+    code = decoded(now.problem, live)
+    estimate = measured_image(now.problem, now.linear.image, now.linear.errors)
+    return Outcome(replace(estimate, text=code.text if code else None), {MEASURED: 1.0}, None)
+
+
+def decoded(problem: Problem, live: bool) -> Estimate | None:
+    """The image as a QR code, if one decodes."""
+    from maskraster.recon.two_level.qr.solver import fit_code  # slow to import
+
+    code = fit_code(problem, live=live)
+    return code.estimate if code and code.estimate.text is not None else None
 
 
 def noise_factor(problem: Problem, method: str) -> float:
@@ -108,8 +138,9 @@ def _two_levels_win(
     """
     grey = np.mean(scores.of(blend) ** 2)
     claim = claimed_variance / (grey * scores.unit)
-    overwhelming = 0.25 if problem.sensing.count > 0.4 * problem.sensing.pixels else 0.05
-    if not overwhelming < claim < 1:
+    share = problem.sensing.count / problem.sensing.pixels
+    overwhelming = 0.0 if share > _ABRUPT_UP_TO else 0.25 if share > 0.4 else 0.05
+    if not overwhelming <= claim < 1:
         return bool(claim < 1)
     tested = validation.scores("binary")
     return bool(tested and np.mean(tested.misses["binary"] ** 2) < grey)

@@ -1,25 +1,38 @@
-"""Why readings do not fit, and the readings as mended where that is possible."""
+"""Why readings do not fit, and the readings as mended where that is possible.
+
+Each check only puts forward a suspicion. It becomes a finding if the mended readings predict held-out ones better.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskraster.recon.arrays import InputError
+from maskraster.recon.arrays import Floats, InputError
+from maskraster.recon.comparison import predicts_better
 from maskraster.recon.lag import find_lag, without_lag
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.mix_ups import find_mix_up
 from maskraster.recon.preparation import Prepared, prepare
-from maskraster.recon.reconstruction import Finding
+from maskraster.recon.realignment import MISALIGNED, Realignment, find_realignment
+from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.sensing import PatternSensing, SpotSensing
 from maskraster.recon.threads import one_blas_thread
 from maskraster.recon.trials import Trial
 
-NO_IMAGE = ("no-signal", "lag", "transposed", "wrong-plate")
-"""The kinds of finding under which an image would be noise."""
-FEWEST_READINGS = 80
+FEWEST_TO_DIAGNOSE = 80
 _CLEAN_SNR_DB = 22
 """A lag spoils the revisits, so where they agree this well there is none."""
+_NO_SIGNAL_LOG_ODDS = -4.0
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: tuple[Finding, ...] = ()
+    harm: Floats | float = 0.0
+    """How far the faults that are left uncorrected put each pixel off, in the image's units."""
+    realignment: Realignment | None = None
+    """Applied without asking, since the readings keep their order and none is left out."""
 
 
 @dataclass(frozen=True)
@@ -27,31 +40,66 @@ class _Fault:
     kind: str
     message: str
     mend: Callable[[Measurements], Measurements]
+    changes_predictions: bool = True
 
 
-def diagnose(measurements: Measurements, prepared: Prepared, now: Trial) -> tuple[Finding, ...]:
-    return misfits(measurements, prepared, now) or lack_of_signal(measurements, prepared)
+def diagnose(prepared: Prepared, now: Trial) -> Diagnosis:
+    """Look for faults in the readings, and for a rig that is out of alignment.
+
+    Parameters
+    ----------
+    prepared, now
+        The readings, and the trial that holds their images.
+
+    Returns
+    -------
+    What was found. Confirming a suspicion takes several trial reconstructions.
+    """
+    faults, mended = _faults(prepared, now)
+    if faults:
+        images = [each.problem.in_own_units(each.linear.image) for each in (now, Trial(mended.problem))]
+        return Diagnosis(tuple(Finding(fault.kind, fault.message, True) for fault in faults), images[0] - images[1])
+    if _is_open(MISALIGNED, prepared.measurements) and (realignment := find_realignment(prepared, now)):
+        return Diagnosis((_misaligned(realignment),), realignment=realignment)
+    return Diagnosis()
 
 
 @one_blas_thread()
 def corrected(measurements: Measurements) -> Measurements:
-    """The readings with every correction applied that their diagnosis offers. Some readings may be left out."""
+    """Apply every correction that the readings' diagnosis offers.
+
+    Returns
+    -------
+    The mended readings. Some may be left out; `numbers` says which remain.
+
+    Raises
+    ------
+    InputError
+        If the diagnosis offers none.
+    """
     prepared = prepare(measurements)
-    faults = _faults(measurements, prepared, Trial(prepared.problem))
+    faults, mended = _faults(prepared, Trial(prepared.problem))
     if not faults:
         raise InputError("The readings show no fault that can be corrected. Reconstruct them as they are.")
-    for fault in faults:
-        measurements = fault.mend(measurements)
-    return measurements
+    return mended.measurements
 
 
-def misfits(measurements: Measurements, prepared: Prepared, now: Trial) -> tuple[Finding, ...]:
-    """The faults that can be corrected. Finding them takes several trial reconstructions."""
-    return tuple(Finding(fault.kind, fault.message, True) for fault in _faults(measurements, prepared, now))
+def diagnosed_alike(measurements: Measurements, solved: Reconstruction) -> Measurements:
+    """Further numbers from the readings that gave `solved`, such as another part of each trace.
+
+    Returns
+    -------
+    The measurements with the plate where `solved` found it, and marked so that they are not diagnosed again.
+    """
+    if solved.misplacement:
+        measurements = Realignment(solved.misplacement, 0.0).applied(measurements)
+    return replace(measurements, corrected=(*_CHECKS, MISALIGNED))
 
 
-def lack_of_signal(measurements: Measurements, prepared: Prepared) -> tuple[Finding, ...]:
-    if prepared.has_signal or len(measurements) < FEWEST_READINGS:
+def lack_of_signal(prepared: Prepared) -> tuple[Finding, ...]:
+    """The finding for readings that hold no image, if these are such."""
+    measurements = prepared.measurements
+    if prepared.signal_log_odds > _NO_SIGNAL_LOG_ODDS or len(measurements) < FEWEST_TO_DIAGNOSE:
         return ()
     if not np.ptp(measurements.values):
         message = (
@@ -76,18 +124,37 @@ def lack_of_signal(measurements: Measurements, prepared: Prepared) -> tuple[Find
     return (Finding("no-signal", message),)
 
 
-def _faults(measurements: Measurements, prepared: Prepared, now: Trial) -> list[_Fault]:
-    """In the order of their corrections. Each is looked for in the readings as mended so far."""
-    if len(measurements) < FEWEST_READINGS or not np.ptp(measurements.values):
-        return []
-    faults = []
-    for check in (_lag, _clipping, _mix_up, _inversion):
-        if fault := check(measurements, prepared, now):
+def _is_open(check: str, measurements: Measurements) -> bool:
+    """Whether this fault can be judged, and has not been corrected already."""
+    enough = len(measurements) >= FEWEST_TO_DIAGNOSE and bool(np.ptp(measurements.values))
+    return enough and check not in measurements.corrected
+
+
+def _faults(prepared: Prepared, now: Trial) -> tuple[list[_Fault], Prepared]:
+    """In the order of their corrections, and the readings after them. Each is looked for in those mended so far."""
+    faults: list[_Fault] = []
+    for name, check in _CHECKS.items():
+        given = prepared.measurements
+        if not _is_open(name, given) or not (fault := check(given, prepared, now)):
+            continue
+        mended = prepare(replace(fault.mend(given), corrected=(*given.corrected, name)))
+        if not fault.changes_predictions or predicts_better(mended, prepared):
             faults.append(fault)
-            measurements = fault.mend(measurements)
-            prepared = prepare(measurements)
-            now = Trial(prepared.problem)
-    return faults
+            prepared, now = mended, Trial(mended.problem)
+    return faults, prepared
+
+
+def _misaligned(realignment: Realignment) -> Finding:
+    misplacement = realignment.misplacement
+    (down, across), stretch, turn = misplacement.offset, 100 * np.mean(misplacement.stretch), misplacement.turn
+    errors = [f"the plate sits roughly {down:+.1f} rows and {across:+.1f} columns off"]
+    errors += [f"it moves {abs(stretch):.1f} % too {'far' if stretch > 0 else 'little'}"] * int(abs(stretch) > 0.8)
+    errors += [f"it is turned by {abs(np.degrees(turn)):.1f}°"] * int(abs(turn) > 0.008)
+    message = (
+        f"The rig seems out of alignment: {', and '.join(errors)}. The image allows for that, but less exactly than "
+        "an aligned rig would. Check the plate's pitch, and run `maskraster calibrate align`."
+    )
+    return Finding(MISALIGNED, message)
 
 
 def _lag(measurements: Measurements, prepared: Prepared, _: Trial) -> _Fault | None:
@@ -95,7 +162,7 @@ def _lag(measurements: Measurements, prepared: Prepared, _: Trial) -> _Fault | N
         lag := find_lag(measurements)
     ):
         return None
-    if lag % 1:
+    if 0 < lag < 1:
         kind = "unsettled"
         message = (
             f"The readings lag the positions: about {100 * lag:.0f} % of each belongs to the position before. Let the "
@@ -104,7 +171,7 @@ def _lag(measurements: Measurements, prepared: Prepared, _: Trial) -> _Fault | N
     else:
         kind = "lag"
         message = (
-            f"The readings {'lag' if lag > 0 else 'lead'} the positions by {abs(lag)} step{'s' * (abs(lag) > 1)}. "
+            f"The readings {'lag' if lag > 0 else 'lead'} the positions by {abs(lag):g} step{'s' * (abs(lag) != 1)}. "
             "Check when the detector is read, or apply the correction, which pairs them anew."
         )
     return _Fault(kind, message, lambda readings: without_lag(readings, lag))
@@ -129,7 +196,7 @@ def _clipping(measurements: Measurements, prepared: Prepared, _: Trial) -> _Faul
 
 
 def _mix_up(measurements: Measurements, prepared: Prepared, now: Trial) -> _Fault | None:
-    if not (mix_up := find_mix_up(measurements, prepared.problem, now.linear[0])):
+    if not (mix_up := find_mix_up(measurements, prepared.problem, now.linear.image)):
         return None
     message = (
         f"The readings give no proper image as described, but a clear one with {mix_up.cause}. "
@@ -154,7 +221,11 @@ def _inversion(measurements: Measurements, prepared: Prepared, _: Trial) -> _Fau
     def mend(readings: Measurements) -> Measurements:
         return replace(readings, sensing=PatternSensing(1 - readings.sensing.matrix().reshape(-1, *sensing.shape)))
 
-    return _Fault("inverted", message, mend)
+    # A free offset predicts as well as the inversion, which wins by predicting that offset too.
+    return _Fault("inverted", message, mend, changes_predictions=False)
+
+
+_CHECKS = {"lag": _lag, "clipping": _clipping, "mix-up": _mix_up, "inversion": _inversion}
 
 
 def _repeats_agree(measurements: Measurements, prepared: Prepared) -> bool:

@@ -8,6 +8,10 @@ from maskraster.recon.sensing import StageSensing
 
 FEWEST_READINGS = 24
 MOST_STEPS = 48
+USUAL_GAIN_DRIFT = 0.0015
+"""How far a detector's gain wanders (rms) during a scan, as a share of the readings, where they cannot tell."""
+_BAND_WAVES = 12
+_MOST_WAVES = 160
 
 
 def drift_shapes(measurements: Measurements, repeats: np.ndarray) -> dict[str, Floats]:
@@ -19,12 +23,11 @@ def drift_shapes(measurements: Measurements, repeats: np.ndarray) -> dict[str, F
     count = len(measurements)
     if count < FEWEST_READINGS:
         return {}
-    given = measurements.times_s
-    times: Floats = np.arange(float(count)) if given is None or not np.ptp(given) else given
+    times = _times(measurements)
     time = ((times - times.min()) / np.ptp(times))[:, None]
     shapes = {}
     if _separable(measurements, time.ravel(), repeats):
-        waves = np.arange(1, min(count // 6, 40) + 1)
+        waves = np.arange(1, int(np.clip(count // 16, min(count // 6, 40), _MOST_WAVES)) + 1)
         shapes["trend"] = _bumps(time, 0.4)
         shapes["swing"] = _bumps(time, 0.12)
         shapes["walk"] = np.cos(np.pi * waves * time) / waves
@@ -33,6 +36,27 @@ def drift_shapes(measurements: Measurements, repeats: np.ndarray) -> dict[str, F
         shapes["steps"] = 1.0 * (np.arange(count)[:, None] >= after_longest_gaps)
     centred = {kind: curves - curves.mean(axis=0) for kind, curves in shapes.items()}
     return {kind: curves * np.sqrt(count) / np.linalg.norm(curves) for kind, curves in centred.items()}
+
+
+def inseparable_drift(measurements: Measurements, repeats: np.ndarray) -> float:
+    """The variance of the drift that may pass for bands in the image: 0 where the path separates the two.
+
+    It is that of a usual detector, unless the readings vary less than that over time.
+    """
+    if len(measurements) < FEWEST_READINGS:
+        return 0.0
+    times, values = _times(measurements), measurements.values
+    time = (times - times.min()) / np.ptp(times)
+    if _separable(measurements, time, repeats):
+        return 0.0
+    waves = np.cos(np.pi * np.arange(_BAND_WAVES) * time[:, None])
+    slow = waves @ np.linalg.lstsq(waves, values)[0]
+    return float(min(slow.var(), USUAL_GAIN_DRIFT**2 * np.mean(values**2)))
+
+
+def _times(measurements: Measurements) -> Floats:
+    given = measurements.times_s
+    return np.arange(float(len(measurements))) if given is None or not np.ptp(given) else given
 
 
 def _bumps(time: Floats, width: float) -> Floats:

@@ -39,6 +39,8 @@ class Model:
     drifts: list[Floats]
     prior_mean: Floats
     prior_precision: Floats
+    least_noise: float = 0.0
+    """A variance that is known to be there, on top of the noise's parts."""
 
 
 class Fit:
@@ -48,7 +50,7 @@ class Fit:
         self.model, self.theta, self.values, self.rejected = model, theta, values, rejected
         parts = np.cumsum([len(model.blocks[0].kernels), len(model.noise_shapes)])
         self.powers, self._noises, drifts = np.split(np.exp(theta), parts)
-        self.noise = self._noises @ model.noise_shapes + _LEAST_NOISE
+        self.noise = self._noises @ model.noise_shapes + model.least_noise + _LEAST_NOISE
         self._inverses, log_determinant = [], 0.0
         for block in model.blocks:
             covariance = np.tensordot(self.powers, block.kernels, 1)
@@ -60,8 +62,9 @@ class Fit:
 
         self.curves = np.hstack([model.constants, *model.drifts])
         widths = [model.constants.shape[1], *(curves.shape[1] for curves in model.drifts)]
-        self._kind = np.repeat(np.arange(len(widths)), widths)
-        self._precision = np.append(FLAT, 1 / drifts)[self._kind]
+        self.kinds = np.repeat(np.arange(len(widths)), widths)
+        """Of each curve: 0 for the constants, then 1, 2 and so on for the drifts."""
+        self._precision = np.append(FLAT, 1 / drifts)[self.kinds]
         weighted = self._blockwise(self.curves)
         information = self.curves.T @ weighted + np.diag(self._precision)
         self.spread = inverse_cholesky(information + 1e-12 * np.diag(np.diagonal(information))).T
@@ -105,7 +108,7 @@ class Fit:
     def gain_from(self, curves: Floats) -> tuple[float, float]:
         """How much these curves would raise the log likelihood as one more kind of drift, and at what log variance."""
         strengths, directions = np.linalg.eigh(curves.T @ self.whiten(curves))
-        log_variances = np.arange(-14.0, 5)
+        log_variances = np.arange(-14.0, 7)
         variances = np.exp(log_variances)[:, None]
         growth = 1 + variances * np.maximum(strengths, 0)
         gains = 0.5 * np.sum(variances * (self.weights @ curves @ directions) ** 2 / growth - np.log(growth), axis=1)
@@ -125,7 +128,7 @@ class Fit:
             image_parts[:, block.readings] = self.powers[:, None] * (block.kernels @ self.weights[block.readings])
             image_traces += self.powers * np.tensordot(block.kernels, self.precision_within(number))
         noise = self._noises[:, None] * model.noise_shapes
-        of_kind = self._kind == np.arange(1, len(model.drifts) + 1)[:, None]
+        of_kind = self.kinds == np.arange(1, len(model.drifts) + 1)[:, None]
         determined = 1 - self._precision * np.sum(self.spread**2, axis=1)
         parts = np.vstack([image_parts, noise * self.weights, (of_kind * self.amounts) @ self.curves.T])
         traces = np.concatenate([image_traces, noise @ self.diagonal, of_kind @ determined])

@@ -12,8 +12,8 @@ from maskraster.recon.reading_model import ReadingModel
 
 EVIDENCE = 12.0
 """Nats by which a lag must beat none."""
-_WHOLE_LAGS = (1, 2, -1)
-_FRACTIONS = (0.3, 0.15, 0.45, 0.6, 0.8)
+_WHOLE_LAGS = (1, 2, 3, -1)
+_FRACTIONS = (0.3, 0.15, 0.5, 0.7, 0.85)
 """Of a reading: a detector that had not settled. The others are tried only once some lag is evident."""
 _READINGS = 360
 """So many settle the question."""
@@ -23,7 +23,7 @@ def find_lag(measurements: Measurements) -> float:
     """The lag under which the readings are most probable, or 0 unless one is clearly better than none."""
     first = measurements.take(np.arange(min(len(measurements), _READINGS)))
 
-    inner = np.arange(2, len(first) - 1)
+    inner = np.arange(max(_WHOLE_LAGS) + 1, len(first) - 1)
     model = ReadingModel(first.take(inner))
     fit, start = model.fitted(None)
 
@@ -33,11 +33,13 @@ def find_lag(measurements: Measurements) -> float:
         return refit.log_posterior - fit.log_posterior - len(inner) * np.log(lagged.unit / model.unit)
 
     gains: dict[float, float] = {lag: gain(lag) for lag in _WHOLE_LAGS if _fits_shifted(fit, lag)}
-    if not first.sensing.sweeps and _echo(fit) > 2.5:  # along a sweep, an echo is mere blur
+    if _echo(fit) > 2.5:
         gains[_FRACTIONS[0]] = gain(_FRACTIONS[0])
     if max(gains.values(), default=0) < EVIDENCE:
         return 0
-    gains |= {lag: gain(lag) - 3 for lag in _FRACTIONS[1:]}
+    whole = round(max(gains, key=lambda lag: gains[lag]))
+    nearby = (step + part for step in (whole - 1, whole) for part in _FRACTIONS)
+    gains |= {lag: gain(lag) - 3 for lag in nearby if lag > 0 and lag not in gains}
     return max(gains, key=lambda lag: gains[lag])
 
 

@@ -1,11 +1,14 @@
 """Raw readings together with how they were sensed: the input of every reconstruction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maskraster.recon.arrays import Floats, InputError, Ints
 from maskraster.recon.sensing import Sensing
+
+USUAL_PLACEMENT_CELLS = 0.03
+"""The error of a position along each axis where no calibration states it: 40 µm on the usual plate."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,12 @@ class Measurements:
     """Without times, readings count as evenly spaced."""
     segments: Ints | None = None
     """Rises by one after each pause or resume, where the detector's level may have stepped."""
+    placement_cells: float = USUAL_PLACEMENT_CELLS
+    """The standard error of a stage position along each axis. Explicit patterns have none."""
+    corrected: tuple[str, ...] = ()
+    """The kinds of fault that were corrected, and so are not looked for again."""
+    original_numbers: Ints | None = None
+    """Where each reading stood, from 0, before any were left out."""
 
     def __post_init__(self) -> None:
         if self.values.shape != (self.sensing.count,):
@@ -29,10 +38,18 @@ class Measurements:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def numbers(self) -> Ints:
+        """Each reading's place among the readings as they were taken."""
+        return np.arange(len(self)) if self.original_numbers is None else self.original_numbers
+
     def take(self, indices: Ints) -> "Measurements":
-        return Measurements(
-            self.sensing.take(indices),
-            self.values[indices],
-            None if self.times_s is None else self.times_s[indices],
-            None if self.segments is None else self.segments[indices],
+        """Only these readings."""
+        return replace(
+            self,
+            sensing=self.sensing.take(indices),
+            values=self.values[indices],
+            times_s=None if self.times_s is None else self.times_s[indices],
+            segments=None if self.segments is None else self.segments[indices],
+            original_numbers=self.numbers[indices],
         )

@@ -1,7 +1,7 @@
 """Readings taken with other patterns than those given: transposed, mirrored, or from another plate.
 
 Any readings fit some image, and an S-matrix's flat spectrum even gives the wrong image the right power spectrum.
-But its phases are random, so it has no edges. A mix-up is reported only if undoing it brings clear edges out.
+But its phases are random, so it has no edges. A mix-up is suspected if undoing it brings edges out.
 """
 
 from collections.abc import Callable, Iterator
@@ -51,7 +51,7 @@ def find_mix_up(measurements: Measurements, problem: Problem, linear_image: Floa
 
     scores = {mix_up: _edginess(wiener.image(undone(mix_up))) for mix_up in _plate_mix_ups(sensing.plate)}
     best = max(scores, key=lambda mix_up: scores[mix_up])
-    return best if scores[best] > STRUCTURE + 1.5 * max(structure, 0) else None
+    return best if scores[best] > STRUCTURE / 2 + max(structure, 0) else None
 
 
 def _plate_mix_ups(plate: Plate) -> Iterator[MixUp]:
@@ -96,17 +96,17 @@ def _scrambled_patterns(problem: Problem) -> MixUp | None:
     given = _smoothness(seen)
     gains = {order: _smoothness(order(seen)[0]) - given for order in (by_columns, by_rows)}
     order = max(gains, key=lambda order: gains[order])
-    if gains[order] < max(0.6 * given, STRUCTURE / np.sqrt(12 * rows * cols)):
+    if gains[order] < 0:
         return None
     cause = "transposed patterns: they were flattened in one order, by rows or by columns, and rebuilt in the other"
     return MixUp("transposed", cause, lambda sensing: PatternSensing(order(sensing.matrix())))
 
 
 def _smoothness(image: Floats) -> float:
-    """The mean correlation of a pixel with the 24 around it."""
+    """The mean correlation of a pixel with the 8 around it."""
     image = image - image.mean()
-    around = sliding_window_view(np.pad(image, 2), (5, 5)).sum(axis=(2, 3)) - image
-    return float(np.mean(image * around) / (24 * image.var() or 1))
+    around = sliding_window_view(np.pad(image, 1), (3, 3)).sum(axis=(2, 3)) - image
+    return float(np.mean(image * around) / (8 * image.var() or 1))
 
 
 def _edginess(image: Floats) -> float:

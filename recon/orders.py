@@ -18,6 +18,8 @@ LOOP, LATE_LOOP = 64, 192
 """The progressive order returns to its reference at least once in this many readings, up to 20 % and after it."""
 _FIRST_PASS = 12
 """The fewest readings in the first pass."""
+_FEWEST_TO_TIE = 4
+_TIE_SPACING = 8
 
 
 def plan_positions(
@@ -25,19 +27,17 @@ def plan_positions(
 ) -> Ints:
     """(count, 2) rows and columns in visiting order, revisits included. Past one full scan, the plan starts again.
 
-    Except for `equal`, whose spacing depends on the count, a longer plan begins with the shorter one.
+    In the orders `progressive` and `random`, a longer plan begins with the shorter one.
     """
     check_size(shape)
     if order not in ORDERS:
         raise InputError(f"The order {order!r} cannot be planned ahead. Choose one of {', '.join(ORDERS)}.")
     if not 1 <= count <= MAX_PLAN:
         raise InputError(f"A plan holds 1 to {MAX_PLAN:,} readings, not {count:,}.")
-    if order == "raster":
-        return np.resize(_serpentine(shape), (count, 2))
+    if order == "raster" or (order == "equal" and count >= shape[0] * shape[1]):
+        return np.resize(_row_by_row(shape, count), (count, 2))
     if order == "equal":
-        full_scans, rest = divmod(count, shape[0] * shape[1])
-        spaced = short_tour(_equally_spaced(shape, rest), np.zeros(2, int), travel_time)
-        return np.vstack([np.tile(_serpentine(shape), (full_scans, 1)), spaced])
+        return interleaved_tour(_equally_spaced(shape, count), travel_time)
     tours = _progressive(shape, travel_time) if order == "progressive" else _random(shape, seed, travel_time)
     plan = np.empty((0, 2), int)
     for tour in tours:
@@ -49,6 +49,8 @@ def plan_positions(
 
 def full_scan_length(shape: Shape, order: str = "progressive") -> int:
     """The readings it takes to visit every position, revisits included. Several full scans take multiples of it."""
+    if order in ("raster", "equal"):
+        return shape[0] * shape[1] + len(tie_lines(shape))
     if order != "progressive":
         return shape[0] * shape[1]
     return sum(fresh + loops for _, fresh, loops in _passes(shape[0] * shape[1]))
@@ -63,6 +65,29 @@ def equal_spacing_below(shape: Shape, count: int) -> Ints:
     """The densest set of every k-th position, counted along rows, with at most `count` members (Spinoulas et al.)."""
     pixels = shape[0] * shape[1]
     return _positions(np.arange(0, pixels, ceil(pixels / count)), shape)
+
+
+def tie_lines(shape: Shape) -> Ints:
+    """Down one column and up another. Read ahead of the rows, they give each row two revisits that show its drift."""
+    rows, cols = shape
+    if min(shape) < _FEWEST_TO_TIE:
+        return np.empty((0, 2), int)
+    down = np.arange(rows)
+    return np.column_stack([np.r_[down, down[::-1]], np.repeat([3 * cols // 4, cols // 4], rows)])
+
+
+def interleaved_tour(positions: Ints, travel_time: TravelTime | None) -> Ints:
+    """A short tour, after a quick one over a few of its stops. In a single tour, drift would look like the image."""
+    tour = short_tour(positions, np.zeros(2, int), travel_time)
+    early = np.arange(len(tour)) % _TIE_SPACING == _TIE_SPACING - 1
+    return np.vstack([short_tour(tour[early], tour[0], travel_time)[::-1], tour[~early]])
+
+
+def _row_by_row(shape: Shape, count: int) -> Ints:
+    """Tie lines cross only the rows that the plan reaches, and never displace a position from a full scan."""
+    ties, pixels = tie_lines(shape), shape[0] * shape[1]
+    reached = count // (shape[1] + 2) if count < pixels else (count - pixels) // 2
+    return np.vstack([ties[ties[:, 0] < reached], _serpentine(shape)])
 
 
 def _progressive(shape: Shape, travel_time: TravelTime | None) -> Iterator[Ints]:

@@ -1,74 +1,121 @@
 """From raw readings to a reconstruction, by any method."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.special import expit
 
 from maskraster.recon import auto
-from maskraster.recon.diagnosis import NO_IMAGE, diagnose
+from maskraster.recon.diagnosis import Diagnosis, diagnose, lack_of_signal
+from maskraster.recon.measured import MEASURED, is_complete_raster
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.methods import METHODS, check_method
 from maskraster.recon.preparation import Prepared, prepare
 from maskraster.recon.preview import Memory
-from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.stray_light import without_stray_light
 from maskraster.recon.threads import one_blas_thread
 from maskraster.recon.trials import Trial
-from maskraster.recon.uncertainty import WIDENING, error_map, unseen_contrast
+from maskraster.recon.uncertainty import WIDENING, error_budget, range_clear_of_noise
 
 __all__ = ["METHODS", "Memory", "reconstruct"]
+
+_WITHOUT_PRIOR = ("direct", MEASURED)
 
 
 @one_blas_thread()
 def reconstruct(
     measurements: Measurements, method: str = "auto", *, live: bool = False, memory: Memory | None = None
 ) -> Reconstruction:
-    """With `live`, a quick preview. Previews that share a `memory` are quicker, steadier and better at judging
-    their error; a final image depends on its readings alone.
+    """Make an image from readings, with its error and with any reason why the readings do not fit.
+
+    Parameters
+    ----------
+    measurements
+        The readings, and how each was sensed.
+    method
+        One of `METHODS`.
+    live
+        Asks for a quick preview. A final image depends on its readings alone.
+    memory
+        Previews that share one are quicker, steadier and better at judging their error.
+
+    Returns
+    -------
+    The image in the units of the readings' equation. A finding never takes its place.
+
+    Raises
+    ------
+    InputError
+        If there is no such method, or the readings are none or too many.
+    DivergedError
+        If a method chosen by name finds no image that explains the readings.
     """
     check_method(method)
-    memory = (memory or Memory()) if live else None
-    prepared = memory.prepare(measurements, method) if memory else prepare(measurements)
-    now = Trial(prepared.problem)
-    findings = memory.diagnose(measurements, prepared, now) if memory else diagnose(measurements, prepared, now)
-    is_noise = any(finding.kind in NO_IMAGE for finding in findings)
-    if not (live or is_noise) and method in ("auto", "learned", "bayes") and _noise_is_a_guess(prepared):
-        factor = auto.noise_factor(prepared.problem, auto.GREY_METHODS[0] if method == "auto" else method)
-        prepared = prepared.noisier(factor)
-        now = Trial(prepared.problem)
-    problem = prepared.problem
-    if method == "auto" and is_noise:
-        outcome = auto.Outcome(Estimate(np.zeros(problem.sensing.shape)), {"flat": 1.0}, None)
-    elif memory:
-        outcome = memory.preview(prepared, now)
-    else:
-        outcome = auto.by_best_blend(problem) if method == "auto" else auto.by_method(problem, method)
+    return _preview(measurements, method, memory or Memory()) if live else _final(measurements, method)
 
-    estimate = outcome.estimate
-    basis, factor = memory.recent(now) if memory else (now, 1.0)
-    std = problem.scale * (unseen_contrast(prepared) if is_noise else error_map(outcome, basis, factor))
-    error_rms = float(np.sqrt(np.mean(std**2)))
-    # A prior would draw shapes from noise that only happens to look like a signal.
-    contrast = problem.scale * estimate.image * (1 if method == "direct" else prepared.chance_of_signal)
+
+def _final(measurements: Measurements, method: str) -> Reconstruction:
+    prepared = prepare(measurements)
+    now = Trial(prepared.problem)
+    diagnosis = diagnose(prepared, now)
+    if diagnosis.realignment:
+        prepared = prepare(diagnosis.realignment.applied(measurements))
+    if method != "direct":
+        prepared = without_stray_light(prepared, now)
+    sensing = prepared.problem.sensing
+    as_measured = method == "auto" and is_complete_raster(sensing)
+    # A complete set keeps what may be fine detail, and its error budget allows for that being noise.
+    if method in ("auto", "learned", "bayes") and prepared.noise_is_a_guess and 60 <= sensing.count < sensing.pixels:
+        prepared = prepared.noisier(auto.noise_factor(prepared.problem, "learned" if method == "auto" else method))
+    if prepared.problem is not now.problem:
+        now = Trial(prepared.problem)
+    if as_measured:
+        outcome = auto.as_measured(now)
+    else:
+        outcome = auto.by_best_blend(now.problem) if method == "auto" else auto.by_method(now.problem, method)
+    return _stated(outcome, prepared, diagnosis, now, 1.0)
+
+
+def _preview(measurements: Measurements, method: str, memory: Memory) -> Reconstruction:
+    prepared, now, diagnosis = memory.advance(measurements, method)
+    if method == "auto" and is_complete_raster(now.problem.sensing):
+        return _stated(auto.as_measured(now, live=True), prepared, diagnosis, now, 1.0)
+    return _stated(memory.preview(prepared, now), prepared, diagnosis, *memory.recent(now))
+
+
+def _stated(
+    outcome: auto.Outcome, prepared: Prepared, diagnosis: Diagnosis, basis: Trial, factor: float
+) -> Reconstruction:
+    """The image in its own units, with all that is to be said of it."""
+    problem, estimate = prepared.problem, outcome.estimate
+    signal_log_odds = max(prepared.signal_log_odds, outcome.signal_log_odds)
+    # A prior draws shapes from noise that only happens to look like a signal, so they count by the chance of one.
+    chance = 1.0 if set(outcome.blend) & set(_WITHOUT_PRIOR) else float(expit(signal_log_odds))
+    terms = error_budget(outcome, prepared, basis, factor)
+    terms["noise"] += ((1 - chance) * estimate.image) ** 2
+    terms["placement"] += diagnosis.harm**2 / problem.scale**2
+    variances = problem.scale**2 * sum(terms.values())
+    error_rms = float(np.sqrt(np.mean(variances)))
+    contrast = chance * problem.scale * range_clear_of_noise(estimate.image, float(np.sqrt(terms["noise"].mean())))
     return Reconstruction(
-        image=problem.level + contrast,
+        image=problem.in_own_units(chance * estimate.image),
         method=auto.name_of(outcome.blend),
-        std=WIDENING * std,
+        std=WIDENING * np.sqrt(variances),
         noise_std=prepared.noise_std,
         snr_db=prepared.snr_db,
         error_rms=error_rms,
-        psnr_db=0.0 if is_noise else float(20 * np.log10(max(np.ptp(contrast) / error_rms, 1))),
+        psnr_db=float(20 * np.log10(max(contrast / error_rms, 1))),
         noise_measured=prepared.repeats > 0,
         drift=prepared.drift,
         rejected=prepared.rejected,
         probability=estimate.probability,
         text=estimate.text,
-        findings=findings,
+        findings=diagnosis.findings or lack_of_signal(replace(prepared, signal_log_odds=signal_log_odds)),
         weights_version=_weights_version() if "learned" in outcome.blend else None,
+        error_shares={name: float(problem.scale**2 * term.mean() / error_rms**2) for name, term in terms.items()},
+        misplacement=diagnosis.realignment.misplacement if diagnosis.realignment else None,
     )
-
-
-def _noise_is_a_guess(prepared: Prepared) -> bool:
-    sensing = prepared.problem.sensing
-    return prepared.repeats < 2 and 60 <= sensing.count < sensing.pixels
 
 
 def _weights_version() -> str:

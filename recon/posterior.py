@@ -33,16 +33,20 @@ class GaussianPrior(Protocol):
 class Posterior:
     """Solves one problem under one prior after another, each time starting from the last solution.
 
-    An error sample is an image drawn from the prior, less what its own noisy readings recover of it.
+    An error sample is an image drawn from the prior, less what its own noisy readings recover of it. `probes` are
+    further sets of readings; the images that they give follow the samples.
     """
 
-    def __init__(self, problem: Problem, samples: int, steps: int = 200) -> None:
+    def __init__(self, problem: Problem, samples: int, steps: int = 200, probes: Floats | None = None) -> None:
         sensing, self._problem, self._steps = problem.sensing, problem, steps
         draw = np.random.default_rng(0).standard_normal
         self._white = draw((samples, *sensing.shape))
         self._noise = draw((samples, sensing.count)) * np.sqrt(problem.noise_variance)
         self._noise += draw((samples, problem.nuisance.shape[1])) @ problem.nuisance.T
-        self._last: Floats = np.zeros((samples + 1, *sensing.shape))
+        if probes is not None:
+            self._white = np.vstack([self._white, np.zeros((len(probes), *sensing.shape))])
+            self._noise = np.vstack([self._noise, probes])
+        self._last: Floats = np.zeros((len(self._white) + 1, *sensing.shape))
         self._patterns = None
         if sensing.count**2 * sensing.pixels <= DENSE_WORK and not isinstance(sensing, SpotSensing):
             self._patterns = sensing.matrix().reshape(-1, *sensing.shape)
@@ -84,8 +88,8 @@ class Posterior:
         right = back_project(np.vstack([problem.values, self._noise]))
         if len(self._white):
             right[1:] += prior.precision(prior.colour(self._white))
-        if spot:
-            shift = sensing.adjoint(weights)
+        if isinstance(sensing, SpotSensing):
+            shift = sensing.information(weights)
         else:
             probe = np.random.default_rng(0).standard_normal(sensing.shape)
             shift = np.full(sensing.shape, weights @ sensing.forward(probe - probe.mean()) ** 2 / sensing.pixels)

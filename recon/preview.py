@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from maskraster.recon import diagnosis, methods
+from maskraster.recon import methods
 from maskraster.recon.arrays import Floats
-from maskraster.recon.auto import GREY_METHODS, Outcome, needs_trial
+from maskraster.recon.auto import GREY_METHODS, Outcome, decoded, needs_trial
+from maskraster.recon.diagnosis import FEWEST_TO_DIAGNOSE, Diagnosis, diagnose
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preparation import Prepared, prepare
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.reconstruction import Finding
-from maskraster.recon.trials import ENOUGH, FEWEST_READINGS, Scores, Trial
+from maskraster.recon.trials import ENOUGH, FEWEST_READINGS, FLAT, Scores, Trial
 
 TRIAL_GROWTH = 0.08
 """A trial is scored once the scan has grown by this share."""
@@ -37,26 +37,25 @@ class Memory:
         self._last: Trial | None = None
         self._text: str | None = None
         self._scores: Scores | None = None
-        self._findings: tuple[Finding, ...] = ()
-        self._diagnose_at: float | None = None
+        self._diagnosis = Diagnosis()
+        self._diagnose_at: float = FEWEST_TO_DIAGNOSE
 
-    def prepare(self, measurements: Measurements, method: str) -> Prepared:
+    def advance(self, measurements: Measurements, method: str) -> tuple[Prepared, Trial, Diagnosis]:
+        """Take in the readings so far. They are diagnosed only now and then, and never for the first preview."""
         grown = np.array_equal(measurements.values[: len(self._values)], self._values)
         same_image = not self._prepared or self._prepared.problem.sensing.shape == measurements.sensing.shape
         if method != self._method or not (grown and same_image):
             self._forget(method)
-        self._prepared = prepare(measurements, self._prepared.start if self._prepared else None)
-        self._values = measurements.values.copy()
-        return self._prepared
-
-    def diagnose(self, measurements: Measurements, prepared: Prepared, now: Trial) -> tuple[Finding, ...]:
-        """In full only now and then, and never for the first preview, which should come at once."""
-        if self._diagnose_at is None:
-            self._diagnose_at = diagnosis.FEWEST_READINGS
-        elif len(measurements) >= self._diagnose_at:
-            self._findings = diagnosis.misfits(measurements, prepared, now)
+        self._values, start = measurements.values.copy(), self._prepared.start if self._prepared else None
+        now = None
+        if start and len(measurements) >= self._diagnose_at:
+            self._prepared = prepare(measurements, None if self._diagnosis.realignment else start)
+            self._diagnosis = diagnose(self._prepared, now := Trial(self._prepared.problem))
             self._diagnose_at = 1.5 * len(measurements)
-        return self._findings or diagnosis.lack_of_signal(measurements, prepared)
+        if (realignment := self._diagnosis.realignment) or not (now and self._prepared):
+            self._prepared = prepare(realignment.applied(measurements) if realignment else measurements, start)
+            now = Trial(self._prepared.problem)
+        return self._prepared, now, self._diagnosis
 
     def preview(self, prepared: Prepared, now: Trial) -> Outcome:
         self._advance_trial(prepared)
@@ -77,7 +76,7 @@ class Memory:
     def _solve(self, now: Trial) -> Estimate:
         if self._method == "auto" and self._leader != "binary" and len(self._values) >= self._look_for_code_at:
             self._look_for_code_at = (1 + SMALL_GROWTH) * len(self._values)
-            if code := _decoded(now.problem):
+            if code := decoded(now.problem, live=True):
                 self._leader = "binary"
                 return code
         try:
@@ -114,15 +113,8 @@ class Memory:
                 self._leader = _clear_winner(self._scores, self._leader)
 
 
-def _decoded(problem: Problem) -> Estimate | None:
-    from maskraster.recon.two_level.qr.solver import fit_code  # slow to import
-
-    code = fit_code(problem, live=True)
-    return code.estimate if code and code.estimate.text is not None else None
-
-
 def _clear_winner(scores: Scores, leader: str) -> str:
-    squares = {method: misses**2 for method, misses in scores.misses.items()}
+    squares = {method: misses**2 for method, misses in scores.misses.items() if method != FLAT}
     best = min(squares, key=lambda method: squares[method].mean())
     lead = squares[leader] - squares[best]
     clear = scores.independent >= 2 * FEWEST_READINGS and lead.mean() > SURE * lead.std() / np.sqrt(scores.independent)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.sensing import Sensing
 
 
@@ -26,6 +26,12 @@ class Problem:
     """The variance of each of x's cosines, as far as the readings tell."""
     earlier: "Estimate | None" = None
     """The same solver's live answer a few readings ago, in this problem's level and scale. It may go on from there."""
+
+    @property
+    def spare_rows(self) -> Bools:
+        """The rows that may be held out: all but one that alone fixes the level."""
+        uniform = self.sensing.uniform
+        return uniform**2 <= 0.2 * (uniform @ uniform)
 
     def in_own_units(self, image: Floats) -> Floats:
         return self.level + self.scale * image

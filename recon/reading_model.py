@@ -1,4 +1,4 @@
-"""Fitting raw readings as level + stationary Gaussian image + drift + noise + spikes."""
+"""Fitting raw readings as level + stationary Gaussian image + drift + rim + noise + spikes."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,16 +7,21 @@ from math import ceil
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, Ints
-from maskraster.recon.drift import drift_shapes
+from maskraster.recon.drift import FEWEST_READINGS, drift_shapes
 from maskraster.recon.evidence import Block, Fit, Model
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.revisits import is_revisit, revisit_changes
-from maskraster.recon.sensing import Sensing, StageSensing
+from maskraster.recon.rim import SOUND_OVERHANG_CELLS, likely_contrast, rim_curves
+from maskraster.recon.sensing import PlateSensing, Sensing, StageSensing
 from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, part_covariances
 from maskraster.recon.spikes import may_be_spikes, without_spikes
 
+RIM = "rim"
+"""Is fitted as one more kind of drift, though it follows the position and not the time."""
 DRIFT_EVIDENCE = 4.5
 """The rise in log posterior from which drift is believed."""
+_POINT_SIZES = 10
+"""Standard deviations over which the size of a single outstanding pixel is spread beforehand."""
 _WILD = 1e4
 """So many times the usual spread, a reading is a spike before any fit, which it would only upset."""
 _KERNEL_ELEMENTS = 2_400_000
@@ -36,7 +41,7 @@ class Start:
 class ReadingModel:
     """The fit works on (values - constants · guess) / unit, which is of order one whatever the detector's scale."""
 
-    def __init__(self, measurements: Measurements) -> None:
+    def __init__(self, measurements: Measurements, *, with_rim: bool = True, least_noise: float = 0.0) -> None:
         self._sensing = measurements.sensing
         self._labels = labels = self._sensing.place_labels()
         self._count = len(measurements)
@@ -50,9 +55,15 @@ class ReadingModel:
         spread = max(np.median(distance) / 0.6745, np.quantile(distance, 0.95) / 30)
         self.unit = float(max(spread if spread > least else varying.std(), least))
         self._values = varying / self.unit * (np.ptp(varying) > least)
+        self._least_noise = least_noise / self.unit**2
         self.repeats = is_revisit(labels)
         """The readings whose pattern was read before."""
         self._drift_shapes = drift_shapes(measurements, self.repeats)
+        rim = rim_curves(self._sensing)
+        self.rim_size = float(np.sqrt(np.sum(rim**2) / self._count))
+        """By which the rim's curves are divided, to give them unit variance as a drift has."""
+        if with_rim and self.rim_size > 1e-6 and self._count >= FEWEST_READINGS:
+            self._drift_shapes[RIM] = rim / self.rim_size
         self._groups = _groups(self._sensing, labels)
         self._suspects = may_be_spikes(self._sensing, labels)
         self._noise_shapes = _noise_shapes(self._sensing)
@@ -64,7 +75,7 @@ class ReadingModel:
         expected = np.log(USUAL_POWERS / (usual or 1))
         theta, shift = np.append(expected, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
         drifts, rejected = {}, self._suspects.all() & (np.abs(self._values) > _WILD)
-        if start and len(start.theta) == len(theta):
+        if start and len(start.theta) == len(theta) and len(start.rejected) <= self._count:
             theta = start.theta - shift
             drifts = {kind: size - shift for kind, size in start.drifts.items() if kind in self._drift_shapes}
             rejected[: len(start.rejected)] |= start.rejected
@@ -80,21 +91,46 @@ class ReadingModel:
         return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
 
     def evidence_of_signal(self, fit: Fit) -> float:
-        """How much more probable the readings are with an image in them than as noise and drift alone, in nats."""
-        model, parts = fit.model, len(fit.powers)
+        """How much more probable the readings are with an image in them than as noise and drift alone, in nats.
+
+        The image may be a stationary field, or a single pixel that stands out.
+        """
         pieces = np.array_split(np.arange(self._count), ceil(self._count / 48))
         # A detector's filter carries noise from one reading to the next, where it would pass for a smooth image.
         lingering = [Block(piece, 0.5 ** np.abs(piece - piece[:, None])[None]) for piece in pieces]
-        mean, precision = np.append(-3, model.prior_mean[parts:]), np.diagonal(model.prior_precision)[parts:]
-        blank = replace(model, blocks=lingering, prior_mean=mean, prior_precision=np.diag([0.25, *precision]))
-        theta = np.append(-3, fit.theta[parts:])
-        return fit.log_posterior - Fit(blank, theta, fit.values, fit.rejected).best().log_posterior
+        noises = np.s_[len(fit.powers) : len(fit.powers) + len(self._noise_shapes)]
+        theta = np.r_[-3, fit.theta[noises]]
+        mean, precision = np.r_[-3, fit.model.prior_mean[noises]], np.diag([0.25, *[3.5**-2] * (len(theta) - 1)])
+        steady = replace(fit.model, blocks=lingering, drifts=[], prior_mean=mean, prior_precision=precision)
+        blank = Fit(steady, theta, fit.values, fit.rejected).best()
+        # Drift too weak to be believed beside an image can still be all that there is.
+        if shapes := list(self._drift_shapes.values()):
+            mean, precision = np.r_[mean, [-4.0] * len(shapes)], np.r_[precision.diagonal(), [3.5**-2] * len(shapes)]
+            drifting = replace(steady, drifts=shapes, prior_mean=mean, prior_precision=np.diag(precision))
+            rival = Fit(drifting, np.r_[blank.theta, [-3.0] * len(shapes)], fit.values, fit.rejected).best()
+            blank = max(blank, rival, key=lambda each: each.log_posterior)
+        return max(fit.log_posterior - blank.log_posterior, self._evidence_of_a_point(blank))
+
+    def _evidence_of_a_point(self, blank: Fit) -> float:
+        coverage = self._sensing.coverage
+        read = coverage >= 0.1 * np.median(coverage[coverage > 0])
+        seen = self._sensing.adjoint(blank.weights)[read] / np.sqrt(coverage[read])
+        seen -= np.median(seen)
+        scores = seen / (np.median(np.abs(seen)) / 0.6745 or seen.std() or 1)
+        return float(np.max(scores**2) / 2 - np.log(len(scores) * _POINT_SIZES))
 
     @cached_property
     def _sample(self) -> list[Ints]:
         """The groups that the spectrum is fitted on: as many as fit in memory, those with most repeats first."""
         by_repeats = sorted(self._groups, key=lambda group: -self.repeats[group].sum())
         return by_repeats[: max(_KERNEL_ELEMENTS // len(by_repeats[0]) ** 2, 1)]
+
+    @property
+    def contrast(self) -> float:
+        """The likely one of the image against closed cells."""
+        sensing = self._sensing
+        level = self.guess[0] / self.unit / sensing.uniform.mean()
+        return likely_contrast(level, float(np.median(sensing.gains)) ** -0.5)
 
     def _first_noise(self) -> float:
         changes = revisit_changes(self._values, self._labels)
@@ -113,7 +149,8 @@ class ReadingModel:
             precision = np.eye(len(prior_mean)) / 3.5**2
             precision[:image_parts, :image_parts] = np.linalg.inv(covariance)
             curves = [self._drift_shapes[kind][used] for kind in drifts]
-            model = Model(blocks, self._noise_shapes[:, used], self.constants[used], curves, prior_mean, precision)
+            noises, constants = self._noise_shapes[:, used], self.constants[used]
+            model = Model(blocks, noises, constants, curves, prior_mean, precision, self._least_noise)
             return Fit(model, np.append(theta, list(drifts.values())), values, rejected)
 
         values = np.where(rejected, np.median(self._values), self._values)
@@ -126,6 +163,10 @@ class ReadingModel:
             gains = {
                 kind: fit.gain_from(curves[used]) for kind, curves in self._drift_shapes.items() if kind not in drifts
             }
+            # A larger loss is misalignment, or a line along the sample's edge that belongs in the image.
+            is_aligned = RIM in gains and isinstance(self._sensing, PlateSensing)
+            if is_aligned and np.exp(gains[RIM][1] / 2) > SOUND_OVERHANG_CELLS * self.contrast * self.rim_size:
+                del gains[RIM]
             if not (promising := {kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1.2}):
                 break
             theta = fit.theta[:steady_parts].copy()

@@ -1,8 +1,19 @@
 """The outcome of a reconstruction, in the units of the readings' equation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from maskraster.recon.arrays import Bools, Floats
+from maskraster.recon.misplacement import Misplacement
+
+ERROR_TERMS = {
+    "noise": "Noise",
+    "unread": "Positions not read",
+    "drift": "Drift that cannot be separated",
+    "placement": "Placement",
+}
+"""The causes of an image's error, each with its name for the operator."""
+CAUTION_DB = 3.0
+"""How far the PSNR may be too hopeful in about one scan of twenty (`benchmarks/honesty.py`)."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +51,7 @@ class Reconstruction:
     findings: tuple[Finding, ...] = ()
     weights_version: str | None = None
     """Set where a learned prior took part."""
+    error_shares: dict[str, float] = field(default_factory=dict)
+    """The share of the squared error that each of `ERROR_TERMS` causes."""
+    misplacement: Misplacement | None = None
+    """Where the plate really was, if the readings showed the rig to be out of alignment."""

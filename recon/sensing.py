@@ -9,8 +9,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, sparse
 
-from maskraster.recon.arrays import Floats, InputError, Ints, Shape
+from maskraster.recon.arrays import Bools, Floats, InputError, Ints, Shape
 from maskraster.recon.plates import Plate, check_size
+
+_GLIMPSE = 0.3
+"""A pixel with a smaller share in all readings together was only brushed by a neighbour's."""
 
 
 class Sensing(ABC):
@@ -62,6 +65,16 @@ class Sensing(ABC):
     def uniform(self) -> Floats:
         """The readings of an image of ones."""
         return self._uniform()
+
+    @cached_property
+    def coverage(self) -> Floats:
+        """How much of each pixel is read: M/N for a plate, the number of visits for a focused spot."""
+        return self._coverage()
+
+    def _coverage(self) -> Floats:
+        rows = self.matrix()
+        totals = np.einsum("mn,mn->m", rows, rows)
+        return np.einsum("m,mn,mn->n", 1 / np.where(totals > 0, totals, np.inf), rows, rows).reshape(self.shape)
 
     def _uniform(self) -> Floats:
         return self.forward(np.ones(self.shape))
@@ -122,10 +135,6 @@ class StageSensing(Sensing):
         self.shape, self.footprints, self.count = shape, footprints, footprints.shape[0]
 
     @abstractmethod
-    def all_readings(self, images: Floats) -> Floats:
-        """The reading at every whole-cell position, laid out as the image is. This map is its own adjoint."""
-
-    @abstractmethod
     def with_footprints(self, footprints: sparse.csr_array) -> "StageSensing":
         """The same optics with other readings."""
 
@@ -142,14 +151,6 @@ class StageSensing(Sensing):
     @property
     def sweeps(self) -> bool:
         return self.count > 1 and bool(np.median(np.abs(np.diff(self.positions, axis=0)).max(axis=1)) < 1.3)
-
-    def forward(self, images: Floats) -> Floats:
-        everywhere = self.all_readings(images).reshape(-1, self.pixels)
-        return (self.footprints @ everywhere.T).T.reshape(*images.shape[:-2], self.count)
-
-    def adjoint(self, values: Floats) -> Floats:
-        spread = (self.footprints.T @ values.reshape(-1, self.count).T).T
-        return self.all_readings(spread.reshape(*values.shape[:-1], *self.shape))
 
     def take(self, indices: Ints) -> "StageSensing":
         return self.with_footprints(self.footprints[indices])
@@ -169,6 +170,9 @@ class StageSensing(Sensing):
         shares = np.add.reduceat(self.footprints.data**2, self.footprints.indptr[:-1])
         return self._first_pattern().var() * self.pixels * shares
 
+    def _coverage(self) -> Floats:
+        return np.maximum(self.adjoint(1 / np.where(self.uniform > 1e-6, self.uniform, np.inf)), 0)
+
     @abstractmethod
     def _first_pattern(self) -> np.ndarray: ...
 
@@ -179,7 +183,23 @@ class StageSensing(Sensing):
         return footprints.indices[np.lexsort([-footprints.data, reading])[footprints.indptr[:-1]]]
 
 
-class PlateSensing(StageSensing):
+class AlignedSensing(StageSensing):
+    """The stage is where the rig believes it to be."""
+
+    @abstractmethod
+    def all_readings(self, images: Floats) -> Floats:
+        """The reading at every whole-cell position, laid out as the image is. This map is its own adjoint."""
+
+    def forward(self, images: Floats) -> Floats:
+        everywhere = self.all_readings(images).reshape(-1, self.pixels)
+        return (self.footprints @ everywhere.T).T.reshape(*images.shape[:-2], self.count)
+
+    def adjoint(self, values: Floats) -> Floats:
+        spread = (self.footprints.T @ values.reshape(-1, self.count).T).T
+        return self.all_readings(spread.reshape(*values.shape[:-1], *self.shape))
+
+
+class PlateSensing(AlignedSensing):
     """value = sum(plate[row:row+p, col:col+q] * image): a correlation, done by FFT."""
 
     def __init__(self, plate: Plate, footprints: sparse.csr_array) -> None:
@@ -204,18 +224,10 @@ class PlateSensing(StageSensing):
         return self.footprints @ self.plate.open_cells.ravel()
 
     def matrix(self) -> Floats:
-        cells, shares = np.divmod(self.footprints.indices, self.shape[1]), self.footprints.data
-        windows = sliding_window_view(self.plate.cells, self.shape)[cells].reshape(len(shares), -1)
-        if self.is_settled:
-            return windows.astype(float)
-        # Reading by reading, the windows turn into floats in the cache instead of in memory.
-        rows = np.empty((self.count, self.pixels))
-        for row, (start, end) in zip(rows, pairwise(self.footprints.indptr.tolist()), strict=True):
-            np.dot(shares[start:end], windows[start:end].astype(float), out=row)
-        return rows
+        return mixed_windows(self.plate.cells, self.shape, self.footprints)
 
 
-class SpotSensing(StageSensing):
+class SpotSensing(AlignedSensing):
     """Raster mode: a focused spot reads the pixel at (row, col) alone."""
 
     @classmethod
@@ -234,6 +246,28 @@ class SpotSensing(StageSensing):
     def matrix(self) -> Floats:
         return self.footprints.toarray()
 
+    def information(self, weights: Floats) -> Floats:
+        """The diagonal of Aᵀ · diag(weights) · A, as an image."""
+        return (weights @ self.footprints.power(2)).reshape(self.shape)
+
+    @cached_property
+    def visited(self) -> Bools:
+        """The pixels that were read, if only in passing."""
+        return self.coverage > _GLIMPSE
+
+
+def mixed_windows(cells: np.ndarray, shape: Shape, footprints: sparse.csr_array) -> Floats:
+    """(count, pixels): each reading's mix of the windows of this shape on these cells."""
+    views, shares = sliding_window_view(cells, shape), footprints.data
+    windows = views[np.divmod(footprints.indices, views.shape[1])].reshape(len(shares), -1)
+    if len(shares) == footprints.shape[0] and np.all(shares == 1):
+        return windows.astype(float)
+    # Reading by reading, the windows turn into floats in the cache instead of in memory.
+    rows = np.empty((footprints.shape[0], windows.shape[1]))
+    for row, (start, end) in zip(rows, pairwise(footprints.indptr.tolist()), strict=True):
+        np.dot(shares[start:end], windows[start:end].astype(float), out=row)
+    return rows
+
 
 def footprints_at(positions: np.ndarray, shape: Shape) -> sparse.csr_array:
     """Footprints of settled readings at (row, col); between cells, the bilinear mix of the four neighbours."""
@@ -250,6 +284,22 @@ def footprints_at(positions: np.ndarray, shape: Shape) -> sparse.csr_array:
     reading, corner = np.nonzero(shares)
     cells = corners[reading, corner] @ (shape[1], 1)
     return sparse.csr_array((shares[reading, corner], (reading, cells)), (len(positions), shape[0] * shape[1]))
+
+
+def cubic_footprints(positions: Floats, grid: Shape) -> sparse.csr_array:
+    """Footprints at (row, col) by Keys' cubic convolution. Past the grid, its outermost positions stand in.
+
+    The bilinear mix would be right for pixels with hard edges. For a scene behind real optics it assumes a blur that
+    is not there, which the solver would then undo by ringing.
+    """
+    positions = positions.reshape(-1, 2)
+    nearby = np.floor(positions).astype(int)[..., None] + np.arange(-1, 3)
+    apart = np.abs(nearby - positions[..., None])
+    shares = np.where(apart < 1, (1.5 * apart - 2.5) * apart**2 + 1, -0.5 * (apart - 1) * (apart - 2) ** 2)
+    rows, cols = (nearby[:, axis].clip(0, side - 1) for axis, side in enumerate(grid))
+    cells, entries = rows[:, :, None] * grid[1] + cols[:, None], shares[:, 0, :, None] * shares[:, 1, None]
+    starts = np.arange(0, cells.size + 1, 16)
+    return sparse.csr_array((entries.ravel(), cells.ravel(), starts), (len(positions), grid[0] * grid[1]))
 
 
 @lru_cache(maxsize=8)

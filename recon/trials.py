@@ -16,6 +16,8 @@ from maskraster.recon.problem import DivergedError, Estimate, Problem
 Blend = dict[str, float]
 """The share of each method in an image."""
 
+FLAT = "flat"
+"""The entrant that predicts no contrast at all."""
 FEWEST_READINGS = 16
 _RUN, _ALIKE_IN_A_SWEEP = 20, 5
 ENOUGH = 110
@@ -87,14 +89,15 @@ class Trial:
         self.estimates: dict[str, Estimate] = {}
 
     @cached_property
-    def linear(self) -> tuple[Floats, Floats]:
-        """The `wiener` image, and samples of its error."""
+    def linear(self) -> wiener.Linear:
         return wiener.posterior(self.problem)
 
     def enter(self, method: str) -> Estimate:
         """A method that diverges takes part with a flat image."""
         if method == "wiener":
-            self.estimates[method] = Estimate(self.linear[0])
+            self.estimates[method] = Estimate(self.linear.image)
+        elif method == FLAT:
+            self.estimates[method] = Estimate(np.zeros(self.problem.sensing.shape))
         elif method not in self.estimates:
             try:
                 self.estimates[method] = methods.solve(method, self.problem, live=True)
@@ -105,7 +108,8 @@ class Trial:
     def scores(self, problem: Problem, held: Ints) -> Scores:
         """On the rows `held` of a problem whose other rows the images have seen."""
         self.enter("wiener")
-        sensing, linear_errors = problem.sensing, self.problem.scale / problem.scale * self.linear[1]
+        self.enter(FLAT)
+        sensing, linear_errors = problem.sensing, self.problem.scale / problem.scale * self.linear.errors
         images = np.array([estimate.image for estimate in self.estimates.values()])
         misses = problem.values - sensing.forward(self.problem.image_in(problem, images))
         # The drift's estimate moves as readings arrive, and with it the level.
@@ -129,8 +133,7 @@ class CrossValidation:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         count = problem.sensing.count
-        uniform = problem.sensing.uniform
-        spare = np.flatnonzero(uniform**2 <= 0.2 * (uniform @ uniform))  # not one that alone fixes the level
+        spare = np.flatnonzero(problem.spare_rows)
         # Along a sweep each reading is all but given by its neighbours, so they are left out together.
         run = _RUN if _in_sweeps(problem) else 1
         runs = np.random.default_rng(0).permutation(count)[spare // run]

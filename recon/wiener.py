@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,15 +31,28 @@ class StationaryPrior:
         return lambda images: from_cosines(to_cosines(images) / (1 / self._spectrum + np.median(shift)))
 
 
+class Linear(NamedTuple):
+    """The `wiener` image, and what is needed to judge its error."""
+
+    image: Floats
+    errors: Floats
+    """Samples of its whole error."""
+    drift_variance: float
+    """What the drift that may remain leaves in a pixel."""
+
+
 def solve(problem: Problem, *, live: bool = False) -> Estimate:
     """The std is the same for every pixel: the root of the mean squared error that this prior expects."""
-    mean, errors = posterior(problem)
-    return Estimate(mean, np.full(mean.shape, np.sqrt(np.mean(errors**2))))
+    linear = posterior(problem)
+    return Estimate(linear.image, np.full(linear.image.shape, np.sqrt(np.mean(linear.errors**2))))
 
 
-def posterior(problem: Problem) -> tuple[Floats, Floats]:
-    """The image, and samples of its error."""
-    return Posterior(problem, min(ceil(10_000 / problem.sensing.pixels), 16)).under(_prior(problem))
+def posterior(problem: Problem) -> Linear:
+    """The image with samples of its error, from one solve."""
+    drift = problem.nuisance @ np.random.default_rng(1).choice([-1, 1], problem.nuisance.shape[1])
+    samples = min(ceil(10_000 / problem.sensing.pixels), 16)
+    mean, errors = Posterior(problem, samples, probes=drift[None]).under(_prior(problem))
+    return Linear(mean, errors[:samples], float(np.mean(errors[samples] ** 2)))
 
 
 def image(problem: Problem) -> Floats:

@@ -15,7 +15,7 @@ from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.motion.sweeps import SHORTEST_SWEEP, plan_sweeps, split_into_sweeps
-from maskraster.recon.orders import equal_spacing_below, plan_positions, reference_position
+from maskraster.recon.orders import equal_spacing_below, interleaved_tour, plan_positions, reference_position
 from maskraster.recon.plates import check_size
 from maskraster.recon.tours import short_tour
 
@@ -92,7 +92,7 @@ class Planner:
         if self.pace.sweeps:
             return plan_sweeps(self.shape, count)
         if self.adaptive:
-            return self.toured(equal_spacing_below(self.shape, count), np.zeros(2, int))
+            return interleaved_tour(equal_spacing_below(self.shape, count), self._travel_s)
         return plan_positions(self.shape, count, self.recipe.order, seed=self.recipe.seed, travel_time=self._travel_s)
 
     def _plan_of(self, count: int) -> Plan:

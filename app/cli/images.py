@@ -133,6 +133,6 @@ def _tell(picture: "Picture", written: list[Path]) -> None:
     if result.text is not None:
         typer.echo(f"The code reads {result.text!r}.", err=True)
     basis = "" if result.noise_measured else " (no position was repeated, so this rests on the model)"
-    quality = "" if result.findings else f", estimated PSNR {result.psnr_db:.1f} dB{basis}"
+    quality = f", estimated PSNR {result.psnr_db:.1f} dB{basis}"
     count = len(picture.dataset.measurements)
     typer.echo(f"Wrote {', '.join(map(str, written))}: {count} readings, method {result.method}{quality}.", err=True)

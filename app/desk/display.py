@@ -1,9 +1,9 @@
-"""What takes the image's place on the screen: its layers, or the reason why there is none worth showing."""
+"""What takes the image's place on the screen: its layers, or the reason why there is none."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from maskraster.app.desk.layers import Layer, is_noise, layers_of
+from maskraster.app.desk.layers import Layer, layers_of
 from maskraster.app.desk.review import Review
 from maskraster.app.desk.showing import Showing
 
@@ -19,8 +19,6 @@ class Display:
     remark: str = ""
     shows_route: bool = False
     can_correct: bool = False
-    can_insist: bool = False
-    """Whether there is an image behind the headline."""
 
     @classmethod
     def of(cls, showing: Showing, picture: "Picture | None", failure: str | None) -> "Display":
@@ -30,10 +28,7 @@ class Display:
             causes = [finding.message for finding in result.findings]
             mendable = any(finding.correctable for finding in result.findings)
             can_correct = mendable and isinstance(subject, Review) and not subject.corrected
-            if is_noise(picture) and not showing.insists:
-                headline, can_insist = "The readings do not make an image", result.method != "flat"
-                return cls({}, headline, "\n\n".join(causes), can_correct=can_correct, can_insist=can_insist)
-            remark = " ".join(filter(None, [*causes, failure, picture.withheld]))
+            remark = "\n\n".join(filter(None, [*causes, failure, picture.withheld]))
             return cls(layers_of(picture, showing.other, showing.levels), remark=remark, can_correct=can_correct)
         if failure:
             return cls({}, "There is no image", failure)

@@ -41,7 +41,7 @@ class Layer:
     @classmethod
     def of(cls, picture: "Picture") -> "Layer":
         grid = (picture.corner_mm, picture.pixel_mm, picture.plane) if picture.pixel_mm else ((-0.5, -0.5), 1.0, None)
-        return cls(picture.image, picture.label, picture.unit, value_range(picture.image), "signal", *grid)
+        return cls(picture.image, picture.label, picture.unit, picture.levels, "signal", *grid)
 
     @property
     def length_unit(self) -> str:
@@ -94,14 +94,6 @@ class Layer:
         return (y - self.corner[1]) / self.pixel, (x - self.corner[0]) / self.pixel
 
 
-def is_noise(picture: "Picture") -> bool:
-    """Whether its findings leave no image worth showing. Measured values are always worth it."""
-    from maskraster.recon.diagnosis import NO_IMAGE
-
-    result = picture.reconstruction
-    return result.method != "measured" and any(finding.kind in NO_IMAGE for finding in result.findings)
-
-
 def layers_of(
     picture: "Picture", other: "Picture | None" = None, levels: tuple[float, float] | None = None
 ) -> dict[str, Layer]:
@@ -132,7 +124,7 @@ def _compared(image: Layer, other: Layer, levels: tuple[float, float] | None) ->
     """Like with like shares its levels and has a difference."""
     if (other.label, other.unit) != (image.label, image.unit):
         return {OTHER: other}
-    levels = levels or value_range(image.values, other.values)
+    levels = levels or value_range(np.array([image.levels, other.levels]))
     layers = {IMAGE: replace(image, levels=levels), OTHER: replace(other, levels=levels)}
     if other.grid == image.grid:
         difference = image.values - other.values

@@ -15,7 +15,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from maskraster.app.desk.layers import is_noise
 from maskraster.app.desk.notices import explain
 from maskraster.app.files.home import home_folder
 from maskraster.app.files.scanfile import read_scan
@@ -33,6 +32,7 @@ class Summary:
     facts: Sequence[tuple[str, str]] = ()
     unfinished: bool = False
     thumbnail: np.ndarray | None = None
+    levels: tuple[float, float] = (0.0, 1.0)
 
     @cached_property
     def words(self) -> str:
@@ -84,16 +84,16 @@ def summary_of(path: Path, stamp: Stamp) -> Summary:
     cache = home_folder() / "thumbnails" / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:24]}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
         kept = np.load(io.BytesIO(cache.read_bytes()), allow_pickle=False)
-        kept_stamp, sample, caption, facts, unfinished = json.loads(kept["texts"].tobytes())
+        kept_stamp, sample, caption, facts, unfinished, levels = json.loads(kept["texts"].tobytes())
         if tuple(kept_stamp) == stamp:
-            return Summary(stamp, sample, caption, facts, unfinished, kept.get("thumbnail"))
+            return Summary(stamp, sample, caption, facts, unfinished, kept.get("thumbnail"), tuple(levels))
     try:
         summary = _summarise(path, stamp)
     except Exception as error:
         return Summary(stamp, path.stem, "Cannot be read", [("Why", explain(error))])
     with suppress(OSError):
         cache.parent.mkdir(exist_ok=True)
-        texts = json.dumps([stamp, summary.sample, summary.caption, summary.facts, summary.unfinished])
+        texts = json.dumps([stamp, summary.sample, summary.caption, summary.facts, summary.unfinished, summary.levels])
         arrays: dict[str, Any] = {} if summary.thumbnail is None else {"thumbnail": summary.thumbnail}
         np.savez(cache, texts=np.frombuffer(texts.encode(), np.uint8), **arrays)
     return summary
@@ -109,9 +109,11 @@ def _summarise(path: Path, stamp: Stamp) -> Summary:
     unfinished = scan.outcome != "finished"
     marks = [*(["simulated"] if scan.rig.simulated else []), *([scan.outcome] if unfinished else [])]
     lines = (scan.started[:16].replace("T", " "), f"{len(scan.usable_readings())} readings", ", ".join(marks))
-    thumbnail = None
+    thumbnail, levels = None, (0.0, 1.0)
     with suppress(*MISTAKES):
         picture = picture_of(Dataset.of_scan(scan), scan.recipe.method, live=True)
-        thumbnail = None if is_noise(picture) else picture.image
+        thumbnail, levels = picture.image, picture.levels
     facts = [(fact.label, fact.text) for fact in scan_facts(scan)]
-    return Summary(stamp, scan.recipe.sample or "Unnamed sample", "\n".join(lines), facts, unfinished, thumbnail)
+    return Summary(
+        stamp, scan.recipe.sample or "Unnamed sample", "\n".join(lines), facts, unfinished, thumbnail, levels
+    )

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from maskraster.app.desk.frames import Frame
-from maskraster.app.desk.layers import is_noise
 from maskraster.app.desk.notices import explain
 from maskraster.app.files.rigs import plate_of
 from maskraster.app.files.scan import Scan
@@ -97,7 +96,8 @@ class Review:
                 if count:
                     picture = self._picture(method, corrected, count, final)
                     # Only the final solve looks for the cause, so a preview would name the wrong one.
-                    picture = None if count == self.total and not final and is_noise(picture) else picture
+                    if count == self.total and not final:
+                        picture = replace(picture, reconstruction=replace(picture.reconstruction, findings=()))
             except Exception as error:
                 failure = explain(error)
             self._latest = wanted, Frame.of(self._scan_up_to(count), picture, failure, ())

@@ -55,8 +55,6 @@ class Showing:
         """A scan to compare with."""
         self.levels: tuple[float, float] | None = None
         """In the place of the image's own range."""
-        self.insists = False
-        """Whether to show an image that its findings call noise."""
         self._job: ScanJob | None = None
         self._chosen = False
 
@@ -111,4 +109,4 @@ class Showing:
 
     def _turn_to(self, subject: Live | Review, other: "Picture | None") -> None:
         self.subject, self.other, self._chosen = subject, other, isinstance(subject, Review)
-        self.levels, self.insists = None, False
+        self.levels = None

@@ -19,8 +19,8 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from maskraster.app.files.colour_scale import ColourScale, value_range
-from maskraster.app.files.provenance import SIMULATED, as_text, picture_facts, software, why_no_image
+from maskraster.app.files.colour_scale import ColourScale
+from maskraster.app.files.provenance import SIMULATED, as_text, picture_facts, software
 from maskraster.app.files.typesetting import wrapped
 from maskraster.app.files.wording import one_line
 from maskraster.app.picture import Picture
@@ -52,19 +52,15 @@ def write_figure(
         raise UserError(
             f"There is no colour map {colour_map!r}. Choose inferno, viridis, gray or another of Matplotlib's."
         )
-    scale = ColourScale.of(levels or value_range(picture.image), picture.label, picture.unit)
+    scale = ColourScale.of(levels or picture.levels, picture.label, picture.unit)
     rows, cols = picture.image.shape
     with paper_style():
         height = 0.7 + (_COLUMN_INCHES - 1.1) * float(np.clip(rows / cols, 0.5, 1.8))
         figure = Figure((_COLUMN_INCHES, height), layout="constrained")
         axes = figure.add_subplot()
         add_colour_bar(draw_image(axes, picture, picture.image, scale, colour_map), scale)
-        if reason := why_no_image(picture):
-            lines = "\n".join(wrapped(reason, 130, 8, max_lines=12))
-            axes.text(0.5, 0.5, lines, transform=axes.transAxes, ha="center", va="center", backgroundcolor="white")
-        if weak := np.count_nonzero(np.isnan(picture.image)):
-            key = f"Hatched: too weak to time ({weak} of {picture.image.size} pixels)"
-            axes.annotate(key, (0.5, 0), (0, -4), axes.xaxis.label, "offset points", ha="center", va="top", size=7)
+        if remarks := "\n".join(_remarks(picture)):
+            axes.annotate(remarks, (0.5, 0), (0, -4), axes.xaxis.label, "offset points", ha="center", va="top", size=7)
         simulated = picture.dataset.simulated
         axes.set_title(
             "\n".join(wrapped(picture.dataset.name, 200, 8, max_lines=2)), loc="left", pad=15 if simulated else 5
@@ -72,6 +68,15 @@ def write_figure(
         if simulated:
             axes.annotate(SIMULATED, (0, 1), (0, 5), "axes fraction", "offset points", color=WARNING_COLOUR)
         save_figure(figure, picture, file, suffix, dpi=400, bbox_inches="tight", pad_inches=0.04)
+
+
+def _remarks(picture: Picture) -> Iterator[str]:
+    """A figure travels without its report, so it carries the first sentence of each finding."""
+    for finding in picture.reconstruction.findings:
+        if finding.kind != "too-weak":
+            yield from wrapped(finding.message.split(". ")[0] + ".", 200, 7, max_lines=3)
+    if weak := np.count_nonzero(np.isnan(picture.image)):
+        yield f"Hatched: too weak to time ({weak} of {picture.image.size} pixels)"
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from maskraster.app.files.scan import Flag, Scan
 from maskraster.app.files.wording import duration, printable, quantity
 from maskraster.app.picture import Picture
 from maskraster.recon.plates import Plate
+from maskraster.recon.reconstruction import ERROR_TERMS
 from maskraster.recon.sensing import PlateSensing, SpotSensing
 
 SIMULATED = "Simulated data"
@@ -55,14 +56,6 @@ def as_fields(facts: Iterable[Fact]) -> dict[str, Any]:
 
 def as_text(facts: Iterable[Fact]) -> str:
     return printable("\n".join(f"{fact.label}: {fact.text}" for fact in facts))
-
-
-def why_no_image(picture: Picture) -> str | None:
-    """Where the readings do not fit, `auto` gives a flat image. This is what to show in its place."""
-    result = picture.reconstruction
-    return (
-        " ".join(["No image.", *(finding.message for finding in result.findings)]) if result.method == "flat" else None
-    )
 
 
 def software() -> str:
@@ -176,7 +169,9 @@ def _method(picture: Picture) -> Iterator[Fact]:
     listed = ", ".join(map(str, spikes[:12])) + (" and more" if len(spikes) > 12 else "")
     yield Fact(
         "Rejected",
-        f"{len(spikes)} of the readings, as spikes: no. {listed}" if spikes else "None",
+        f"{len(spikes)} of the readings, as {'too weak or ' * picture.dataset.has_traces}spikes: no. {listed}"
+        if spikes
+        else "None",
         {"rejected": len(spikes)},
     )
     basis = (
@@ -197,9 +192,20 @@ def _method(picture: Picture) -> Iterator[Fact]:
         f"Estimated at {quantity(picture.error_rms, picture.unit)} rms a pixel, PSNR {result.psnr_db:.1f} dB; {caveat}",
         {"error_rms": picture.error_rms, "psnr_db": float(result.psnr_db)},
     )
+    budget = picture.error_budget
+    yield Fact(
+        "Error budget",
+        "; ".join(f"{ERROR_TERMS[name]}: {_term(rms, picture)}" for name, rms in budget.items()),
+        {f"error_{name}": rms for name, rms in budget.items()},
+    )
     findings = [finding.message for finding in result.findings]
     yield Fact("Findings", " ".join(findings) or "None", {"findings": findings})
     yield Fact("Decoded", result.text or "", {"decoded": result.text})
+
+
+def _term(rms: float, picture: Picture) -> str:
+    share = (rms / (picture.error_rms or 1)) ** 2
+    return f"{quantity(rms, picture.unit)} ({100 * share:.0f} %)" if share >= 0.005 else "negligible"
 
 
 def _corrections(picture: Picture) -> Iterator[str]:
@@ -212,6 +218,8 @@ def _corrections(picture: Picture) -> Iterator[str]:
         yield "Each trace's gain and delay taken out" if dataset.scan.plate else "Traces aligned on the surface's echo"
     if dataset.delay_s is not None:
         yield f"Detector delay of {quantity(dataset.delay_s, 's')} allowed for"
+    if picture.reconstruction.misplacement:
+        yield "Plate's offset, pitch and turn fitted to the readings"
     yield from dataset.corrections
     yield from picture.corrections
 

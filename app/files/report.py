@@ -14,7 +14,7 @@ from maskraster.app.files.access import checked_suffix, write_file
 from maskraster.app.files.colour_scale import ColourScale, value_range
 from maskraster.app.files.figures import WARNING_COLOUR, add_colour_bar, draw_image, paper_style, save_figure
 from maskraster.app.files.images import COLOUR_MAP
-from maskraster.app.files.provenance import SIMULATED, picture_facts, why_no_image
+from maskraster.app.files.provenance import SIMULATED, picture_facts
 from maskraster.app.files.typesetting import Box, draw_facts, wrapped
 from maskraster.app.files.wording import one_line
 from maskraster.app.imaging import picture_of
@@ -63,8 +63,6 @@ def save_report(picture: Picture, path: Path | str) -> None:
 def _solved_by(method: str, picture: Picture) -> Picture | str:
     """That method's picture of the same readings, or why there is none."""
     result = picture.reconstruction
-    if why_no_image(picture):
-        return ""
     if result.method == method or (method == "learned" and result.weights_version):
         return picture
     try:
@@ -79,10 +77,10 @@ def _images(picture: Picture, compared: dict[str, Picture | str]) -> Iterator[_P
     """Always three. Images of the same quantity share their colour scale."""
 
     def scale_of(shown: Picture) -> ColourScale:
-        alike = [p.image for p in (picture, *compared.values()) if isinstance(p, Picture) and p.label == shown.label]
-        return ColourScale.of(value_range(*alike), shown.label, shown.unit)
+        alike = [p.levels for p in (picture, *compared.values()) if isinstance(p, Picture) and p.label == shown.label]
+        return ColourScale.of(value_range(np.array(alike)), shown.label, shown.unit)
 
-    yield why_no_image(picture) or _Panel(f"Result: {picture.reconstruction.method}", picture.image, scale_of(picture))
+    yield _Panel(f"Result: {picture.reconstruction.method}", picture.image, scale_of(picture))
     others = {method: other for method, other in compared.items() if other is not picture}
     for method, other in others.items():
         if isinstance(other, str):
@@ -95,8 +93,6 @@ def _images(picture: Picture, compared: dict[str, Picture | str]) -> Iterator[_P
 
 
 def _uncertainty(picture: Picture) -> _Panel | str:
-    if why_no_image(picture):
-        return ""
     if picture.std is None:
         return "This method gives no uncertainty."
     levels = (0.0, value_range(picture.std)[1] or 1.0)

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QListView, QStackedWidget, QStyle, QStyledItemDele
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import Library
 from maskraster.app.desk.prompts import counted
-from maskraster.app.files.colour_scale import value_range
 from maskraster.app.files.wording import one_line
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.colour_maps import colour_table, coloured
@@ -52,9 +51,7 @@ class _Thumbnails(QStyledItemDelegate):
             painter.fillRect(cell.adjusted(2, 2, -2, -2), theme.colour("accent_wash"))
         frame = QRect(cell.left() + MARGIN, cell.top() + MARGIN, _THUMBNAIL_PX, _THUMBNAIL_PX)
         if summary and summary.thumbnail is not None:
-            image = coloured(
-                summary.thumbnail, value_range(summary.thumbnail), colour_table(self._desk.settings.colour_map)
-            )
+            image = coloured(summary.thumbnail, summary.levels, colour_table(self._desk.settings.colour_map))
             fitted = QRect(frame.topLeft(), image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio))
             fitted.moveCenter(frame.center())
             painter.drawImage(fitted, image)

@@ -1,6 +1,7 @@
 """A time-domain scan's cube as the operator sees it: the right way up, with labels and units."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import cos, radians
 
@@ -15,7 +16,9 @@ from maskraster.config.calibration import Calibration
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated
 from maskraster.config.tds import SpectrometerSettings
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import Floats, InputError
+from maskraster.recon.diagnosis import corrected
+from maskraster.recon.measurements import Measurements
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.tds import quantities
 from maskraster.recon.tds.cube import FieldCube, Slice
@@ -38,7 +41,8 @@ def cube_of(dataset: Dataset, method: str = "auto", live: bool = False) -> "Cube
     delays_ps, readings = scan.arrays["delays_ps"], scan.usable_readings()
     if any(reading.trace is None or reading.trace.shape != delays_ps.shape for reading in readings):
         raise UserError(f"Some traces of {dataset.name or 'the scan'} do not match its time axis: it is damaged.")
-    inputs = (dataset.measurements, np.array([reading.trace for reading in readings]), delays_ps, method)
+    traces = np.array([readings[number].trace for number in dataset.measurements.numbers])
+    inputs = (dataset.measurements, traces, delays_ps, method)
     if scan.recipe.region:
         return Cube(dataset, RasterCube(*inputs, live=live))
     return Cube(dataset, MaskCube(*inputs, live=live, negative=scan.rig.geometry.polarity < 0))
@@ -52,6 +56,24 @@ def _weak_pixels(image: Floats, has_reference: bool) -> tuple[Finding, ...]:
         f"Too weak to time{where}: {count} of {image.size} pixels. They are hatched in pictures and NaN in arrays."
     )
     return (Finding("too-weak", message),)
+
+
+def corrected_traces(dataset: Dataset) -> Measurements:
+    """A time-domain scan's measurements with the corrections that the diagnosis of its traces offers.
+
+    Raises
+    ------
+    InputError
+        If it offers none.
+    """
+    *telling, last = cube_of(dataset, live=True).field.telling_readings()
+    for readings in telling:
+        with suppress(InputError):
+            mended = corrected(readings)
+            break
+    else:
+        mended = corrected(last)
+    return replace(mended, values=dataset.measurements.values[np.isin(dataset.measurements.numbers, mended.numbers)])
 
 
 @dataclass(frozen=True)

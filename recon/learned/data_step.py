@@ -12,7 +12,6 @@ from maskraster.recon.arrays import Floats
 from maskraster.recon.covariance import reading_covariance
 from maskraster.recon.linalg import conjugate_gradients, inverse_cholesky
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import Sensing, StageSensing
 from maskraster.recon.spectrum import from_cosines, to_cosines
 
 ERROR_VARIANCE = 0.2
@@ -35,7 +34,7 @@ class DataStep(ABC):
         precision = np.sum(sensing.gains / self._noise_variance) / min(sensing.count, sensing.pixels)
         self.noise = float(np.clip(precision, 1e-2, NOISE_FLOOR**-2) ** -0.5)
         """The noise that a full scan of such readings would leave in each pixel."""
-        self.coverage = np.clip(_coverage(sensing), 1e-3, 1)
+        self.coverage = np.clip(sensing.coverage, 1e-3, 1)
         """How much of each pixel is read: M/N for a plate, 0 or 1 for a focused spot."""
 
     @abstractmethod
@@ -123,11 +122,3 @@ class _Iterated(DataStep):
 def data_step(problem: Problem) -> DataStep:
     count, pixels = problem.sensing.count, problem.sensing.pixels
     return _Factorised(problem) if count**2 * max(count, pixels) <= FACTORISED_WORK else _Iterated(problem)
-
-
-def _coverage(sensing: Sensing) -> Floats:
-    if isinstance(sensing, StageSensing):
-        return sensing.adjoint(1 / np.where(sensing.uniform > 1e-6, sensing.uniform, np.inf))
-    matrix = sensing.matrix()
-    totals = np.einsum("mn,mn->m", matrix, matrix)
-    return np.einsum("m,mn,mn->n", 1 / np.where(totals > 0, totals, np.inf), matrix, matrix).reshape(sensing.shape)

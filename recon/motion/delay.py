@@ -33,7 +33,7 @@ def estimate_delay_s(path: Path, values: Floats, usable: Bools, memory: Detector
         weights = 1 / (np.percentile(misfit**2, 75) + 1e-3 * misfit.var() + misfit**2 / 4)
         slope = weights @ (gain * misfit) + delay_s / _LIKELY_DELAY_S**2
         delay_s -= float(slope / (weights @ gain**2 + 1 / _LIKELY_DELAY_S**2))
-    return delay_s
+    return max(delay_s, 0.0)  # noise can make it seem that the detector answers early
 
 
 def _meetings(path: Path, readings: Ints, filter_s: float) -> Floats:

@@ -9,7 +9,7 @@ from scipy import sparse
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.motion.memory import DetectorMemory
 from maskraster.recon.motion.profile import Profile
-from maskraster.recon.sensing import footprints_at
+from maskraster.recon.sensing import cubic_footprints
 
 _SHARES_OF_A_MOVE = np.sin(np.linspace(0, np.pi / 2, 13)) ** 2
 """Crowded towards both ends, where the speed changes."""
@@ -47,10 +47,10 @@ class Path:
         at_rest = (rests_s > 0) & (ages_s <= rests_s)
         passed = np.where(at_rest[..., None], self.positions[readings, None], passed)
         # A read-back may lie a hair past the last cell.
-        slices = footprints_at(np.clip(passed, 0, np.subtract(shape, 1)), shape).tocoo()
+        slices = cubic_footprints(np.clip(passed, 0, np.subtract(shape, 1)), shape).tocoo()
         size = (len(times_s), slices.shape[1])
         mixes = sparse.csr_array((slices.data, (slices.row // len(ages_s), slices.col)), size)
-        mixes.data[mixes.data < _NEGLIGIBLE_SHARE * len(ages_s)] = 0
+        mixes.data[np.abs(mixes.data) < _NEGLIGIBLE_SHARE * len(ages_s)] = 0
         mixes.eliminate_zeros()
         mixes.data /= np.repeat(mixes.sum(axis=1), np.diff(mixes.indptr))
         return mixes

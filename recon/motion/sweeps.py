@@ -1,4 +1,4 @@
-"""The path of a continuous scan: a net of diagonals, or rows where nearly every position is wanted.
+"""The path of a continuous scan: a net of diagonals, or rows with tie lines where nearly every position is wanted.
 
 Parallel lines fold the detail across them onto itself, and rows do so along the very axes that made objects favour.
 Crossing diagonals do not. They also drive both axes at top speed, and each crossing is a revisit.
@@ -7,6 +7,7 @@ Crossing diagonals do not. They also drive both axes at top speed, and each cros
 import numpy as np
 
 from maskraster.recon.arrays import Ints, Shape
+from maskraster.recon.orders import tie_lines
 
 SHORTEST_SWEEP = 4
 _DENSEST_NET = 0.7
@@ -56,12 +57,20 @@ def _net(shape: Shape, count: int, phase: float) -> Ints:
 
 
 def _rows(shape: Shape, lines: int) -> Ints:
-    """Down over every other row and back up over the rest, so that drift does not look like an image."""
+    """Tie lines and then rows. Further passes take columns and rows in turn, so that each crosses the last."""
+    passes = [tie_lines(shape)] if lines else []
+    for number, count in enumerate([shape[0]] * (lines // shape[0]) + [lines % shape[0]]):
+        if number % 2 and min(shape) >= 2 * SHORTEST_SWEEP:
+            passes.append(_to_and_fro(shape[::-1], round(count * shape[1] / shape[0]))[:, ::-1])
+        else:
+            passes.append(_to_and_fro(shape, count))
+    return np.vstack(passes)
+
+
+def _to_and_fro(shape: Shape, lines: int) -> Ints:
+    """Down over every other row and back up over the rest, so that neighbours are read at different times."""
     rows, cols = shape
-    visits: list[int] = []
-    for number in [rows] * (lines // rows) + [lines % rows]:
-        spaced = [int((line + 0.5) * rows / number) for line in range(number)]
-        visits += spaced[::2] + spaced[1::2][::-1]
-    across = np.tile(np.arange(cols), (len(visits), 1))
+    spaced = [int((line + 0.5) * rows / lines) for line in range(lines)]
+    across = np.tile(np.arange(cols), (lines, 1))
     across[1::2] = across[1::2, ::-1]
-    return np.c_[np.repeat(np.array(visits, int), cols), across.ravel()]
+    return np.c_[np.repeat(np.array(spaced[::2] + spaced[1::2][::-1], int), cols), across.ravel()]

@@ -1,6 +1,7 @@
 """A trace for every pixel, however it was measured."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -61,6 +62,10 @@ class FieldCube(ABC):
     @abstractmethod
     def surface(self) -> Slice:
         """When the first echo arrives, in ps."""
+
+    @abstractmethod
+    def telling_readings(self) -> Iterator[Measurements]:
+        """Numbers, one a trace, in which a fault of the scan would show. The most telling come first."""
 
     def removed_ps(self, pixels: Ints) -> Floats:
         """The delay that was taken off these pixels' traces."""

@@ -1,10 +1,12 @@
 """The cube behind traces taken through a mask: a few waveforms, each with a map that a grey solver finds."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
+from maskraster.recon.diagnosis import diagnosed_alike
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Finding, Reconstruction
@@ -66,7 +68,7 @@ class MaskCube(FieldCube):
         traces = without_baseline(traces.astype(float))
         if not traces.any():
             raise InputError("Every trace is flat. Check that the laser and the emitter's bias are on.")
-        parts, self._solved = _solve(measurements, traces, openings, method, live)
+        parts, self._solved, self._ranked = _solve(measurements, traces, openings, method, live)
         images = np.array([solved.image for solved in self._solved])
         maps = images.reshape(len(images), -1).T * (-1 if negative else 1)
 
@@ -113,6 +115,9 @@ class MaskCube(FieldCube):
     def surface(self) -> Slice:
         return self.arrival(self._surface_gate_ps)
 
+    def telling_readings(self) -> Iterator[Measurements]:
+        return (replace(self._readings[0], values=values) for values in self._ranked[: RIG_COMPONENTS + 1])
+
     def _too_weak(self, parts: np.ndarray, pixels: np.ndarray) -> Bools:
         """Where a pixel holds no signal, the errors of the maps still leave it some of every waveform."""
         at_peak = np.abs(parts[:-1, np.abs(pixels).argmax(axis=1)])
@@ -131,8 +136,8 @@ class MaskCube(FieldCube):
 
 def _solve(
     measurements: Measurements, traces: Floats, openings: Floats, method: str, live: bool
-) -> tuple[Components, list[Reconstruction]]:
-    """The components, and each one's map."""
+) -> tuple[Components, list[Reconstruction], Floats]:
+    """The components, each one's map, and their readings from the strongest down."""
     drifts = drift_curves(len(traces), measurements.times_s, measurements.segments)
     parts = decompose(traces, openings, drifts, _MOST_SHAPES_LIVE if live else _MOST_SHAPES)
     solved: dict[int, Reconstruction] = {}
@@ -151,10 +156,20 @@ def _solve(
     # Each preview splits the traces anew, so only a full solve can test its error figure on held-out readings.
     with_care = int(method == "auto" and len(traces) >= _READINGS_TO_TEST) if live else _SOLVED_WITH_CARE
     strengths = values.std(axis=1) * np.linalg.norm(parts.waveforms, axis=1)
+    strongest: Reconstruction | None = None
     for rank, index in enumerate(int(index) for index in np.argsort(-strengths) if index not in solved):
         chosen = method if rank == 0 or method in _GREY_METHODS else "auto"
-        solved[index] = reconstruct(replace(measurements, values=values[index]), chosen, live=rank >= with_care)
-    return parts, [solved[index] for index in range(len(values))]
+        readings = replace(measurements, values=values[index])
+        if strongest:
+            solved[index] = reconstruct(diagnosed_alike(readings, strongest), chosen, live=rank >= with_care)
+        else:
+            solved[index] = strongest = reconstruct(readings, chosen, live=rank >= with_care)
+    # A fault of the scan spoils every view, whichever component it rests on.
+    faults = (
+        tuple(each for each in strongest.findings if each.correctable or strongest.misplacement) if strongest else ()
+    )
+    maps = [solved[index] for index in range(len(values))]
+    return parts, [replace(each, findings=faults or each.findings) for each in maps], values[np.argsort(-strengths)]
 
 
 def _std(solved: Reconstruction) -> Floats:

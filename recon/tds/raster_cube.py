@@ -1,18 +1,20 @@
 """The cube of a raster scan: the measured traces, each moved so that the surface's echo comes at the same time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
+from maskraster.recon.measured import MEASURED
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.sensing import SpotSensing
 from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
 from maskraster.recon.tds.noise import noise_like, scatter, spread
-from maskraster.recon.tds.quantities import Quantity, Span, strength_of, time_of_flight
+from maskraster.recon.tds.quantities import Quantity, Span, gated_field, strength_of, time_of_flight
 from maskraster.recon.tds.strength import too_weak
 from maskraster.recon.tds.surface import surface_echoes
 from maskraster.recon.tds.traces import BATCH, shifted, step_of, without_baseline
@@ -68,7 +70,7 @@ class RasterCube(FieldCube):
             # Noise also moves the surface's echo, on which the traces are aligned.
             moves = quantity.of(shifted(self._noisier, -self._surface_moves[0])) - values[self._tried]
             return self._solve(values, self._inverse_to(strengths, moves), strengths > 0)
-        values = np.concatenate([quantity.of(self._aligned[batch]) for batch in self._batches]).astype(float)
+        values = self._values(quantity)
         moves = quantity.of(self._noisier) - values[self._tried]
         # Noise adds its own strength to that of a pixel with little signal.
         floor = float(np.median(quantity.of(self._noise)))
@@ -87,6 +89,13 @@ class RasterCube(FieldCube):
         values, strengths = self._timed(quantity)
         stds = self._inverse_to(strengths, quantity.of(self._noisier) - values[self._tried])
         return self._solve(values + self._removed_ps, np.hypot(stds, self._jitter_ps), strengths > 0)
+
+    def telling_readings(self) -> Iterator[Measurements]:
+        yield replace(self._measurements, values=self._values(gated_field(self.delays_ps, self.automatic_gate_ps)))
+        yield replace(self._measurements, values=self._surface_ps).take(np.flatnonzero(self._echoed))
+
+    def _values(self, quantity: Quantity) -> Floats:
+        return np.concatenate([quantity.of(self._aligned[batch]) for batch in self._batches]).astype(float)
 
     @cached_property
     def _noisier(self) -> Floats:
@@ -128,18 +137,17 @@ class RasterCube(FieldCube):
         if not usable.any():
             raise InputError("No trace holds a pulse to time. Check that the time window and the gate include it.")
         used, readings = np.flatnonzero(usable), replace(self._measurements, values=values)
+        assert isinstance(readings.sensing, SpotSensing)
         visits = np.bincount(self._pixels[used], minlength=len(self._nearest))
         blank = (visits == 0) & ~usable[self._nearest]
         has_gaps = bool(np.any((visits == 0) & ~blank))
-        # With nothing to fill in, the plainest method serves for the diagnosis.
-        method = "direct" if self._method == "auto" and not has_gaps else self._method
-        solved = reconstruct(readings.take(used), method, live=self._live)
+        solved = reconstruct(readings.take(used), self._method, live=self._live)
         # Without revisits a solver takes some of the noise for detail, whereas the traces show all of it.
         least_std = stds[self._nearest] / np.sqrt(np.maximum(visits, 1))
         assert solved.std is not None
         solved = replace(solved, std=np.maximum(solved.std, least_std.reshape(self.shape)))
         drift, rejected = np.zeros(len(values)), ~usable
-        if self._method == "auto":
+        if self._method == "auto" and readings.sensing.is_settled:
             solved = self._as_measured(solved, self._pixels[used], values[used], stds[used], has_gaps)
         else:
             drift[used], rejected[used] = solved.drift, solved.rejected
@@ -154,7 +162,11 @@ class RasterCube(FieldCube):
         visited, index, visits = np.unique(pixels, return_inverse=True, return_counts=True)
         image, std = solved.image.copy(), solved.std.copy()
         image.flat[visited] = np.bincount(index, values) / visits
-        std.flat[visited] = np.sqrt(np.bincount(index, stds**2)) / visits
+        # The traces tell their own noise, and any drift stays in the measured values.
+        noise = np.bincount(index, stds**2) / visits**2
+        causes = {name: share * solved.error_rms**2 for name, share in solved.error_shares.items()}
+        causes |= {"noise": noise.sum() / image.size, "drift": float(solved.drift.var())}
+        std.flat[visited] = np.sqrt(noise + causes["drift"] + causes["placement"])
         # A solver finds no signal in an even sample, whose measured values are a result all the same.
         findings = tuple(finding for finding in solved.findings if finding.correctable)
         noise_std = float(np.median(stds))
@@ -162,7 +174,8 @@ class RasterCube(FieldCube):
             solved,
             image=image,
             std=std,
-            method=f"measured, gaps by {solved.method}" if has_gaps else "measured",
+            error_shares={name: float(cause / (sum(causes.values()) or 1)) for name, cause in causes.items()},
+            method=f"{MEASURED}, gaps by {solved.method}" if has_gaps and solved.method != MEASURED else MEASURED,
             noise_std=noise_std,
             snr_db=float(10 * np.log10(max(np.var(values) / (noise_std**2 or np.inf) - 1, 1e-3))),
             probability=None,

@@ -86,6 +86,7 @@ def fit_smooth(readings: Measurements, others: Floats, drifts: Floats, odds_of_n
         noise_measured=len(np.unique(sensing.repeat_labels())) < count,
         drift=drifts @ weights[others.shape[1] :],
         rejected=rejected,
+        error_shares={"noise": 1.0},
     )
     return SmoothFit(reconstruction, weights[: others.shape[1]])
 

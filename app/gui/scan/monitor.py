@@ -6,7 +6,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from maskraster.app.desk.frames import Frame
-from maskraster.app.desk.layers import is_noise
 from maskraster.app.gui.plots import Plot
 from maskraster.app.gui.theme import theme
 from maskraster.app.gui.tiles import RouteMap, Tile, two_tone
@@ -88,8 +87,7 @@ class Monitor(QWidget):
 
     def _show_figures(self, frame: Frame) -> None:
         result = frame.picture.reconstruction if frame.picture else None
-        trusted = frame.picture is not None and not is_noise(frame.picture)
-        self.quality.setText(_decibels(result.psnr_db) if result and trusted else NO_VALUE)
+        self.quality.setText(_decibels(result.psnr_db) if result else NO_VALUE)
         self.snr.setText(_decibels(result.snr_db) if result else NO_VALUE)
         # A blend is named by its larger part, and in full under the pointer.
         first, *others = result.method.split() if result else [NO_VALUE]

@@ -58,7 +58,7 @@ class Viewer(Card):
         with_tip(self.method, "Reconstruct by another method")
         self.method.setFixedWidth(158)
         self.export = ExportButton(desk, self._shown)
-        self.canvas, self.message = Canvas(), Message(self._show_anyway)
+        self.canvas, self.message = Canvas(), Message()
         self.findings = ""
         """Of the image on show, in full. The line above the image has room only to point to them."""
         self.note, self.code = OneLine(role="warning"), OneLine(role="code")
@@ -154,10 +154,6 @@ class Viewer(Card):
     def _correct(self) -> None:
         if isinstance(review := self._showing.subject, Review):
             review.corrected = True
-
-    def _show_anyway(self) -> None:
-        self._showing.insists = True
-        self.redraw()
 
     def _shown(self) -> Shown:
         assert self.picture and self._showing.subject

@@ -1,0 +1,66 @@
+"""Taking the stray light of a sound rig out of the readings, where an image shows it.
+
+Light from just beyond the field stop is coded like the opposite edge of the image, and is lost where a window meets
+the frame (see `rim`). Both draw faint straight lines along the image's edges, which a full scan would reproduce.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from maskraster.recon.arrays import Floats
+from maskraster.recon.preparation import Prepared
+from maskraster.recon.rim import WATCHED_DEPTH, rim_curves
+from maskraster.recon.sensing import PlateSensing
+from maskraster.recon.trials import Trial
+
+USUAL_LINE = 0.03
+"""The contrast of such a line (rms) as a share of the image's range. One three times as strong is the sample's own."""
+_ALIKE = 6
+"""Pixels along an edge whose roughness says much the same."""
+
+
+def without_stray_light(prepared: Prepared, now: Trial) -> Prepared:
+    """Take off as much of each line as leaves the image smoothest across its edges.
+
+    Parameters
+    ----------
+    prepared, now
+        The readings, and the trial that holds their images.
+
+    Returns
+    -------
+    The readings as they were, unless they were taken through a plate.
+    """
+    problem = prepared.problem
+    sensing = problem.sensing
+    if not isinstance(sensing, PlateSensing) or min(sensing.shape) < 4 * WATCHED_DEPTH:
+        return prepared
+    image = now.enter("learned").image
+    lines, curves = _lines(sensing)
+    usual = np.hypot(USUAL_LINE * np.ptp(image), np.abs(prepared.rim_losses).max(initial=0) / 2) + 1e-12
+    roughness, causes = _roughness(image[None])[0], _roughness(lines)
+    # Reweighted least squares for the least absolute roughness, so that the sample's own edges have little say.
+    amounts = np.zeros(len(lines))
+    for _ in range(12):
+        left = np.abs(roughness - amounts @ causes)
+        weighted = causes / (_ALIKE * (left.mean() + 1e-12) * (left + 0.1 * left.mean() + 1e-12))
+        amounts = np.linalg.solve(weighted @ causes.T + np.eye(len(lines)) / usual**2, weighted @ roughness)
+    amounts *= np.exp(-((amounts / (3 * usual)) ** 4))
+    return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
+
+
+def _lines(sensing: PlateSensing) -> tuple[Floats, Floats]:
+    """Each line as an image and as readings: the four that are coded, then the four that are lost."""
+    coded = np.zeros((4, *sensing.shape))
+    coded[0, 0] = coded[1, -1] = coded[2, :, 0] = coded[3, :, -1] = 1
+    everywhere = PlateSensing.settled(sensing.plate, np.indices(sensing.shape).reshape(2, -1).T)
+    lost = rim_curves(everywhere).T
+    # The windows are about orthogonal once their mean is out, so back-projection inverts them.
+    drawn = everywhere.adjoint(lost - lost.mean(axis=1, keepdims=True)) / everywhere.gains[0]
+    return np.vstack([coded, drawn]), np.vstack([sensing.forward(coded), rim_curves(sensing).T])
+
+
+def _roughness(images: Floats) -> Floats:
+    """(images, places): second differences down and across."""
+    return np.hstack([np.diff(images, 2, axis).reshape(len(images), -1) for axis in (1, 2)])
