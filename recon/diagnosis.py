@@ -40,7 +40,8 @@ class _Fault:
     kind: str
     message: str
     mend: Callable[[Measurements], Measurements]
-    changes_predictions: bool = True
+    is_borne_out: Callable[[Prepared, Prepared], bool] = predicts_better
+    """Given the mended readings, and those before."""
 
 
 def diagnose(prepared: Prepared, now: Trial) -> Diagnosis:
@@ -111,6 +112,8 @@ def lack_of_signal(prepared: Prepared) -> tuple[Finding, ...]:
             "patterns. Choose the ones that were used."
         )
         return (Finding("wrong-plate", message),)
+    elif prepared.repeats and prepared.snr_db > 0:
+        return ()  # the repeats speak for a fine texture, and are only too few to prove it
     elif prepared.repeats:
         message = (
             "No signal: the readings differ no more between positions than at one position. Check the source, the "
@@ -138,7 +141,7 @@ def _faults(prepared: Prepared, now: Trial) -> tuple[list[_Fault], Prepared]:
         if not _is_open(name, given) or not (fault := check(given, prepared, now)):
             continue
         mended = prepare(replace(fault.mend(given), corrected=(*given.corrected, name)))
-        if not fault.changes_predictions or predicts_better(mended, prepared):
+        if fault.is_borne_out(mended, prepared):
             faults.append(fault)
             prepared, now = mended, Trial(mended.problem)
     return faults, prepared
@@ -192,7 +195,15 @@ def _clipping(measurements: Measurements, prepared: Prepared, _: Trial) -> _Faul
         f"The detector clips: {clipped.sum()} readings stop at {' or '.join(f'{limit:.6g}' for limit in limits)}. "
         "Choose a wider range, or apply the correction, which leaves them out."
     )
-    return _Fault("clipping", message, lambda readings: readings.take(np.flatnonzero(~clipped)))
+
+    def lie_beyond(mended: Prepared, _: Prepared) -> bool:
+        """The others must predict these readings past their limit. Extremes that are true are predicted short of it."""
+        image = mended.problem.in_own_units(Trial(mended.problem).enter("learned").image)
+        drift = np.interp(measurements.numbers, mended.measurements.numbers, mended.drift)
+        excess = measurements.sensing.forward(image) + drift - measurements.values
+        return bool(np.sum((excess * np.sign(measurements.values - np.mean(levels[[0, -1]])))[clipped]) > 0)
+
+    return _Fault("clipping", message, lambda readings: readings.take(np.flatnonzero(~clipped)), lie_beyond)
 
 
 def _mix_up(measurements: Measurements, prepared: Prepared, now: Trial) -> _Fault | None:
@@ -222,7 +233,7 @@ def _inversion(measurements: Measurements, prepared: Prepared, _: Trial) -> _Fau
         return replace(readings, sensing=PatternSensing(1 - readings.sensing.matrix().reshape(-1, *sensing.shape)))
 
     # A free offset predicts as well as the inversion, which wins by predicting that offset too.
-    return _Fault("inverted", message, mend, changes_predictions=False)
+    return _Fault("inverted", message, mend, lambda *_: True)
 
 
 _CHECKS = {"lag": _lag, "clipping": _clipping, "mix-up": _mix_up, "inversion": _inversion}

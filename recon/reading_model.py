@@ -113,7 +113,7 @@ class ReadingModel:
 
     def _evidence_of_a_point(self, blank: Fit) -> float:
         coverage = self._sensing.coverage
-        read = coverage >= 0.1 * np.median(coverage[coverage > 0])
+        read = coverage >= 0.3 * np.quantile(coverage[coverage > 0], 0.9)
         seen = self._sensing.adjoint(blank.weights)[read] / np.sqrt(coverage[read])
         seen -= np.median(seen)
         scores = seen / (np.median(np.abs(seen)) / 0.6745 or seen.std() or 1)

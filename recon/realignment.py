@@ -18,6 +18,7 @@ from maskraster.recon.problem import DivergedError, Problem
 from maskraster.recon.reading_model import ReadingModel
 from maskraster.recon.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH, rim_curves
 from maskraster.recon.sensing import PlateSensing
+from maskraster.recon.stray_light import overhang_cells
 from maskraster.recon.trials import Trial
 
 MISALIGNED = "misaligned"
@@ -25,8 +26,8 @@ REMAINING_CELLS = 0.4
 """The error of a fitted position. The light lost tells only the product of a part of a cell and the contrast."""
 _EVIDENCE = 10.0
 """Nats by which an overhang must beat none."""
-_HARMLESS_CELLS = 0.25
-"""Of distortion at the plate's corners. A quiet detector can show far less than matters."""
+_HARMLESS_CELLS = 0.35
+"""Of distortion at the plate's corners. With a quiet detector, a sound rig's stray light is fitted as up to 0.3."""
 _PULL = 3.0
 """Standard deviations of the misfit's slope, from which a wrong pitch or a turn is worth fitting."""
 _OFFSETS = np.stack(np.meshgrid(*2 * [np.arange(-5, 5.01, 0.25)], indexing="ij"), axis=-1).reshape(-1, 2)
@@ -93,7 +94,8 @@ def find_realignment(prepared: Prepared, now: Trial) -> Realignment | None:
         return None
     some = np.sort(np.random.default_rng(0).permutation(sensing.count)[: max(_READINGS, sensing.pixels // 5)])
     sample = measurements.take(some)
-    if prepared.overhang_evidence > _EVIDENCE / 2 and (starts := _from_lost_light(sample)):
+    loses_light = prepared.overhang_evidence > _EVIDENCE / 2 and overhang_cells(now) > SOUND_OVERHANG_CELLS
+    if loses_light and (starts := _from_lost_light(sample)):
         tried = [_focused(sample, start, _TRIAL_ROUNDS) for start in starts]
         return _focused(sample, min(tried, key=lambda guess: guess.doubt), _ROUNDS).realignment(sensing.shape)
     if _pull(prepared, now) < _PULL:
@@ -115,7 +117,7 @@ def _from_lost_light(measurements: Measurements) -> list[_Guess]:
     model = ReadingModel(measurements, with_rim=False)
     fit, _ = model.fitted(None)
     needed = max(_EVIDENCE, 0.8 * fit.gain_from(rim_curves(sensing, WATCHED_DEPTH) / model.rim_size)[0])
-    guesses, convincing = {}, False
+    guesses = {}
     for stretch in _STRETCHES:
         stretched = _Guess(np.array([0, 0, stretch, 0, 0]), 0.0).realignment(sensing.shape).misplacement
         positions = stretched.of(sensing.positions, sensing.shape)[:, None] + _OFFSETS
@@ -124,10 +126,9 @@ def _from_lost_light(measurements: Measurements) -> list[_Guess]:
         evidence = (overlap**2 / information - np.log(information)) / 2
         best = evidence.argmax()
         share, offset = -overlap[best] / information[best], _OFFSETS[best]
-        convincing |= evidence[best] > needed and abs(share) * (np.abs(offset).max() + stretch) > SOUND_OVERHANG_CELLS
         contrast = float(share * model.contrast * model.unit)
         guesses[evidence[best]] = _Guess(np.r_[offset, stretch, 0, 0], contrast)
-    return [guess for evidence, guess in guesses.items() if convincing and evidence > 0.9 * max(guesses)]
+    return [guess for evidence, guess in guesses.items() if max(guesses) > needed and evidence > 0.9 * max(guesses)]
 
 
 def _pull(prepared: Prepared, now: Trial) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.preparation import Prepared
-from maskraster.recon.rim import WATCHED_DEPTH, rim_curves
+from maskraster.recon.rim import WATCHED_DEPTH, likely_contrast, rim_curves
 from maskraster.recon.sensing import PlateSensing
 from maskraster.recon.trials import Trial
 
@@ -39,15 +39,32 @@ def without_stray_light(prepared: Prepared, now: Trial) -> Prepared:
     image = now.enter("learned").image
     lines, curves = _lines(sensing)
     usual = np.hypot(USUAL_LINE * np.ptp(image), np.abs(prepared.rim_losses).max(initial=0) / 2) + 1e-12
+    amounts = _contrasts(lines, image, usual)
+    amounts *= np.exp(-((amounts / (3 * usual)) ** 4))
+    return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
+
+
+def overhang_cells(now: Trial) -> float:
+    """How far the windows reach past the plate, by the strongest line that lost light draws in both kinds of image.
+
+    The readings' evidence cannot say: it also rises for a sample whose opposite sides differ.
+    """
+    problem = now.problem
+    assert isinstance(problem.sensing, PlateSensing)
+    lines, images = _lines(problem.sensing)[0][4:], [now.enter(method).image for method in ("learned", "wiener")]
+    contrast = min(np.abs(_contrasts(lines, image, np.ptp(image) + 1e-12)).max() for image in images)
+    return float(contrast / likely_contrast(problem.level / problem.scale, max(images[0].std(), 1)))
+
+
+def _contrasts(lines: Floats, image: Floats, usual: float) -> Floats:
+    """Reweighted least squares for the least absolute roughness, so that the sample's own edges have little say."""
     roughness, causes = _roughness(image[None])[0], _roughness(lines)
-    # Reweighted least squares for the least absolute roughness, so that the sample's own edges have little say.
     amounts = np.zeros(len(lines))
     for _ in range(12):
         left = np.abs(roughness - amounts @ causes)
         weighted = causes / (_ALIKE * (left.mean() + 1e-12) * (left + 0.1 * left.mean() + 1e-12))
         amounts = np.linalg.solve(weighted @ causes.T + np.eye(len(lines)) / usual**2, weighted @ roughness)
-    amounts *= np.exp(-((amounts / (3 * usual)) ** 4))
-    return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
+    return amounts
 
 
 def _lines(sensing: PlateSensing) -> tuple[Floats, Floats]:
