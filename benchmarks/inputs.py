@@ -18,6 +18,7 @@ from maskraster.config.recipe import Region
 from maskraster.recon.arrays import Floats, Shape
 from maskraster.recon.learned.training.scenes import draw_scene
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.sensing import PatternSensing, SpotSensing
 
 Input = tuple[Measurements, Floats]
@@ -46,18 +47,34 @@ def sample(rng: Generator, kind: str, shape: Shape) -> Floats:
     return (scene - scene.min()) / np.ptp(scene)
 
 
-def scanned(rng: Generator, kind: str, rows: int = 41, preset: str = "simulated", **recipe: Any) -> Input:
+def scanned(rng: Generator, kind: str, rows: int = 41, **recipe: Any) -> Input:
+    shape = recipe["region"].shape if "region" in recipe else (rows, rows + 2)
+    return scan_of(rng, sample(rng, kind, shape), rows, **recipe)
+
+
+def scan_of(rng: Generator, scene: Floats, rows: int = 41, preset: str = "simulated", **recipe: Any) -> Input:
     """Through the real drivers. `offset_cells` and `pitch_error` put the rig out of alignment."""
     rig = mr.load_rig(preset)
     origin_mm = rig.geometry.origin_mm + rig.plate.pitch_mm * np.asarray(recipe.pop("offset_cells", 0.0))
     scale = 1 + recipe.pop("pitch_error", 0.0)
     geometry = changed(rig.geometry, origin_mm=tuple(origin_mm), scale=(scale, scale))
     rig = changed(rig, plate=changed(rig.plate, rows=rows), geometry=geometry)
-    scene = sample(rng, kind, recipe["region"].shape if "region" in recipe else (rows, rows + 2))
     with tempfile.TemporaryDirectory() as folder:
         Image.fromarray(np.round(65535 * scene).astype(np.uint16)).save(picture := Path(folder, "scene.png"))
         scan = mr.scan(Path(folder, "run.scan"), rig, scene=picture, speed="max", seed=rng.integers(2**31), **recipe)
     return Dataset.of_scan(scan).measurements, scan.arrays["truth"]
+
+
+def true_psnr_db(image: Floats, truth: Floats) -> float:
+    """A gain and an offset are free, since a relative image claims neither."""
+    causes = np.column_stack([image.ravel() - image.mean(), np.ones(image.size)])
+    error = truth.ravel() - causes @ np.linalg.lstsq(causes, truth.ravel())[0]
+    return float(20 * np.log10(np.ptp(truth) / error.std()))
+
+
+def hope_db(result: Reconstruction, truth: Floats) -> float:
+    """By how much the stated PSNR is too hopeful."""
+    return result.psnr_db - true_psnr_db(result.image, truth)
 
 
 def square(side: int) -> Region:

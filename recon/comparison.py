@@ -4,7 +4,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.preparation import Prepared
-from maskraster.recon.trials import FLAT, Trial
+from maskraster.recon.trials import Trial
 
 _FOLDS, _MOST_HELD = 10, 400
 _GROUP = 4
@@ -46,11 +46,11 @@ def predicts_better(mended: Prepared, given: Prepared) -> bool:
 
 
 def _misses(prepared: Prepared, numbers: Ints) -> Floats:
-    """In the readings' units, by the best of a sharp, a stationary and a flat image, to favour no kind of scene."""
+    """In the readings' units, by the better of a sharp and a stationary prior, so that no kind of scene is favoured."""
     problem = prepared.problem
     held = prepared.rows[np.isin(prepared.measurements.numbers, numbers)][np.argsort(np.argsort(numbers))]
     held_out = np.isin(np.arange(problem.sensing.count), held) & problem.spare_rows
     trial = Trial(problem.take(np.flatnonzero(~held_out)))
-    images = np.array([trial.enter(method).image for method in ("learned", "wiener", FLAT)])
+    images = np.array([trial.enter(method).image for method in ("learned", "wiener")])
     misses = problem.scale * (problem.values - problem.sensing.forward(images))[:, held]
     return misses[np.abs(misses).sum(axis=1).argmin()]

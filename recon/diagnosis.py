@@ -23,7 +23,8 @@ from maskraster.recon.trials import Trial
 FEWEST_TO_DIAGNOSE = 80
 _CLEAN_SNR_DB = 22
 """A lag spoils the revisits, so where they agree this well there is none."""
-_NO_SIGNAL_LOG_ODDS = -4.0
+_NO_SIGNAL_LOG_ODDS = -7.0
+"""A fine texture, thinly sampled, looks much like noise, so only long odds are worth a finding."""
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,9 @@ def lack_of_signal(prepared: Prepared) -> tuple[Finding, ...]:
             "patterns. Choose the ones that were used."
         )
         return (Finding("wrong-plate", message),)
-    elif prepared.repeats and prepared.snr_db > 0:
-        return ()  # the repeats speak for a fine texture, and are only too few to prove it
     elif prepared.repeats:
         message = (
-            "No signal: the readings differ no more between positions than at one position. Check the source, the "
+            "No signal: the readings differ between positions no more than noise can explain. Check the source, the "
             "sample and the alignment, or average for longer."
         )
     else:
@@ -141,7 +140,7 @@ def _faults(prepared: Prepared, now: Trial) -> tuple[list[_Fault], Prepared]:
         if not _is_open(name, given) or not (fault := check(given, prepared, now)):
             continue
         mended = prepare(replace(fault.mend(given), corrected=(*given.corrected, name)))
-        if fault.is_borne_out(mended, prepared):
+        if mended.signal_log_odds > 0 and fault.is_borne_out(mended, prepared):
             faults.append(fault)
             prepared, now = mended, Trial(mended.problem)
     return faults, prepared

@@ -28,6 +28,8 @@ _EVIDENCE = 10.0
 """Nats by which an overhang must beat none."""
 _HARMLESS_CELLS = 0.35
 """Of distortion at the plate's corners. With a quiet detector, a sound rig's stray light is fitted as up to 0.3."""
+_NO_WORSE = 1.12
+"""A fit that is right only to a part of a cell may leave the image this much more doubtful."""
 _PULL = 3.0
 """Standard deviations of the misfit's slope, from which a wrong pitch or a turn is worth fitting."""
 _OFFSETS = np.stack(np.meshgrid(*2 * [np.arange(-5, 5.01, 0.25)], indexing="ij"), axis=-1).reshape(-1, 2)
@@ -97,13 +99,22 @@ def find_realignment(prepared: Prepared, now: Trial) -> Realignment | None:
     loses_light = prepared.overhang_evidence > _EVIDENCE / 2 and overhang_cells(now) > SOUND_OVERHANG_CELLS
     if loses_light and (starts := _from_lost_light(sample)):
         tried = [_focused(sample, start, _TRIAL_ROUNDS) for start in starts]
-        return _focused(sample, min(tried, key=lambda guess: guess.doubt), _ROUNDS).realignment(sensing.shape)
+        found = _focused(sample, min(tried, key=lambda guess: guess.doubt), _ROUNDS).realignment(sensing.shape)
+        mended, given = prepare(found.applied(sample)), prepare(sample)
+        # A thin frame round the sample gives the same readings as an overhang, but then the plain image is the simpler.
+        return found if _doubt(mended) < _NO_WORSE * _doubt(given) or predicts_better(mended, given) else None
     if _pull(prepared, now) < _PULL:
         return None
     found = _focused(sample, _Guess(np.zeros(len(_STEPS)), 0.0), _ROUNDS).realignment(sensing.shape)
     if replace(found.misplacement, offset=(0.0, 0.0)).worst_cells(sensing.shape) < _HARMLESS_CELLS:
         return None
     return found if predicts_better(prepare(found.applied(sample)), prepare(sample)) else None
+
+
+def _doubt(prepared: Prepared) -> float:
+    """The error that the learned prior expects of its image: the less, the more it looks like a sample."""
+    std = Trial(prepared.problem).enter("learned").std
+    return np.inf if std is None else prepared.problem.scale * float(np.sqrt(np.mean(std**2)))
 
 
 def _from_lost_light(measurements: Measurements) -> list[_Guess]:

@@ -1,3 +1,4 @@
+import re
 import threading
 from collections import Counter
 from contextlib import contextmanager
@@ -196,7 +197,9 @@ def test_the_scan_stops_at_the_quality_asked_for(path):
     scan = mr.scan(path, rig(), readings="100%", stop_at_psnr_db=20, method="bayes")
     error = mr.reconstruct(scan, "bayes").reconstruction.image - scan.arrays["truth"]
     assert len(scan.usable_readings()) < 280
-    assert 20 * np.log10(np.ptp(scan.arrays["truth"]) / error.std()) > 18
+    assert 20 * np.log10(np.ptp(scan.arrays["truth"]) / error.std()) > 20
+    least_db, estimated_db = map(float, re.findall(r"([\d.]+) dB", scan.events[-1].message))
+    assert 20 <= least_db <= estimated_db - 2.9
 
 
 def test_the_scan_stops_when_the_code_is_read(path):

@@ -157,3 +157,15 @@ def test_a_real_picture_comes_out_the_right_way_round(run, outside_data):
     assert run("scan --readings 20% --speed max -o run.scan --scene", picture)[0] == 0
     image, scene = mr.reconstruct("run.scan").image, np.asarray(Image.open(picture).convert("F").resize((43, 41)))
     assert correlation(image, scene) > 0.8 > max(correlation(image, np.flip(scene, axis)) for axis in (0, 1, None))
+
+
+def test_a_rig_out_of_alignment_is_sent_to_calibrate_and_not_to_correct(run):
+    mr.save_rig(rig("simulated", plate={"rows": 29}), "sound.toml")
+    mr.save_rig(rig("simulated", plate={"rows": 29}, geometry={"origin_mm": (-162.5, -162.5)}), "off.toml")
+    said = {}
+    for name in ("sound", "off"):
+        assert run(f"scan --rig {name}.toml --readings 30% -o {name}.scan")[0] == 0
+        said[name] = run(f"reconstruct {name}.scan -o {name}.npy")[2]
+    assert "calibrate align" in said["off"]
+    assert "calibrate align" not in said["sound"]
+    assert all("--correct" not in text and "PSNR" in text for text in said.values())

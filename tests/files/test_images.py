@@ -100,7 +100,13 @@ def test_without_a_rig_no_pixel_size_is_made_up(tmp_path):
     ],
 )
 def test_a_figure_has_axes_a_scale_bar_and_a_readable_colour_bar(tmp_path, image, caption):
-    assert {"x at the mask (mm)", "y at the mask (mm)", "2 mm", caption} <= set(svg_texts(a_picture(image), tmp_path))
+    picture = a_picture(image, error_rms=0.04 * np.ptp(image))
+    assert {"x at the mask (mm)", "y at the mask (mm)", "2 mm", caption} <= set(svg_texts(picture, tmp_path))
+
+
+def test_contrast_far_below_the_error_does_not_fill_the_colour_scale():
+    low, high = a_picture(IMAGE * 1e-9, error_rms=1e-7).levels
+    assert high - low == pytest.approx(4e-7)
 
 
 def test_a_name_stays_text_in_a_figure(tmp_path):

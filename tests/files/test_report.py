@@ -90,13 +90,20 @@ def test_the_bayes_image_stands_beside_a_learned_one_on_one_page(page_of, tmp_pa
     assert b"/Count 1 " in (tmp_path / "report.pdf").read_bytes()
 
 
-def test_readings_that_do_not_fit_get_their_reason_in_place_of_an_image(page_of, tmp_path):
-    picture = a_picture(IMAGE * 0, method="flat", findings=(Finding("no-signal", "Noise only."),))
+def test_a_finding_stands_beside_the_image(page_of, tmp_path):
+    picture = a_picture(findings=(Finding("no-signal", "Noise only. Check the source."),))
     page = page_of(picture)
-    assert not images_of(page)
-    assert page.axes[0].texts[0].get_text() == "No image. Noise only."
+    assert np.array_equal(images_of(page)["Result: bayes"].get_array().shape, IMAGE.shape)
+    assert any("Noise only." in text.get_text() for text in page.texts)
     save_picture(picture, tmp_path / "image.svg")
-    assert "No image. Noise only." in (tmp_path / "image.svg").read_text("utf-8")
+    assert "Noise only." in (tmp_path / "image.svg").read_text("utf-8")
+
+
+def test_the_report_names_each_term_of_the_error_budget(page_of):
+    picture = a_picture(error_shares={"noise": 0.25, "unread": 0.5625, "drift": 0.0625, "placement": 0.125})
+    text = " ".join(" ".join(text.get_text() for text in page_of(picture).texts).lower().split())
+    for term in ("noise: 20 nv", "not read: 30 nv", "drift that cannot be separated: 10 nv", "placement: 14"):
+        assert term in text
 
 
 def test_text_of_any_length_stays_on_the_page(page_of, tmp_path):

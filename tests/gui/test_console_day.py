@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 import scans
-from gui.driving import buttons, texts
+from gui.driving import buttons
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
@@ -215,17 +215,17 @@ def test_a_code_is_shown_as_it_decodes_with_an_offer_to_stop(open_console):
     assert read_scan(job.path).outcome == "finished" and job.status.done < job.status.total
 
 
-def test_readings_that_lag_are_explained_instead_of_shown_and_can_be_corrected(operator, tmp_path):
+def test_readings_that_lag_are_explained_beside_their_image_and_can_be_corrected(operator, tmp_path):
     rng, (rows, cols) = np.random.default_rng(0), np.indices((12, 12))
     scene, patterns = np.hypot(rows - 4, cols - 6) < 4, rng.integers(0, 2, (200, 12, 12))
     readings = np.roll((patterns * scene).sum(axis=(1, 2)), 1) + rng.normal(0, 0.05, 200)
     np.savez(tmp_path / "lagged.npz", patterns=patterns, readings=readings)
 
     operator.page.open(tmp_path / "lagged.npz")
-    operator.see("The readings do not make an image")
-    assert "lag" in texts(operator.viewer.message) and not operator.viewer.canvas.isVisible()
+    operator.see("The readings lag the positions by 1 step")
+    assert operator.viewer.canvas.isVisible()
     operator.press("Apply the correction")
-    operator.wait(operator.viewer.canvas.isVisible)
+    operator.wait(lambda: operator.viewer.picture and operator.viewer.picture.dataset.corrections)
     assert np.corrcoef(operator.viewer.picture.image.ravel(), scene.ravel())[0, 1] > 0.9
     assert not buttons(operator.console, "Apply the correction")
 

@@ -9,7 +9,7 @@ from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.plates import make_plate
-from maskraster.recon.sensing import PatternSensing, PlateSensing
+from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 
 SCENE = tool()
 SOUND = scan(SCENE, 300)
@@ -65,13 +65,41 @@ def test_readings_that_repeat_well_but_fit_no_image_are_from_other_patterns():
 def test_a_blank_scene_stays_blank(noise):
     result = reconstruct(with_values(500 + noise * np.random.default_rng(0).standard_normal(300)))
     assert [finding.kind for finding in result.findings] == ["no-signal"]
-    assert (np.ptp(result.image), result.psnr_db) == (0, 0)
+    pixel_noise = 2 / np.sqrt(SCENE.size)
+    assert np.ptp(result.image) <= noise * pixel_noise / 100
+    assert result.psnr_db == 0
 
 
-def test_auto_shows_no_image_of_mixed_up_readings_even_live():
-    readings, memory = FAULTS["lag"](), Memory()
-    *_, preview = (reconstruct(readings.take(np.arange(count)), live=True, memory=memory) for count in (50, 200))
-    assert (preview.findings[0].kind, np.ptp(preview.image)) == ("lag", 0)
+def test_a_finding_leaves_the_preview_its_image():
+    readings, memory = FAULTS["clipping"](), Memory()
+    *_, preview = (reconstruct(readings.take(np.arange(count)), live=True, memory=memory) for count in (50, 300))
+    assert [finding.kind for finding in preview.findings] == ["clipping"]
+    assert psnr(preview.image, SCENE) > 15
+
+
+def test_a_correction_is_not_advised_twice():
+    mended = corrected(FAULTS["lag"]())
+    assert kinds(replace(mended, values=np.roll(mended.values, 1))) != ["lag"]
+    assert "lag" in kinds(replace(mended, values=np.roll(mended.values, 1), corrected=()))
+
+
+def test_a_to_and_fro_raster_that_lags_by_part_of_a_pixel_is_corrected():
+    places = np.indices(SCENE.shape).transpose(1, 2, 0)
+    places[1::2] = places[1::2, ::-1]
+    sound = read(SpotSensing.settled(SCENE.shape, places.reshape(-1, 2)), SCENE, 35)
+    steps = np.arange(len(sound))
+    lagged = replace(sound, values=np.interp(steps - 1.5, steps, sound.values))
+    before, after = reconstruct(lagged), reconstruct(corrected(lagged))
+    assert [finding.kind for finding in before.findings] == ["lag"]
+    assert np.allclose(before.image, lagged.sensing.adjoint(lagged.values), atol=0.02)
+    assert not after.findings
+    assert psnr(after.image, SCENE) > 30 > psnr(before.image, SCENE) + 10
+
+
+def test_dark_pixels_that_count_no_photon_are_not_clipping():
+    sensing = SpotSensing.settled(SCENE.shape, np.indices(SCENE.shape).reshape(2, -1).T)
+    counts = np.random.default_rng(0).poisson(40 * sensing.forward(SCENE))
+    assert kinds(Measurements(sensing, 1.0 * counts)) == []
 
 
 @pytest.mark.parametrize("order", ["progressive", "raster", "random", "equal"])

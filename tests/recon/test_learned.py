@@ -242,7 +242,7 @@ def test_training_scans_span_what_the_solver_must_serve():
     snrs_db = [10 * np.log10(np.mean(scan.sensing.gains / scan.noise_variance)) for scan in scans]
     assert {type(scan.sensing) for scan in scans} == {PlateSensing, PatternSensing, SpotSensing}
     assert min(shares) < 0.015
-    assert max(shares) == 1
+    assert 1 <= max(shares) < 1.15  # tie lines come on top of a full scan
     assert min(snrs_db) < -5
     assert max(snrs_db) > 55
     assert all(np.isfinite(read(rng, scan, np.ones(scan.sensing.shape), 1)).all() for scan in scans)

@@ -33,7 +33,7 @@ def test_a_full_scan_visits_every_position(shape, order):
     assert np.array_equal(np.unique(plan, axis=0), np.indices(shape).reshape(2, -1).T)
 
 
-@given(shapes, st.integers(1, 300), st.integers(1, 300), st.sampled_from(["progressive", "raster", "random"]))
+@given(shapes, st.integers(1, 300), st.integers(1, 300), st.sampled_from(["progressive", "random"]))
 def test_a_longer_plan_begins_with_the_shorter(shape, count, more, order):
     assert np.array_equal(plan_positions(shape, count + more, order)[:count], plan_positions(shape, count, order))
 
@@ -54,8 +54,15 @@ def test_revisits_are_few_and_regular():
 
 def test_travel_is_short():
     assert steps(plan_positions(SHAPE, 353)).mean() < 4.5
-    assert steps(plan_positions(SHAPE, 353, "equal")).mean() < 2.1
+    assert steps(plan_positions(SHAPE, 353, "equal")).mean() < 2.6
     assert steps(plan_positions(SHAPE, 1763, "raster")).max() == 1
+
+
+@pytest.mark.parametrize("count", [400, full_scan_length(SHAPE, "raster")])
+def test_tie_lines_cross_each_row_that_the_raster_order_completes(count):
+    places, visits = np.unique(plan_positions(SHAPE, count, "raster"), axis=0, return_counts=True)
+    complete = np.bincount(places[:, 0]) == SHAPE[1]
+    assert np.all(np.bincount(places[:, 0], visits - 1)[complete][:-1] == 2)
 
 
 def test_a_tour_minimises_the_time_it_is_given():

@@ -7,6 +7,7 @@ from recon.synthetic import PLATE, read, scan, tool
 from maskraster.recon.arrays import InputError
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import full_scan_length, plan_positions
+from maskraster.recon.plates import make_plate
 from maskraster.recon.preparation import MAX_PATTERNS, MAX_READINGS, prepare
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 
@@ -82,7 +83,13 @@ def test_an_offset_is_told_from_the_level_where_the_patterns_differ_in_area():
 
 def test_too_many_readings_are_refused():
     repeated = PlateSensing.settled(PLATE, np.zeros((MAX_READINGS + 1, 2)))
-    different = PlateSensing.settled(PLATE, np.random.default_rng(0).random((MAX_PATTERNS + 1, 2)))
+    different = PatternSensing(np.random.default_rng(0).random((MAX_PATTERNS + 1, 2, 2)))
     for sensing, cause in ((repeated, "1 to 200,000"), (different, "different patterns")):
         with pytest.raises(InputError, match=cause):
             prepare(Measurements(sensing, np.zeros(sensing.count)))
+
+
+def test_readings_on_the_move_are_not_counted_as_different_patterns():
+    rng, plate = np.random.default_rng(0), make_plate(5)
+    sensing = PlateSensing.settled(plate, rng.random((MAX_PATTERNS + 1, 2)) * (4, 6))
+    assert prepare(read(sensing, tool(plate.shape))).problem.sensing.count > MAX_PATTERNS

@@ -7,6 +7,7 @@ from scipy import sparse
 from maskraster.recon.arrays import InputError
 from maskraster.recon.covariance import reading_covariance
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.misplacement import MisplacedPlateSensing, Misplacement
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 from maskraster.recon.spectrum import RINGS, from_cosines, part_covariances
@@ -36,6 +37,16 @@ def test_products_agree_with_the_matrix(sensing):
     assert np.allclose(sensing.adjoint(values).reshape(3, -1), values @ sensing.matrix())
     assert np.allclose(sensing.forward(images[0]), sensing.forward(images)[0])
     assert np.allclose(sensing.uniform, sensing.matrix().sum(axis=1))
+
+
+@given(st.floats(-3, 3), st.floats(-0.05, 0.05), st.floats(-0.02, 0.02))
+def test_a_misplaced_plate_has_products_that_agree_with_its_matrix(offset, stretch, turn):
+    rng, plate = np.random.default_rng(0), make_plate(11)
+    footprints = PlateSensing.settled(plate, rng.random((20, 2)) * (10, 12)).footprints
+    sensing = MisplacedPlateSensing(plate, footprints, Misplacement((offset, 0.4), (stretch, stretch), turn))
+    image, values = rng.standard_normal(plate.shape), rng.standard_normal(20)
+    assert np.allclose(sensing.forward(image), sensing.matrix() @ image.ravel())
+    assert np.allclose(sensing.adjoint(values).ravel(), values @ sensing.matrix())
 
 
 @given(sensings())

@@ -1,6 +1,7 @@
 """Whole scans on the emulated spectrometers, and what comes out of them."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import get_args
 
 import numpy as np
@@ -150,3 +151,15 @@ def test_any_typed_gate_is_a_rising_pair_or_a_user_error(typed):
     except UserError:
         return
     assert -np.inf < start <= end < np.inf
+
+
+def test_traces_that_lag_their_positions_can_be_corrected(masked):
+    readings = masked.scan.usable_readings()
+    late = [replace(now, trace=before.trace, value=before.value) for before, now in pairwise(readings)]
+    lagged = replace(masked.scan, readings=tuple(late))
+    before, after = (imaging.reconstruct(lagged, "bayes", correct=correct) for correct in (False, True))
+    assert [finding.kind for finding in before.reconstruction.findings] == ["lag"]
+    assert after.reconstruction.findings == ()
+    assert likeness(after.image, masked.scan.arrays["truth"]) > 0.9
+    with pytest.raises(InputError, match="no fault"):
+        imaging.reconstruct(masked.scan, "bayes", correct=True)

@@ -1,0 +1,146 @@
+"""Samples and rigs away from the home case: the image, its stated error and its diagnosis must all hold."""
+
+from dataclasses import replace
+
+import inputs
+import numpy as np
+import pytest
+from recon.synthetic import psnr, tool
+from scipy.linalg import hadamard
+
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.pipeline import Memory, reconstruct
+from maskraster.recon.reconstruction import ERROR_TERMS
+from maskraster.recon.sensing import PatternSensing, SpotSensing
+
+HADAMARD = hadamard(256).reshape(-1, 16, 16)
+DOWN, ACROSS = np.indices((116, 124)) / 116
+SCENES = {"gradient": DOWN / DOWN.max(), "knife edge": 1.0 * (ACROSS > 0.45), "tool": tool(DOWN.shape) / 1.5}
+BRIGHT_SWEEPS = {"preset": "simulated-bright", "motion": "continuous"}
+
+
+def scanned(scene, seed=0, **recipe):
+    return inputs.scan_of(np.random.default_rng(seed), SCENES[scene], **{"rows": 29} | recipe)
+
+
+def raster(image):
+    return Measurements(SpotSensing.settled(image.shape, np.indices(image.shape).reshape(2, -1).T), image.ravel())
+
+
+def kinds(result):
+    return [finding.kind for finding in result.findings]
+
+
+@pytest.mark.parametrize("scene", ["gradient", "knife edge"])
+@pytest.mark.parametrize(
+    "recipe", [{}, {"preset": "simulated-bright"}, {"rows": 17, "readings": "2x", **BRIGHT_SWEEPS}]
+)
+def test_a_plain_sample_on_a_sound_rig_gets_its_image_and_no_finding(scene, recipe):
+    readings, truth = scanned(scene, **recipe)
+    result = reconstruct(readings)
+    assert kinds(result) == []
+    assert inputs.true_psnr_db(result.image, truth) > 25
+
+
+def test_a_blank_sample_stays_flat_against_its_error():
+    result = reconstruct(inputs.scanned(np.random.default_rng(0), "blank", rows=29)[0])
+    assert kinds(result) == ["no-signal"]
+    assert np.ptp(result.image) < result.error_rms
+
+
+def test_a_complete_raster_keeps_its_defects_unless_a_prior_is_chosen():
+    measured = np.random.default_rng(0).normal(100, 1, (24, 24))
+    measured[[3, 11, 20], [17, 5, 9]] += (5, -8, 14)
+    result = reconstruct(raster(measured))
+    assert (result.method, kinds(result)) == ("measured", [])
+    assert np.allclose(result.image, measured, atol=0.01)
+    noisy = np.random.default_rng(0).normal(tool((24, 24)), 0.2)
+    shown, smoothed = (reconstruct(raster(noisy), method).image for method in ("auto", "wiener"))
+    assert np.std(shown - noisy) < 0.01 < 0.05 < np.std(smoothed - noisy)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_complementary_pairs_that_lose_light_give_the_smooth_scene(seed):
+    readings, truth = inputs.pairs_set(np.random.default_rng(seed), "smooth")
+    result = reconstruct(readings)
+    assert kinds(result) == []
+    assert np.corrcoef(result.image.ravel(), truth.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("by_patterns", [False, True])
+def test_noise_that_no_repeat_reveals_is_not_taken_for_detail(by_patterns):
+    truth = tool((16, 16))
+    seen = np.random.default_rng(0).normal(truth, 0.1)
+    sensing = PatternSensing(HADAMARD)
+    result = reconstruct(Measurements(sensing, sensing.forward(seen)) if by_patterns else raster(seen))
+    assert -5 < result.psnr_db - psnr(result.image, truth) < 3
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        {"order": "raster", "readings": "100%"},
+        {"region": inputs.square(24)},
+        {"rows": 17, "readings": "6x", **BRIGHT_SWEEPS},
+    ],
+)
+def test_the_stated_error_is_not_too_hopeful_for_a_scan_that_reads_everything(recipe):
+    readings, truth = scanned("tool", **recipe)
+    result = reconstruct(readings)
+    assert -7 < inputs.hope_db(result, truth) < 3
+
+
+def test_the_budget_puts_the_error_down_to_its_cause():
+    few, full = (reconstruct(scanned("tool", readings=amount)[0]).error_shares for amount in ("10%", "100%"))
+    assert list(few) == list(ERROR_TERMS)
+    assert sum(few.values()) == pytest.approx(1)
+    assert few["unread"] > 0.6
+    assert full["unread"] < 0.2
+
+
+def test_the_budget_follows_the_calibrations_own_uncertainty():
+    readings = scanned("tool", readings="50%")[0]
+    exact, rough = (reconstruct(replace(readings, placement_cells=cells), "bayes") for cells in (0.01, 0.3))
+    assert rough.error_shares["placement"] > 0.4 > exact.error_shares["placement"]
+    assert rough.psnr_db < exact.psnr_db - 2
+
+
+def test_the_budget_allows_for_drift_that_rows_without_tie_lines_hide():
+    bands = 1000 + tool((24, 24)) + np.linspace(0, 1, 24)[:, None]
+    assert reconstruct(raster(bands)).error_shares["drift"] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("few", "many"),
+    [
+        ({"readings": "20%"}, {"order": "raster", "readings": "100%"}),
+        ({"readings": "60%", **BRIGHT_SWEEPS}, {"readings": "100%", **BRIGHT_SWEEPS}),
+    ],
+)
+def test_reading_row_by_row_improves_on_fewer_scattered_readings(few, many):
+    scans = [scanned("tool", **recipe) for recipe in (few, many)]
+    before, after = (inputs.true_psnr_db(reconstruct(readings).image, truth) for readings, truth in scans)
+    assert after > before
+
+
+@pytest.mark.parametrize("error", [{"offset_cells": (2, -2)}, {"pitch_error": 0.035}])
+def test_a_rig_out_of_alignment_is_named_and_its_image_mended(error):
+    readings, truth = scanned("tool", readings="30%", **error)
+    result, unmended = reconstruct(readings), reconstruct(replace(readings, corrected=("misaligned",)))
+    assert kinds(result) == ["misaligned"]
+    assert "calibrate align" in result.findings[0].message
+    assert not result.findings[0].correctable
+    assert inputs.true_psnr_db(result.image, truth) > inputs.true_psnr_db(unmended.image, truth) + 3
+    assert inputs.hope_db(result, truth) < 3
+
+
+def test_the_preview_of_a_rig_out_of_alignment_says_so_too():
+    readings, memory = scanned("tool", readings="30%", offset_cells=(2, -2))[0], Memory()
+    counts = (100, len(readings) - 5, len(readings))
+    *_, preview = (reconstruct(readings.take(np.arange(count)), live=True, memory=memory) for count in counts)
+    assert kinds(preview) == ["misaligned"]
+
+
+def test_a_frame_round_the_sample_is_not_misalignment():
+    framed = np.pad(SCENES["tool"][4:-4, 4:-4], 4, constant_values=1)
+    assert kinds(reconstruct(inputs.scan_of(np.random.default_rng(0), framed, rows=29, readings="40%")[0])) == []
