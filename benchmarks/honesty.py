@@ -4,15 +4,18 @@ Half of the scenes are the training generator's, and half the simulator's, which
 """
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import cycle
 
 import numpy as np
 from common import PLATE, measure, scenes, unfamiliar_scene
+from inputs import hadamard_set, hope_db, pairs_set, raster_table, scanned, square, true_psnr_db
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.pipeline import Memory, reconstruct
-from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.reconstruction import CAUTION_DB, Reconstruction
 
 Scan = tuple[Ints | int, float]
 """The positions, or how many of the default order, and the SNR in dB."""
@@ -26,6 +29,20 @@ HARD: dict[str, list[Scan]] = {
     "Unfinished raster order": [(plan_positions(PLATE.shape, count, "raster"), 30) for count in (177, 353, 600)],
 }
 NINETY_PERCENT = 1.645
+_BRIGHT_SWEEPS = {"preset": "simulated-bright", "motion": "continuous"}
+WHOLE_INPUTS = {
+    "Default scan, 20 %": scanned,
+    "Default order, 100 %": partial(scanned, readings="100%"),
+    "Row by row, 100 %": partial(scanned, order="raster", readings="100%"),
+    **{f"Bright sweeps, {n}": partial(scanned, readings=n, **_BRIGHT_SWEEPS) for n in ("30%", "60%", "100%", "3x")},
+    "Focused spot, 40 %": partial(scanned, region=square(32), readings="40%"),
+    "Focused spot, 100 %": partial(scanned, region=square(32)),
+    "Raster table without repeats": partial(raster_table, to_and_fro=False),
+    "Hadamard set without repeats": hadamard_set,
+    "Complementary pairs": pairs_set,
+    "Origin 2 cells off": partial(scanned, offset_cells=(2, -2)),
+    "Pitch 2.5 % too long": partial(scanned, pitch_error=0.025),
+}
 
 
 def judged(result: Reconstruction, scene: Floats) -> tuple[float, float, float]:
@@ -50,7 +67,30 @@ def print_row(label: str, figures: list[tuple[float, float, float]]) -> None:
     print(f"| {label} | {np.median(miss):.1f} dB | {100 * edges.mean():.0f} % | {100 * background.mean():.0f} % |")
 
 
+def true_and_hoped_db(label: str, number: int) -> tuple[float, float]:
+    """The same number gives each kind of input the same sample."""
+    kind = ("edged", "textured", "edged", "smooth")[number % 4]
+    readings, truth = WHOLE_INPUTS[label](np.random.default_rng([3, number]), kind)
+    result = reconstruct(readings)
+    return true_psnr_db(result.image, truth), hope_db(result, truth)
+
+
+def whole_inputs(count: int) -> None:
+    """Scans through the drivers with the default imperfections on, and files as other programs write them."""
+    print("| Input | True PSNR, mean | Stated minus true: median | Highest |\n|---|---|---|---|")
+    hopes: list[float] = []
+    with ProcessPoolExecutor(2) as pool:
+        for label in WHOLE_INPUTS:
+            true, hoped = np.transpose(list(pool.map(true_and_hoped_db, [label] * count, range(count))))
+            print(
+                f"| {label} | {true.mean():.1f} dB | {np.median(hoped):+.1f} dB | {hoped.max():+.1f} dB |", flush=True
+            )
+            hopes += [*hoped]
+    print(f"\n{np.sum(np.greater(hopes, CAUTION_DB))} of {len(hopes)} are over {CAUTION_DB:g} dB too hopeful.\n")
+
+
 def main(count: int = 24) -> None:
+    whole_inputs(count // 3)
     rng = np.random.default_rng(2)
     chosen = scenes(count // 2, seed=2) + [unfamiliar_scene(rng, number) for number in range(count // 2)]
     print("| | Median miss of the error figure | 90 % intervals cover, edges | Background |\n|---|---|---|---|")
