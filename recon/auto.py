@@ -94,7 +94,11 @@ def by_best_blend(problem: Problem) -> Outcome:
     if (scores := validation.scores(*GREY_METHODS)) is None:
         return by_method(problem, GREY_METHODS[0])
     blend = best_blend(scores)
-    if two_level and _two_levels_win(two_level.held_out_variance, problem, validation, scores, blend):
+    if (
+        two_level
+        and not binary.leaves_grey(problem, two_level.estimate.image)
+        and _two_levels_win(two_level.held_out_variance, problem, validation, scores, blend)
+    ):
         return Outcome(two_level.estimate, {"binary": 1.0}, None)
     return Outcome(_blended(problem, blend), blend, scores)
 

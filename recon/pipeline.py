@@ -65,8 +65,9 @@ def _final(measurements: Measurements, method: str) -> Reconstruction:
         prepared = without_stray_light(prepared, now)
     sensing = prepared.problem.sensing
     as_measured = method == "auto" and is_complete_raster(sensing)
-    # A complete set keeps what may be fine detail, and its error budget allows for that being noise.
-    if method in ("auto", "learned", "bayes") and prepared.noise_is_a_guess and 60 <= sensing.count < sensing.pixels:
+    # Unless a prior is chosen, a complete set keeps what may be fine detail. The budget allows for that being noise.
+    may_smooth = method in ("learned", "bayes") or (method == "auto" and sensing.count < sensing.pixels)
+    if may_smooth and prepared.noise_is_a_guess and sensing.count >= 60:
         prepared = prepared.noisier(auto.noise_factor(prepared.problem, "learned" if method == "auto" else method))
     if prepared.problem is not now.problem:
         now = Trial(prepared.problem)

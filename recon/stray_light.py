@@ -14,8 +14,10 @@ from maskraster.recon.rim import WATCHED_DEPTH, likely_contrast, rim_curves
 from maskraster.recon.sensing import PlateSensing
 from maskraster.recon.trials import Trial
 
-USUAL_LINE = 0.03
-"""The contrast of such a line (rms) as a share of the image's range. One three times as strong is the sample's own."""
+USUAL_LINE = 0.1
+"""The contrast of such a line (rms) against the image's standard deviation."""
+_OWN_LINE = 5.0
+"""A line so many times stronger is the sample's own."""
 _ALIKE = 6
 """Pixels along an edge whose roughness says much the same."""
 
@@ -38,9 +40,10 @@ def without_stray_light(prepared: Prepared, now: Trial) -> Prepared:
         return prepared
     image = now.enter("learned").image
     lines, curves = _lines(sensing)
-    usual = np.hypot(USUAL_LINE * np.ptp(image), np.abs(prepared.rim_losses).max(initial=0) / 2) + 1e-12
-    amounts = _contrasts(lines, image, usual)
-    amounts *= np.exp(-((amounts / (3 * usual)) ** 4))
+    usual = np.hypot(USUAL_LINE * image.std(), np.abs(prepared.rim_losses).max(initial=0) / 2) + 1e-12
+    overlaps = np.tensordot(lines, lines, ((1, 2), (1, 2)))
+    strengths = overlaps @ _contrasts(lines, image, np.ptp(image) + 1e-12) / overlaps.diagonal()
+    amounts = _contrasts(lines, image, usual) * np.exp(-((strengths / (_OWN_LINE * usual)) ** 4))
     return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
 
 

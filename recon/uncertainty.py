@@ -47,7 +47,7 @@ def error_budget(outcome: Outcome, prepared: Prepared, now: Trial, factor: float
         variances = _solver_error(outcome, now, ratio, factor**2 * ratio * (1 - read_share + read))
         noise = variances * read / (1 - read_share + read)
     unread = np.maximum(variances - noise, 0)
-    if prepared.noise_is_a_guess:
+    if prepared.noise_is_a_guess and "binary" not in outcome.blend:  # which learns the noise itself
         noise = noise + noise.mean() * leverage * max(prepared.noise_ceiling - 1, 0)
     drift = factor**2 * linear.drift_variance / DRIFT_DOUBT**2 + _band_variance(prepared)
     return {
@@ -111,7 +111,7 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
         return np.zeros_like(image)
     variances = prepared.measurements.placement_cells**2 * _squared_slopes(image)
     if isinstance(prepared.problem.sensing, PlateSensing):
-        line = (USUAL_LINE * np.ptp(image) / 2) ** 2 + np.sum(prepared.rim_losses**2) / 16
+        line = (USUAL_LINE * image.std() / 2) ** 2 + np.sum(prepared.rim_losses**2) / 16
         variances[[0, -1]] += line
         variances[:, [0, -1]] += line
     return variances

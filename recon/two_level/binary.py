@@ -5,11 +5,12 @@ from contextlib import suppress
 import numpy as np
 from scipy import ndimage
 
+from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.sensing import SpotSensing
+from maskraster.recon.sensing import Sensing, SpotSensing
 from maskraster.recon.two_level.channel import Channel, Evidence
 from maskraster.recon.two_level.fit import Fit
-from maskraster.recon.two_level.offset import too_little
+from maskraster.recon.two_level.offset import too_little, uniform_readings, without_offset
 from maskraster.recon.two_level.priors import Independent, Ising
 from maskraster.recon.two_level.qr.solver import fit_code
 from maskraster.recon.two_level.vamp import Belief, escape, settle
@@ -58,6 +59,13 @@ def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:
     return Fit(Estimate(image, np.sqrt(variance), (1 + belief.spins) / 2), _held_out_variance(problem, belief))
 
 
+def leaves_grey(problem: Problem, image: Floats) -> bool:
+    """Whether what this image leaves unexplained has shapes in it. Noise has none, and further grey levels do."""
+    misfit = without_offset(problem.values - problem.sensing.forward(image), uniform_readings(problem.sensing))
+    misfit -= problem.nuisance @ np.linalg.lstsq(problem.nuisance, misfit)[0]
+    return bool(misfit.var() > _SURE * problem.values.var()) and is_clustered(problem.sensing, misfit)
+
+
 def _held_out_variance(problem: Problem, belief: Belief) -> float:
     """Holding out a spot's reading hides a whole pixel, which only its neighbours can then predict."""
     if not isinstance(problem.sensing, SpotSensing):
@@ -67,7 +75,7 @@ def _held_out_variance(problem: Problem, belief: Belief) -> float:
 
 def _best_belief(channel: Channel, first: Evidence, passes: int, least_noise: float) -> Belief:
     """The better of the priors. One that predicts the readings worse than a flat image does has diverged."""
-    start, clustered = _start(channel, first, least_noise), _is_clustered(channel)
+    start, clustered = _start(channel, first, least_noise), is_clustered(channel.sensing, channel.centred)
     for step in (0.8, 0.3):
         beliefs = []
         if clustered:
@@ -93,10 +101,10 @@ def _start(channel: Channel, first: Evidence, noise: float) -> Belief:
     return Belief(mean * flat, 0 * flat, level - half * mean, half, level * flat, variance, noise, first.surprise)
 
 
-def _is_clustered(channel: Channel) -> bool:
+def is_clustered(sensing: Sensing, values: Floats) -> bool:
     """Whether the back-projection is smoother than those of the same readings shuffled among their patterns."""
-    shuffled = np.random.default_rng(0).permuted(np.tile(channel.centred, (16, 1)), axis=1)
-    images = channel.sensing.adjoint(np.vstack([channel.centred, shuffled]))
+    shuffled = np.random.default_rng(0).permuted(np.tile(values, (16, 1)), axis=1)
+    images = sensing.adjoint(np.vstack([values, shuffled]))
     for width in (0.7, 1.8):
         energy = np.sum(ndimage.gaussian_filter(images, width, truncate=2.5, axes=(1, 2)) ** 2, axis=(1, 2))
         if energy[0] > energy[1:].mean() + 3.5 * energy[1:].std():

@@ -55,8 +55,8 @@ def test_a_complete_raster_keeps_its_defects_unless_a_prior_is_chosen():
     assert (result.method, kinds(result)) == ("measured", [])
     assert np.allclose(result.image, measured, atol=0.01)
     noisy = np.random.default_rng(0).normal(tool((24, 24)), 0.2)
-    shown, smoothed = (reconstruct(raster(noisy), method).image for method in ("auto", "wiener"))
-    assert np.std(shown - noisy) < 0.01 < 0.05 < np.std(smoothed - noisy)
+    shown, smoothed = (reconstruct(raster(noisy), method).image for method in ("auto", "learned"))
+    assert np.std(shown - noisy) < 0.001 < 0.01 < np.std(smoothed - noisy)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -74,6 +74,21 @@ def test_noise_that_no_repeat_reveals_is_not_taken_for_detail(by_patterns):
     sensing = PatternSensing(HADAMARD)
     result = reconstruct(Measurements(sensing, sensing.forward(seen)) if by_patterns else raster(seen))
     assert -5 < result.psnr_db - psnr(result.image, truth) < 3
+
+
+def test_a_faint_object_beside_a_bright_one_is_not_cut_down_to_two_levels():
+    truth = np.zeros((32, 32))
+    truth[17:28, 14:28], truth[4:14, 3:13] = 1 - 0.9 * (np.indices((11, 14)) % 6 > 2).all(axis=0), 0.3
+    sensing = PatternSensing(hadamard(1024).reshape(-1, 32, 32))
+    image = reconstruct(Measurements(sensing, sensing.forward(np.random.default_rng(0).normal(truth, 0.1)))).image
+    assert image[4:14, 3:13].mean() - image[:14, 16:].mean() == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_line_along_the_samples_edge_is_not_taken_for_stray_light():
+    scene = 0.15 * SCENES["tool"]
+    scene[4:12], scene[50:62, 40:50] = 0.3, 1
+    readings, truth = inputs.scan_of(np.random.default_rng(0), scene, 29, "simulated-bright", readings="100%")
+    assert inputs.hope_db(reconstruct(readings), truth) < 3
 
 
 @pytest.mark.parametrize(
