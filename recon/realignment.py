@@ -24,12 +24,12 @@ from maskraster.recon.trials import Trial
 MISALIGNED = "misaligned"
 REMAINING_CELLS = 0.4
 """The error of a fitted position. The light lost tells only the product of a part of a cell and the contrast."""
-_EVIDENCE = 10.0
-"""Nats by which an overhang must beat none."""
+_EVIDENCE = 5.0
+"""Nats for lines along the edges, from which an overhang is worth fitting."""
 _HARMLESS_CELLS = 0.35
 """Of distortion at the plate's corners. With a quiet detector, a sound rig's stray light is fitted as up to 0.3."""
-_NO_WORSE = 1.12
-"""A fit that is right only to a part of a cell may leave the image this much more doubtful."""
+_LEAD = 3.0
+"""Nats by which an overhang must beat any lines along the edges, to need no further test."""
 _PULL = 3.0
 """Standard deviations of the misfit's slope, from which a wrong pitch or a turn is worth fitting."""
 _OFFSETS = np.stack(np.meshgrid(*2 * [np.arange(-5, 5.01, 0.25)], indexing="ij"), axis=-1).reshape(-1, 2)
@@ -96,38 +96,33 @@ def find_realignment(prepared: Prepared, now: Trial) -> Realignment | None:
         return None
     some = np.sort(np.random.default_rng(0).permutation(sensing.count)[: max(_READINGS, sensing.pixels // 5)])
     sample = measurements.take(some)
-    loses_light = prepared.overhang_evidence > _EVIDENCE / 2 and overhang_cells(now) > SOUND_OVERHANG_CELLS
-    if loses_light and (starts := _from_lost_light(sample)):
-        tried = [_focused(sample, start, _TRIAL_ROUNDS) for start in starts]
-        found = _focused(sample, min(tried, key=lambda guess: guess.doubt), _ROUNDS).realignment(sensing.shape)
-        mended, given = prepare(found.applied(sample)), prepare(sample)
-        # A thin frame round the sample gives the same readings as an overhang, but then the plain image is the simpler.
-        return found if _doubt(mended) < _NO_WORSE * _doubt(given) or predicts_better(mended, given) else None
-    if _pull(prepared, now) < _PULL:
+    starts, lead = [_Guess(np.zeros(len(_STEPS)), 0.0)], -np.inf
+    if prepared.overhang_evidence > _EVIDENCE and overhang_cells(now) > SOUND_OVERHANG_CELLS:
+        starts, lead = _from_lost_light(sample)
+    elif _pull(prepared, now) < _PULL:
         return None
-    found = _focused(sample, _Guess(np.zeros(len(_STEPS)), 0.0), _ROUNDS).realignment(sensing.shape)
-    if replace(found.misplacement, offset=(0.0, 0.0)).worst_cells(sensing.shape) < _HARMLESS_CELLS:
+    if len(starts) > 1:
+        starts = [min((_focused(sample, start, _TRIAL_ROUNDS) for start in starts), key=lambda guess: guess.doubt)]
+    found = _focused(sample, starts[0], _ROUNDS).realignment(sensing.shape)
+    # A thin frame round the sample gives much the same readings as an overhang, but free lines explain it as well.
+    if lead > _LEAD:
+        return found
+    counted = found.misplacement if lead > -np.inf else replace(found.misplacement, offset=(0.0, 0.0))
+    if counted.worst_cells(sensing.shape) < _HARMLESS_CELLS:
         return None
     return found if predicts_better(prepare(found.applied(sample)), prepare(sample)) else None
 
 
-def _doubt(prepared: Prepared) -> float:
-    """The error that the learned prior expects of its image: the less, the more it looks like a sample."""
-    std = Trial(prepared.problem).enter("learned").std
-    return np.inf if std is None else prepared.problem.scale * float(np.sqrt(np.mean(std**2)))
-
-
-def _from_lost_light(measurements: Measurements) -> list[_Guess]:
+def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:
     """For each of a few pitches, the most probable offset under a contrast of the likely size.
 
-    There are none unless one explains the losses about as well as any lines along the edges would. Lines that no
-    overhang explains, such as a frame round the sample, belong in the image.
+    Also returns the nats by which the best of them beats any lines along the edges, such as a frame would draw.
     """
     sensing = measurements.sensing
     assert isinstance(sensing, PlateSensing)
     model = ReadingModel(measurements, with_rim=False)
     fit, _ = model.fitted(None)
-    needed = max(_EVIDENCE, 0.8 * fit.gain_from(rim_curves(sensing, WATCHED_DEPTH) / model.rim_size)[0])
+    of_lines = fit.gain_from(rim_curves(sensing, WATCHED_DEPTH) / model.rim_size)[0]
     guesses = {}
     for stretch in _STRETCHES:
         stretched = _Guess(np.array([0, 0, stretch, 0, 0]), 0.0).realignment(sensing.shape).misplacement
@@ -139,7 +134,8 @@ def _from_lost_light(measurements: Measurements) -> list[_Guess]:
         share, offset = -overlap[best] / information[best], _OFFSETS[best]
         contrast = float(share * model.contrast * model.unit)
         guesses[evidence[best]] = _Guess(np.r_[offset, stretch, 0, 0], contrast)
-    return [guess for evidence, guess in guesses.items() if max(guesses) > needed and evidence > 0.9 * max(guesses)]
+    most = max(guesses)
+    return [guess for evidence, guess in guesses.items() if most - evidence <= 0.1 * abs(most)], most - of_lines
 
 
 def _pull(prepared: Prepared, now: Trial) -> float:

@@ -48,15 +48,16 @@ def without_stray_light(prepared: Prepared, now: Trial) -> Prepared:
 
 
 def overhang_cells(now: Trial) -> float:
-    """How far the windows reach past the plate, by the strongest line that lost light draws in both kinds of image.
+    """How far the windows reach past the plate, by the strongest line that lost light draws in the sharp image.
 
     The readings' evidence cannot say: it also rises for a sample whose opposite sides differ.
     """
-    problem = now.problem
+    problem, image = now.problem, now.enter("learned").image
     assert isinstance(problem.sensing, PlateSensing)
-    lines, images = _lines(problem.sensing)[0][4:], [now.enter(method).image for method in ("learned", "wiener")]
-    contrast = min(np.abs(_contrasts(lines, image, np.ptp(image) + 1e-12)).max() for image in images)
-    return float(contrast / likely_contrast(problem.level / problem.scale, max(images[0].std(), 1)))
+    lines, curves = (each[4:] for each in _lines(problem.sensing))
+    undrawn = np.linalg.lstsq(curves.T, problem.values - problem.sensing.forward(image))[0]
+    contrasts = _contrasts(lines, image, np.ptp(image) + 1e-12) + undrawn
+    return float(np.abs(contrasts).max() / likely_contrast(problem.level / problem.scale, max(image.std(), 1)))
 
 
 def _contrasts(lines: Floats, image: Floats, usual: float) -> Floats:
