@@ -154,7 +154,7 @@ def _misaligned(realignment: Realignment) -> Finding:
     errors += [f"it is turned by {abs(np.degrees(turn)):.1f}°"] * int(abs(turn) > 0.008)
     message = (
         f"The rig seems out of alignment: {', and '.join(errors)}. The image allows for that, but less exactly than "
-        "an aligned rig would. Check the plate's pitch, and run `maskraster calibrate align`."
+        "an aligned rig would. Check the plate's pitch, and align the rig: maskraster calibrate align."
     )
     return Finding(MISALIGNED, message)
 
