@@ -11,9 +11,9 @@ import numpy as np
 from common import PLATE, psnr
 
 from maskraster.app import load_rig, reconstruct, scan
+from maskraster.app.calibration.catalogue import calibrate
 from maskraster.app.calibration.noise import NoiseProposal
-from maskraster.app.calibration.scripting import calibrate
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Scan
 from maskraster.app.mistakes import MISTAKES
 from maskraster.config.model import changed, validated

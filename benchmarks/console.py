@@ -23,7 +23,7 @@ import psutil
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from maskraster.app.desk.exports import FIGURE, REPORT, Export, export
+from maskraster.app.export.formats import FIGURE, REPORT, Export, export
 from maskraster.app.gui.application import open_console
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
@@ -109,7 +109,7 @@ class Session:
             "open, to a first image", lambda: page.open(path), lambda: viewer.picture and viewer.picture is not opened
         )
         self.time("... to the final image", lambda: None, self.at_rest)
-        self.time("another method (bayes)", lambda: setattr(page.showing.subject, "method", "bayes"), self.at_rest)
+        self.time("another method (bayes)", lambda: setattr(page.viewed.subject, "method", "bayes"), self.at_rest)
         self.time("show the truth beside it", viewer.canvas.toggles["Truth"].click)
         for index in (1, 2, 3, 0):
             tabs = page.side.tabs

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from maskraster.app import Options, ScanJob, load_rig, read_scan
-from maskraster.app.acquisition.opening import OpenScan, open_new
-from maskraster.app.dataset import Dataset
+from maskraster.app.acquisition.scan_setup import OpenScan, open_new
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.rigs import preset_names
 from maskraster.app.files.scan import Scan
 from maskraster.config.model import changed, validated

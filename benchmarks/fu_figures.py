@@ -8,14 +8,14 @@ import numpy as np
 from figures import save, show
 from matplotlib.figure import Figure
 
-from maskraster.recon import tv
 from maskraster.recon.arrays import Floats
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.plates import make_plate
-from maskraster.recon.preparation import prepare
+from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing
+from maskraster.recon.solvers import tv
 from maskraster.recon.two_level import binary, gamp_vb, preset_map
 
 PLATE = make_plate(29)

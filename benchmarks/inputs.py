@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.linalg import hadamard
 
 import maskraster.app as mr
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.config.model import changed
 from maskraster.config.recipe import Region
 from maskraster.recon.arrays import Floats, Shape

@@ -8,14 +8,14 @@ from collections.abc import Callable
 import numpy as np
 from common import PLATE, PeerTV, measure, psnr, scenes, seconds
 
-from maskraster.recon import bayes
 from maskraster.recon.arrays import Floats
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.plates import make_plate
-from maskraster.recon.preparation import prepare
+from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.problem import Problem
+from maskraster.recon.solvers import bayes
 
 
 def dense_bayes(problem: Problem) -> Floats:

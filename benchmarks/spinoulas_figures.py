@@ -15,14 +15,14 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from maskraster import app
-from maskraster.app.dataset import Dataset
-from maskraster.recon import bayes
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.recon.adaptive import most_uncertain
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import equal_spacing_below, full_scan_length, plan_positions
-from maskraster.recon.preparation import prepare
+from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.sensing import PlateSensing, StageSensing
+from maskraster.recon.solvers import bayes
 from maskraster.simulators.scenes import load_scene
 
 Reader = Callable[[Ints], Measurements]

@@ -12,7 +12,7 @@ from scipy import ndimage
 from maskraster.recon.arrays import Floats, Shape
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import make_plate
-from maskraster.recon.preparation import prepare
+from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.two_level import binary
 
 FINE = 10

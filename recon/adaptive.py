@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from maskraster.recon import bayes
 from maskraster.recon.arrays import InputError, Ints
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.posterior import Posterior
-from maskraster.recon.preparation import prepare
+from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.sensing import AlignedSensing
+from maskraster.recon.solvers import bayes
+from maskraster.recon.solvers.posterior import Posterior
 from maskraster.recon.threads import one_blas_thread
 
 _SAMPLE_PIXELS = 900_000

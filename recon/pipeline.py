@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from maskraster.recon import auto
 from maskraster.recon.diagnosis import Diagnosis, diagnose, lack_of_signal
-from maskraster.recon.measured import MEASURED, is_complete_raster
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.methods import METHODS, check_method
-from maskraster.recon.preparation import Prepared, prepare
+from maskraster.recon.preprocessing.preparation import Prepared, prepare
+from maskraster.recon.preprocessing.stray_light import without_stray_light
 from maskraster.recon.preview import Memory
 from maskraster.recon.reconstruction import Reconstruction
-from maskraster.recon.stray_light import without_stray_light
+from maskraster.recon.solvers import METHODS, check_method
+from maskraster.recon.solvers.measured import MEASURED, is_complete_raster
 from maskraster.recon.threads import one_blas_thread
-from maskraster.recon.trials import Trial
-from maskraster.recon.uncertainty import WIDENING, error_budget, range_clear_of_noise
+from maskraster.recon.validation import selection
+from maskraster.recon.validation.folds import Fold
+from maskraster.recon.validation.uncertainty import WIDENING, error_budget, range_clear_of_noise
 
 __all__ = ["METHODS", "Memory", "reconstruct"]
 
@@ -57,7 +57,7 @@ def reconstruct(
 
 def _final(measurements: Measurements, method: str) -> Reconstruction:
     prepared = prepare(measurements)
-    now = Trial(prepared.problem)
+    now = Fold(prepared.problem)
     diagnosis = diagnose(prepared, now)
     if diagnosis.realignment:
         prepared = prepare(diagnosis.realignment.applied(measurements))
@@ -68,25 +68,25 @@ def _final(measurements: Measurements, method: str) -> Reconstruction:
     # Unless a prior is chosen, a complete set keeps what may be fine detail. The budget allows for that being noise.
     may_smooth = method in ("learned", "bayes") or (method == "auto" and sensing.count < sensing.pixels)
     if may_smooth and prepared.noise_is_a_guess and sensing.count >= 60:
-        prepared = prepared.noisier(auto.noise_factor(prepared.problem, "learned" if method == "auto" else method))
+        prepared = prepared.noisier(selection.noise_factor(prepared.problem, "learned" if method == "auto" else method))
     if prepared.problem is not now.problem:
-        now = Trial(prepared.problem)
+        now = Fold(prepared.problem)
     if as_measured:
-        outcome = auto.as_measured(now)
+        outcome = selection.as_measured(now)
     else:
-        outcome = auto.by_best_blend(now.problem) if method == "auto" else auto.by_method(now.problem, method)
+        outcome = selection.by_best_blend(now.problem) if method == "auto" else selection.by_method(now.problem, method)
     return _stated(outcome, prepared, diagnosis, now, 1.0)
 
 
 def _preview(measurements: Measurements, method: str, memory: Memory) -> Reconstruction:
     prepared, now, diagnosis = memory.advance(measurements, method)
     if method == "auto" and is_complete_raster(now.problem.sensing):
-        return _stated(auto.as_measured(now, live=True), prepared, diagnosis, now, 1.0)
+        return _stated(selection.as_measured(now, live=True), prepared, diagnosis, now, 1.0)
     return _stated(memory.preview(prepared, now), prepared, diagnosis, *memory.recent(now))
 
 
 def _stated(
-    outcome: auto.Outcome, prepared: Prepared, diagnosis: Diagnosis, basis: Trial, factor: float
+    outcome: selection.Outcome, prepared: Prepared, diagnosis: Diagnosis, basis: Fold, factor: float
 ) -> Reconstruction:
     """The image in its own units, with all that is to be said of it."""
     problem, estimate = prepared.problem, outcome.estimate
@@ -101,7 +101,7 @@ def _stated(
     contrast = chance * problem.scale * range_clear_of_noise(estimate.image, float(np.sqrt(terms["noise"].mean())))
     return Reconstruction(
         image=problem.in_own_units(chance * estimate.image),
-        method=auto.name_of(outcome.blend),
+        method=selection.name_of(outcome.blend),
         std=WIDENING * np.sqrt(variances),
         noise_std=prepared.noise_std,
         snr_db=prepared.snr_db,

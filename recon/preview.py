@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from maskraster.recon import methods
+from maskraster.recon import solvers
 from maskraster.recon.arrays import Floats
-from maskraster.recon.auto import GREY_METHODS, Outcome, decoded, needs_trial
-from maskraster.recon.diagnosis import FEWEST_TO_DIAGNOSE, Diagnosis, diagnose
+from maskraster.recon.diagnosis import READINGS_TO_DIAGNOSE, Diagnosis, diagnose
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.preparation import Prepared, prepare
+from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.trials import ENOUGH, FEWEST_READINGS, FLAT, Scores, Trial
+from maskraster.recon.validation.folds import ENOUGH, FLAT, READINGS_TO_VALIDATE, Fold, Scores
+from maskraster.recon.validation.selection import GREY_METHODS, Outcome, decoded, needs_trial
 
 TRIAL_GROWTH = 0.08
 """A trial is scored once the scan has grown by this share."""
@@ -32,15 +32,15 @@ class Memory:
         self._values: Floats = np.empty(0)
         self._leader = GREY_METHODS[0] if method == "auto" else method
         self._prepared: Prepared | None = None
-        self._trial: Trial | None = None
+        self._trial: Fold | None = None
         self._trial_count, self._look_for_code_at = 0, 0.0
-        self._last: Trial | None = None
+        self._last: Fold | None = None
         self._text: str | None = None
         self._scores: Scores | None = None
         self._diagnosis = Diagnosis()
-        self._diagnose_at: float = FEWEST_TO_DIAGNOSE
+        self._diagnose_at: float = READINGS_TO_DIAGNOSE
 
-    def advance(self, measurements: Measurements, method: str) -> tuple[Prepared, Trial, Diagnosis]:
+    def advance(self, measurements: Measurements, method: str) -> tuple[Prepared, Fold, Diagnosis]:
         """Take in the readings so far. They are diagnosed only now and then, and never for the first preview."""
         grown = np.array_equal(measurements.values[: len(self._values)], self._values)
         same_image = not self._prepared or self._prepared.problem.sensing.shape == measurements.sensing.shape
@@ -50,37 +50,37 @@ class Memory:
         now = None
         if start and len(measurements) >= self._diagnose_at:
             self._prepared = prepare(measurements, None if self._diagnosis.realignment else start)
-            self._diagnosis = diagnose(self._prepared, now := Trial(self._prepared.problem))
+            self._diagnosis = diagnose(self._prepared, now := Fold(self._prepared.problem))
             self._diagnose_at = 1.5 * len(measurements)
         if (realignment := self._diagnosis.realignment) or not (now and self._prepared):
             self._prepared = prepare(realignment.applied(measurements) if realignment else measurements, start)
-            now = Trial(self._prepared.problem)
+            now = Fold(self._prepared.problem)
         return self._prepared, now, self._diagnosis
 
-    def preview(self, prepared: Prepared, now: Trial) -> Outcome:
+    def preview(self, prepared: Prepared, now: Fold) -> Outcome:
         self._advance_trial(prepared)
         estimate = self._solve(now)
         now.estimates[self._leader], self._text = estimate, estimate.text
         self._last = now
-        if self._trial is None and len(self._values) >= FEWEST_READINGS:
+        if self._trial is None and len(self._values) >= READINGS_TO_VALIDATE:
             self._trial, self._trial_count = now, len(self._values)
         return Outcome(estimate, {self._leader: 1.0}, self._scores if needs_trial(self._leader) else None)
 
-    def recent(self, now: Trial) -> tuple[Trial, float]:
+    def recent(self, now: Fold) -> tuple[Fold, float]:
         """A trial whose `wiener` error may stand in for the present one, to save a solve, and the factor on it."""
         share = self._trial_count / len(self._values)
         if self._trial and share > 1 - 2 * TRIAL_GROWTH and needs_trial(self._leader):
             return self._trial, np.sqrt(share) * self._trial.problem.scale / now.problem.scale
         return now, 1.0
 
-    def _solve(self, now: Trial) -> Estimate:
+    def _solve(self, now: Fold) -> Estimate:
         if self._method == "auto" and self._leader != "binary" and len(self._values) >= self._look_for_code_at:
             self._look_for_code_at = (1 + SMALL_GROWTH) * len(self._values)
             if code := decoded(now.problem, live=True):
                 self._leader = "binary"
                 return code
         try:
-            return methods.solve(self._leader, replace(now.problem, earlier=self._earlier(now.problem)), live=True)
+            return solvers.solve(self._leader, replace(now.problem, earlier=self._earlier(now.problem)), live=True)
         except DivergedError:
             if self._method != "auto" or self._leader == GREY_METHODS[0]:
                 raise
@@ -106,7 +106,7 @@ class Memory:
                 trial.enter(challenger)
             scores = trial.scores(prepared.problem, held)
             # Old scores would judge a poorer image than today's.
-            kept = np.clip(trial.problem.sensing.count // 4, 2 * FEWEST_READINGS, ENOUGH) * min(scores.alike, 2)
+            kept = np.clip(trial.problem.sensing.count // 4, 2 * READINGS_TO_VALIDATE, ENOUGH) * min(scores.alike, 2)
             self._scores = (self._scores.then(scores) if self._scores else scores).newest(max(kept, len(scores)))
             self._trial = None
             if self._method == "auto" and self._text is None:
@@ -114,8 +114,10 @@ class Memory:
 
 
 def _clear_winner(scores: Scores, leader: str) -> str:
-    squares = {method: misses**2 for method, misses in scores.misses.items() if method != FLAT}
+    squares = {method: residuals**2 for method, residuals in scores.residuals.items() if method != FLAT}
     best = min(squares, key=lambda method: squares[method].mean())
     lead = squares[leader] - squares[best]
-    clear = scores.independent >= 2 * FEWEST_READINGS and lead.mean() > SURE * lead.std() / np.sqrt(scores.independent)
+    clear = scores.independent >= 2 * READINGS_TO_VALIDATE and lead.mean() > SURE * lead.std() / np.sqrt(
+        scores.independent
+    )
     return best if clear and lead.mean() > 0.15 * squares[leader].mean() else leader

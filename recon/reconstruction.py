@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from maskraster.recon.arrays import Bools, Floats
-from maskraster.recon.misplacement import Misplacement
+from maskraster.recon.sensing.misplacement import Misplacement
 
 ERROR_TERMS = {
     "noise": "Noise",

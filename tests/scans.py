@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from maskraster.app import Options, ScanJob, load_rig
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.config.model import validated
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maskraster.app.files.home import exclusive
+from maskraster.app.common.home import exclusive
 from maskraster.app.files.rigs import plate_of
 from maskraster.config.clock import Clock, WallClock
 from maskraster.config.errors import UserError

@@ -14,12 +14,12 @@ from maskraster.app.acquisition.recovery import Recovery
 from maskraster.app.acquisition.rereading import SignalError
 from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.acquisition.sweeper import Sweeper
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Reading
 from maskraster.app.files.scan_writer import ScanWriter, StorageError
-from maskraster.app.imaging import picture_of
+from maskraster.app.pipeline import picture_of
 from maskraster.drivers.errors import DeviceError, HaltedError
-from maskraster.recon.motion.sweeps import SHORTEST_SWEEP, split_into_sweeps
+from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, split_into_sweeps
 
 _TRIES_AT_A_POSITION = 2
 _FLAGGED_POSITIONS_IN_A_ROW = 3
@@ -39,7 +39,7 @@ class Engine:
     ) -> None:
         self._writer, self._scan, self._planner, self._control = writer, writer.scan, planner, control
         self._positioner = Positioner(devices, self._scan.recipe.region, control.halted)
-        self._stepper = Stepper(devices, self._positioner, control, writer, planner.pace)
+        self._stepper = Stepper(devices, self._positioner, control, writer, planner.timing)
         self._recovery = Recovery(self._stepper, may_home)
         self._between_readings = between_readings
         self._clock_started = False
@@ -51,7 +51,7 @@ class Engine:
 
     def run(self) -> State:
         """Scan to the end, or until told to stop. Returns how it ended."""
-        if self._scan.recipe.motion == "continuous" and (reason := self._stepper.pace.why_not_sweep):
+        if self._scan.recipe.motion == "continuous" and (reason := self._stepper.timing.why_not_sweep):
             self._writer.log("stepping", f"{reason}, so this scan stops at each position.")
         fault: DeviceError | StorageError | SignalError | None = None
         while True:
@@ -115,7 +115,7 @@ class Engine:
             self._recovery.check_for_slip(only_if_suspect=True)
 
     def _next_sweep(self) -> list[int]:
-        if not self._stepper.pace.sweeps:
+        if not self._stepper.timing.sweeps:
             return []
         ahead = islice(self._pending, max(self._scan.shape))
         steps = list(takewhile(lambda step: step not in self._flagged_in_a_sweep, ahead))

@@ -1,12 +1,12 @@
 """The recipe's reasons to end a scan before its plan does."""
 
 from maskraster.app.acquisition.live import Progress
-from maskraster.app.picture import Picture
+from maskraster.app.imaging.picture import Picture
 from maskraster.config.recipe import Recipe
-from maskraster.recon.convergence import no_longer_improves
 from maskraster.recon.reconstruction import CAUTION_DB
+from maskraster.recon.validation.convergence import no_longer_improves
 
-_FEWEST_READINGS = 40
+_READINGS_TO_STOP = 40
 """Before so many, an error estimate is too rough to act on."""
 
 
@@ -18,7 +18,7 @@ def goal_reached(recipe: Recipe, picture: Picture, history: list[Progress]) -> s
     result = picture.reconstruction
     if recipe.stop_when_decoded and result.text is not None:
         return "The code was read."
-    if history[-1].readings < _FEWEST_READINGS or result.findings:
+    if history[-1].readings < _READINGS_TO_STOP or result.findings:
         return None
     if recipe.stop_at_psnr_db:
         # Over the last tenth of the readings, so that one lucky estimate ends nothing.

@@ -16,12 +16,12 @@ from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.engine import Engine
 from maskraster.app.acquisition.goals import goal_reached, has_goal
 from maskraster.app.acquisition.live import LiveWorker
-from maskraster.app.acquisition.opening import AlreadyCompleteError, OpenScan, open_existing, open_new
+from maskraster.app.acquisition.scan_setup import AlreadyCompleteError, OpenScan, open_existing, open_new
 from maskraster.app.acquisition.switching import quick_switching
 from maskraster.app.files.scan import Reading, Scan
 from maskraster.app.files.scan_writer import ScanWriter
+from maskraster.app.imaging.picture import Picture
 from maskraster.app.mistakes import MISTAKES
-from maskraster.app.picture import Picture
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import Detector

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Scan
-from maskraster.app.imaging import picture_of
-from maskraster.app.picture import Picture
+from maskraster.app.imaging.picture import Picture
+from maskraster.app.pipeline import picture_of
 from maskraster.recon.pipeline import Memory
 
-_FEWEST_READINGS = 4
+READINGS_TO_PREVIEW = 4
 _SHORTEST_REST_S = 0.05
 _log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class LiveWorker:
                     return
                 self._stale, self._busy = False, True
             started = time.perf_counter()
-            if len((scan := self._snapshot()).readings) >= _FEWEST_READINGS:
+            if len((scan := self._snapshot()).readings) >= READINGS_TO_PREVIEW:
                 self.update(scan, live=True)
             with self._changed:
                 self._busy = False

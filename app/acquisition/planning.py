@@ -5,19 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from maskraster.app.acquisition import alignment
-from maskraster.app.acquisition.pace import Pace
-from maskraster.app.positions import count_readings
+from maskraster.app.acquisition import slip_check
+from maskraster.app.acquisition.positions import count_readings
+from maskraster.app.acquisition.timing import Timing
 from maskraster.config.recipe import MAX_READINGS, Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
 from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
-from maskraster.recon.motion.sweeps import SHORTEST_SWEEP, plan_sweeps, split_into_sweeps
 from maskraster.recon.orders import equal_spacing_below, interleaved_tour, plan_positions, reference_position
+from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, plan_sweeps, split_into_sweeps
+from maskraster.recon.orders.tours import short_tour
 from maskraster.recon.plates import check_size
-from maskraster.recon.tours import short_tour
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Planner:
     detector: DetectorInfo
 
     @cached_property
-    def pace(self) -> Pace:
-        return Pace(self.rig, self.recipe, self.stage, self.detector)
+    def timing(self) -> Timing:
+        return Timing(self.rig, self.recipe, self.stage, self.detector)
 
     @property
     def adaptive(self) -> bool:
@@ -57,7 +57,7 @@ class Planner:
 
     def extended(self, positions: Ints, count: int) -> Ints:
         """The plan so far, followed by what a plan of `count` would add to it."""
-        if self.pace.sweeps:
+        if self.timing.sweeps:
             return np.vstack([positions, plan_sweeps(self.shape, count - len(positions), positions)])
         longer = self._positions(count)
         if np.array_equal(longer[: len(positions)], positions):
@@ -72,24 +72,24 @@ class Planner:
 
     def step_times_s(self, positions: Ints, count: int) -> Floats:
         """The time for each of `count` readings. Those not chosen yet get the time of a likely move."""
-        pace, pixels, unchosen = self.pace, self.shape[0] * self.shape[1], count - len(positions)
+        timing, pixels, unchosen = self.timing, self.shape[0] * self.shape[1], count - len(positions)
         one_by_one = self.recipe.order == "adaptive-sequential"
         apart = np.sqrt(pixels) * (0.47 if one_by_one else 0.75 / np.sqrt(max(unchosen, 1)))
         cells = np.r_[np.abs(np.diff(positions, axis=0, prepend=positions[:1])).max(axis=1), np.full(unchosen, apart)]
-        times_s = self._travel_s(cells) + pace.rest_s + self.detector.reading_s
+        times_s = self._travel_s(cells) + timing.rest_s + self.detector.reading_s
         times_s[: len(positions)] += (positions == reference_position(self.shape)).all(axis=1) * (
-            pace.full_rest_s - pace.rest_s
+            timing.full_rest_s - timing.rest_s
         )
-        for sweep in split_into_sweeps(positions) if pace.sweeps else ():
+        for sweep in split_into_sweeps(positions) if timing.sweeps else ():
             if (length := sweep.stop - sweep.start) >= SHORTEST_SWEEP:
-                times_s[sweep][1:] = np.diff(pace.sweep.time_at(np.arange(length), length - 1))
+                times_s[sweep][1:] = np.diff(timing.sweep.time_at(np.arange(length), length - 1))
         return times_s
 
     def _travel_s(self, cells: np.ndarray) -> np.ndarray:
-        return np.asarray(travel_time_s(self.stage, cells * self.pace.pitch_mm))
+        return np.asarray(travel_time_s(self.stage, cells * self.timing.pitch_mm))
 
     def _positions(self, count: int) -> Ints:
-        if self.pace.sweeps:
+        if self.timing.sweeps:
             return plan_sweeps(self.shape, count)
         if self.adaptive:
             return interleaved_tour(equal_spacing_below(self.shape, count), self._travel_s)
@@ -99,15 +99,15 @@ class Planner:
         positions = self._positions(count)
         count = count if self.adaptive else len(positions)
         times_s = self.step_times_s(positions, count)
-        closing_check_s = self._check_s(times_s) if count >= alignment.MIN_READINGS else 0.0
+        closing_check_s = self._check_s(times_s) if count >= slip_check.READINGS_TO_CHECK else 0.0
         return Plan(positions, count, float(times_s.sum() + closing_check_s))
 
     def _check_s(self, times_s: Floats) -> float:
         """A check of the alignment most often goes to one run and reads it twice."""
-        run_s = times_s[: alignment.RUN + 1].sum()
-        if self.pace.sweeps:
-            cells = alignment.RUN + 2 * self.pace.sweep.ramp + 2
-            run_s = self.pace.sweep.time_at(cells, cells) + self._travel_s(np.array(cells)) + self.pace.rest_s
+        run_s = times_s[: slip_check.RUN + 1].sum()
+        if self.timing.sweeps:
+            cells = slip_check.RUN + 2 * self.timing.sweep.ramp + 2
+            run_s = self.timing.sweep.time_at(cells, cells) + self._travel_s(np.array(cells)) + self.timing.rest_s
         return float(2 * run_s)
 
     def _plan_lasting(self, duration_s: float) -> Plan:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from maskraster.app.acquisition import alignment
+from maskraster.app.acquisition import slip_check
 from maskraster.app.acquisition.control import Question, State
 from maskraster.app.acquisition.rereading import SignalError, read_again
 from maskraster.app.acquisition.stepper import Stepper
@@ -26,7 +26,7 @@ class Recovery:
     def __init__(self, stepper: Stepper, may_home: bool) -> None:
         self._stepper, self._devices, self._positioner = stepper, stepper.devices, stepper.positioner
         self._control, self._writer = stepper.control, stepper.writer
-        self._check = alignment.AlignmentCheck(self._read_again)
+        self._check = slip_check.AlignmentCheck(self._read_again)
         self._may_home = may_home
         self._unverified = bool(self._writer.scan.readings)
         self._lost: str | None = "The scan was interrupted." if self._unverified else None
@@ -66,7 +66,7 @@ class Recovery:
     def verify_unchanged(self) -> None:
         """After an interruption, compare the first readings and the last with how they read now."""
         indices, readings = self._comparable()
-        if self._unverified and len(readings) > alignment.RUN:
+        if self._unverified and len(readings) > slip_check.RUN:
             self._control.state = State.CHECKING
             if self._check.matches(readings, 0):
                 self._doubt(indices[self._check.start_of_mismatch(readings) :])
@@ -83,7 +83,9 @@ class Recovery:
     def check_for_slip(self, only_if_suspect: bool = False) -> None:
         """`only_if_suspect` follows a revisit, and costs no bench time unless that reads differently."""
         indices, readings = self._comparable()
-        if len(readings) < alignment.MIN_READINGS or (only_if_suspect and not alignment.revisit_is_suspect(readings)):
+        if len(readings) < slip_check.READINGS_TO_CHECK or (
+            only_if_suspect and not slip_check.revisit_is_suspect(readings)
+        ):
             return
         self._control.state = State.CHECKING
         if not self._check.matches(readings, 0):
@@ -168,7 +170,7 @@ class Recovery:
         readings = self._writer.scan.readings
         indices = [index for index, reading in enumerate(readings) if not reading.flags]
         usable = [readings[index] for index in indices]
-        if len(usable) > alignment.RUN and usable[0].trace is not None:
+        if len(usable) > slip_check.RUN and usable[0].trace is not None:
             from maskraster.app.tds.gauge import gauge_of
 
             self._gauged = gauge_of(usable)

@@ -7,7 +7,7 @@ from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.acquisition.sweeper import Sweeper
 from maskraster.app.files.scan import Flag, Reading
 from maskraster.config.errors import UserError
-from maskraster.recon.motion.sweeps import SHORTEST_SWEEP, split_into_sweeps
+from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, split_into_sweeps
 
 _TRIES = 3
 
@@ -28,7 +28,7 @@ def read_again(stepper: Stepper, run: Sequence[Reading]) -> list[Reading]:
     """New readings for all but the first of the run, which only leads in."""
     lead_in, *steps = (reading.step for reading in run if reading.step is not None)
     taken: dict[int, Reading] = {}
-    if stepper.pace.sweeps:
+    if stepper.timing.sweeps:
         for sweep in _sweeps_through(stepper, steps):
             taken |= Sweeper(stepper).sweep(sweep, check=True)
     else:
@@ -40,7 +40,7 @@ def read_again(stepper: Stepper, run: Sequence[Reading]) -> list[Reading]:
 
 def _sweeps_through(stepper: Stepper, steps: list[int]) -> list[range]:
     """The parts of the planned sweeps that pass these steps at the same speed."""
-    run_up, parts = ceil(stepper.pace.sweep.ramp) + 1, []
+    run_up, parts = ceil(stepper.timing.sweep.ramp) + 1, []
     for sweep in split_into_sweeps(stepper.plan):
         if inside := [step for step in steps if sweep.start <= step < sweep.stop]:
             parts.append(range(max(min(inside) - run_up, sweep.start), min(max(inside) + run_up + 1, sweep.stop)))

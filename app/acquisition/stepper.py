@@ -10,8 +10,8 @@ import numpy as np
 from maskraster.app.acquisition.control import Control
 from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.overnight import require_disk_space
-from maskraster.app.acquisition.pace import Pace
 from maskraster.app.acquisition.positioner import Positioner
+from maskraster.app.acquisition.timing import Timing
 from maskraster.app.files.scan import Flag, Reading
 from maskraster.app.files.scan_writer import ScanWriter
 from maskraster.config.geometry import Point
@@ -26,10 +26,10 @@ T = TypeVar("T")
 
 class Stepper:
     def __init__(
-        self, devices: Devices, positioner: Positioner, control: Control, writer: ScanWriter, pace: Pace
+        self, devices: Devices, positioner: Positioner, control: Control, writer: ScanWriter, timing: Timing
     ) -> None:
         self.devices, self.positioner, self.control, self.writer = devices, positioner, control, writer
-        self.pace, self.reference = pace, reference_position(writer.scan.shape)
+        self.timing, self.reference = timing, reference_position(writer.scan.shape)
         readings = writer.scan.readings
         self.segment = readings[-1].segment + 1 if readings else 0
         self._time_zero_s = 0.0
@@ -64,11 +64,11 @@ class Stepper:
         commanded, read_back = self.go(row, col)
         arrived_s = self.now_s()
         # Visits of the reference position must be alike, whichever way they came.
-        rest_s = self.pace.full_rest_s if (row, col) == self.reference else self.pace.rest_s
+        rest_s = self.timing.full_rest_s if (row, col) == self.reference else self.timing.rest_s
         ringing_s = self.devices.rig.stage_settling_s
         self.sleep_until(arrived_s + ringing_s)
         time_s, sample = self.persist(self.devices.detector, lambda: self._sample_after(rest_s - ringing_s))
-        rested_s = math.inf if rest_s >= self.pace.full_rest_s else max(time_s - arrived_s, 1e-6)
+        rested_s = math.inf if rest_s >= self.timing.full_rest_s else max(time_s - arrived_s, 1e-6)
         flags, planned = (Flag.CHECK, None) if check else (Flag(0), step)
         return self.record(
             Reading(row, col, commanded, read_back, time_s, 0.0, flags, 0, planned, None, rested_s), sample

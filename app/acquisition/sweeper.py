@@ -84,16 +84,16 @@ class Sweeper:
 
     def _sweep(self, steps: Sequence[int], check: bool, taken: dict[int, Reading]) -> None:
         stepper, stage, info = self._stepper, self._devices.stage, self._devices.stage_info
-        pace, length = stepper.pace, len(steps) - 1
+        timing, length = stepper.timing, len(steps) - 1
         start, target = taken[steps[0]].read_back, self._positioner.aim(*stepper.plan[steps[-1]].tolist())
         stepper.at_fault = stage
-        stage.start_move(target, pace.sweep.speed * pace.pitch_mm)
-        course_s = pace.sweep.time_at(np.linspace(0, length, 8 * length + 1), length)
+        stage.start_move(target, timing.sweep.speed * timing.pitch_mm)
+        course_s = timing.sweep.time_at(np.linspace(0, length, 8 * length + 1), length)
         sweep = _Sweep(start, target, length, stepper.now_s(), course_s)
         sweep.report(sweep.started_s, start)
         try:
             for cell, step in enumerate(steps[1:], 1):
-                due_s = sweep.passes_s(cell) + pace.lag_s
+                due_s = sweep.passes_s(cell) + timing.lag_s
                 on_time = stepper.now_s() <= due_s  # otherwise no report is asked for, so that delays cannot add up
                 stepper.sleep_until(due_s)
                 sweep.unplaced.append(self._read(step))
@@ -131,14 +131,14 @@ class Sweeper:
             raise PositionLostError("The stage lost its reference during a sweep.")
         now_s = self._stepper.now_s()
         sweep.report(np.subtract(now_s, status.ages_s or (now_s - asked_s) / 2), status.position)
-        sweep.keep_in_step(self._stepper.pace.sweep.speed)
+        sweep.keep_in_step(self._stepper.timing.sweep.speed)
         self._record(sweep, check, taken, Flag(0))
 
     def _record(self, sweep: _Sweep, check: bool, taken: dict[int, Reading], flags: Flag) -> None:
         for time_s, step, sample in sweep.unplaced:
             position, planned = sweep.position(time_s), self._stepper.plan[step].tolist()
             row, col = self._positioner.cells(position)
-            centre = self._positioner.cells(sweep.position(time_s - self._stepper.pace.lag_s))
+            centre = self._positioner.cells(sweep.position(time_s - self._stepper.timing.lag_s))
             astray = bool(np.abs(np.subtract(centre, planned)).max() > _FURTHEST_FROM_ITS_CELL)
             rest_s = max(time_s - sweep.passes_s(sweep.cells), 0.0)
             marks = Flag(flags | Flag.POSITION_DOUBTFUL * astray | Flag.CHECK * check)

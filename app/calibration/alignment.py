@@ -6,15 +6,15 @@ from math import degrees
 
 import numpy as np
 
+from maskraster.app.acquisition.positions import count_readings
 from maskraster.app.calibration.geometry import corrected, positions_and_directions, require_within_travel
 from maskraster.app.calibration.procedure import Proposal, Series, Step, day_of, require_taken_on
-from maskraster.app.dataset import Dataset
+from maskraster.app.common.formatting import readable_unit
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.rigs import plate_of
 from maskraster.app.files.scan import Scan
-from maskraster.app.files.wording import readable_unit
-from maskraster.app.imaging import picture_of
-from maskraster.app.picture import Picture
-from maskraster.app.positions import count_readings
+from maskraster.app.imaging.picture import Picture
+from maskraster.app.pipeline import picture_of
 from maskraster.config.calibration import AlignmentRecord, Calibration
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry

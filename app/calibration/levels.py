@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from maskraster.app.calibration import stored
 from maskraster.app.calibration.procedure import Proposal, Step, day_of, require_single_values, require_taken_on
-from maskraster.app.dataset import Dataset
+from maskraster.app.common.formatting import quantity
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Scan
-from maskraster.app.files.wording import quantity
-from maskraster.app.picture import Picture
+from maskraster.app.imaging import stored_levels
+from maskraster.app.imaging.picture import Picture
 from maskraster.config.calibration import Calibration, Levels, Quantity
 from maskraster.config.errors import UserError
 from maskraster.config.model import Model, changed
@@ -90,8 +90,8 @@ def _propose(rig: Rig, scans: Sequence[Scan], pair: _Pair) -> Proposal:
         require_taken_on(rig, scan)
         require_single_values(scan.rig, "This calibration")
     first, second = scans
-    conditions = stored.conditions_of(first)
-    if reason := stored.difference(conditions, stored.conditions_of(second)):
+    conditions = stored_levels.conditions_of(first)
+    if reason := stored_levels.difference(conditions, stored_levels.conditions_of(second)):
         raise UserError(
             f"The {pair.names[0]}'s scan does not go with the {pair.names[1]}'s: {reason}. Scan both again."
         )
@@ -110,8 +110,8 @@ def _propose(rig: Rig, scans: Sequence[Scan], pair: _Pair) -> Proposal:
         date=day_of(second),
         low=pair.low,
         high=pair.high,
-        background=stored.packed(low.image, low.error),
-        beam=stored.packed(beam, high.error),
+        background=stored_levels.packed(low.image, low.error),
+        beam=stored_levels.packed(beam, high.error),
         errors=(low.error, high.error),
         stray_light=(_stray_light(first), _stray_light(second)),
         conditions=conditions,
@@ -142,7 +142,11 @@ def _stray_light(scan: Scan) -> float:
 
 
 def _facts(levels: Levels, low: Reference, high: Reference, unit: str) -> dict[str, str]:
-    rescaling, beam, span = stored.rescaling_of(levels), np.abs(stored.unpacked(levels.beam)), levels.high - levels.low
+    rescaling, beam, span = (
+        stored_levels.rescaling_of(levels),
+        np.abs(stored_levels.unpacked(levels.beam)),
+        levels.high - levels.low,
+    )
     kelvin = levels.quantity == "kelvin"
     response, error = (high.level - low.level) / span, np.median(np.abs(rescaling.gain)) * max(levels.errors)
     facts = {

@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 
 from maskraster.app.acquisition.planning import Planner
-from maskraster.app.calibration import stored
-from maskraster.app.calibration.knobs import Knob, averaging_knob, range_knob
+from maskraster.app.calibration.detector_ranges import DetectorSetting, averaging_setting, range_setting
 from maskraster.app.calibration.procedure import Proposal, Series, Step, require_single_values, require_taken_on
+from maskraster.app.common.formatting import duration, quantity, readable_unit
 from maskraster.app.files.scan import Scan
-from maskraster.app.files.wording import duration, quantity, readable_unit
+from maskraster.app.imaging import stored_levels
 from maskraster.config.model import Model, changed
 from maskraster.config.recipe import Recipe, Region
 from maskraster.config.rig import Rig
@@ -42,7 +42,7 @@ class NoiseProposal(Proposal):
 
 
 @dataclass(frozen=True)
-class _Pace:
+class _Averaging:
     """A usual scan with some amount of averaging."""
 
     setting: float
@@ -70,9 +70,9 @@ class NoiseCheck(Model):
         require_taken_on(rig, scan)
         pairs, times_s = _pairs(scan)
         estimate = estimate_noise(pairs, times_s)
-        ranging, averaging = range_knob(scan), averaging_knob(scan)
-        now = _pace(scan, averaging.value if averaging else 1, 1)
-        chosen = self._best_pace(scan, estimate, averaging) if averaging and estimate.signal else now
+        ranging, averaging = range_setting(scan), averaging_setting(scan)
+        now = _averaging(scan, averaging.value if averaging else 1, 1)
+        chosen = self._best_averaging(scan, estimate, averaging) if averaging and estimate.signal else now
         facts = {"Noise": _noise_text(rig, scan, estimate), "SNR now": _snr_text(estimate, 1)}
         settings = {}
         if ranging:
@@ -102,35 +102,43 @@ class NoiseCheck(Model):
             recommended_snr_db=None if snr_db is None else snr_db + _decibels(chosen.factor),
         )
 
-    def _best_pace(self, scan: Scan, estimate: NoiseEstimate, knob: Knob) -> _Pace:
+    def _best_averaging(self, scan: Scan, estimate: NoiseEstimate, control: DetectorSetting) -> _Averaging:
         """The least averaging that gives the wanted SNR, unless what is set does too and is next to as quick."""
-        near = [step for step in knob.steps if knob.value / _FURTHEST_DOWN <= step * 1.01 and step <= 1000 * knob.value]
-        paces = [_pace(scan, step, step / knob.value) for step in near or [knob.value]]
-        paces = [pace for pace in paces if pace.dwell_s <= _LONGEST_WAIT_S] or paces[:1]
-        enough = next((pace for pace in paces if self._suffices(estimate, pace)), paces[-1])
-        as_quick = [pace for pace in paces[paces.index(enough) :] if pace.scan_s * (1 - _WORTH_SAVING) <= enough.scan_s]
-        return min(as_quick, key=lambda pace: abs(log10(pace.factor)))
+        near = [
+            step
+            for step in control.steps
+            if control.value / _FURTHEST_DOWN <= step * 1.01 and step <= 1000 * control.value
+        ]
+        choices = [_averaging(scan, step, step / control.value) for step in near or [control.value]]
+        choices = [timing for timing in choices if timing.dwell_s <= _LONGEST_WAIT_S] or choices[:1]
+        enough = next((timing for timing in choices if self._suffices(estimate, timing)), choices[-1])
+        as_quick = [
+            timing
+            for timing in choices[choices.index(enough) :]
+            if timing.scan_s * (1 - _WORTH_SAVING) <= enough.scan_s
+        ]
+        return min(as_quick, key=lambda timing: abs(log10(timing.factor)))
 
-    def _suffices(self, estimate: NoiseEstimate, pace: _Pace) -> bool:
-        return estimate.snr * pace.factor >= 10 ** ((self.wanted_snr_db - _HALF_A_STEP_DB) / 10)
+    def _suffices(self, estimate: NoiseEstimate, timing: _Averaging) -> bool:
+        return estimate.snr * timing.factor >= 10 ** ((self.wanted_snr_db - _HALF_A_STEP_DB) / 10)
 
-    def _advice(self, estimate: NoiseEstimate, pace: _Pace) -> tuple[str, ...]:
+    def _advice(self, estimate: NoiseEstimate, timing: _Averaging) -> tuple[str, ...]:
         if not estimate.signal:
             return ("No signal stands out from the noise. Check the sample, or back it with a cold load or a source.",)
-        if self._suffices(estimate, pace):
+        if self._suffices(estimate, timing):
             return ()
-        times = ceil(10 ** (self.wanted_snr_db / 10) / (estimate.snr * pace.factor))
+        times = ceil(10 ** (self.wanted_snr_db / 10) / (estimate.snr * timing.factor))
         return (
             f"The SNR stays below {self.wanted_snr_db:g} dB, and {times} times as many readings would make up for "
             "that. A cold load or a source behind the sample is the quicker remedy.",
         )
 
 
-def _best_range(knob: Knob, peak: float) -> float:
+def _best_range(control: DetectorSetting, peak: float) -> float:
     """A narrower range gains little, and the next sample may be brighter: so a change leaves ample room."""
-    if 0.1 <= peak / knob.value <= 0.7:
-        return knob.value
-    return next((step for step in knob.steps if step >= 3 * peak), knob.steps[-1])
+    if 0.1 <= peak / control.value <= 0.7:
+        return control.value
+    return next((step for step in control.steps if step >= 3 * peak), control.steps[-1])
 
 
 def _pairs(scan: Scan) -> tuple[Floats, Floats]:
@@ -143,20 +151,20 @@ def _pairs(scan: Scan) -> tuple[Floats, Floats]:
     return table[:, :2], table[:, 2]
 
 
-def _pace(scan: Scan, setting: float, factor: float) -> _Pace:
+def _averaging(scan: Scan, setting: float, factor: float) -> _Averaging:
     stage = TypeAdapter(StageInfo).validate_python(scan.instruments["stage"])
     detector = TypeAdapter(DetectorInfo).validate_python(scan.instruments["detector"])
     longer = ("time_constant_s", "settling_s") if detector.poles else ("reading_s",)
     detector = replace(detector, **{name: getattr(detector, name) * factor for name in longer})
     planner = Planner(scan.rig, Recipe(region=scan.recipe.region), scan.shape, stage, detector)
-    return _Pace(setting, factor, planner.pace.rest_s + detector.reading_s, planner.plan().duration_s)
+    return _Averaging(setting, factor, planner.timing.rest_s + detector.reading_s, planner.plan().duration_s)
 
 
 def _noise_text(rig: Rig, scan: Scan, estimate: NoiseEstimate) -> str:
     text, levels = f"{quantity(estimate.noise, scan.unit)} rms a reading", rig.calibration.levels
-    if not levels or stored.difference(levels.conditions, stored.conditions_of(scan)):
+    if not levels or stored_levels.difference(levels.conditions, stored_levels.conditions_of(scan)):
         return text
-    beam = stored.unpacked(levels.beam) / (levels.high - levels.low)
+    beam = stored_levels.unpacked(levels.beam) / (levels.high - levels.low)
     spread = float(np.sqrt(np.mean(beam**2) * (scan.plate.pixels * scan.plate.cells.var() if scan.plate else 1)))
     return f"{text}, as much as a contrast of {estimate.noise / spread:.2g}{' K' * (levels.quantity == 'kelvin')} rms"
 
@@ -168,8 +176,8 @@ def _snr_text(estimate: NoiseEstimate, factor: float) -> str:
     return f"{_decibels(estimate.snr * factor):.0f} dB, between {_decibels(low):.0f} and {_decibels(high):.0f}"
 
 
-def _change(knob: Knob, value: float, unit: str, scale: float = 1.0) -> str:
-    before = "as now" if value == knob.value else f"now {quantity(knob.value * scale, unit)}"
+def _change(control: DetectorSetting, value: float, unit: str, scale: float = 1.0) -> str:
+    before = "as now" if value == control.value else f"now {quantity(control.value * scale, unit)}"
     return f"{quantity(value * scale, unit)} ({before})"
 
 

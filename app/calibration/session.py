@@ -7,8 +7,8 @@ from pathlib import Path
 
 from maskraster.app.acquisition.control import State
 from maskraster.app.acquisition.job import Options, ScanJob
-from maskraster.app.acquisition.opening import OpenScan, open_new
-from maskraster.app.calibration.knobs import wider_range
+from maskraster.app.acquisition.scan_setup import OpenScan, open_new
+from maskraster.app.calibration.detector_ranges import wider_range
 from maskraster.app.calibration.procedure import Procedure, Proposal, Step
 from maskraster.app.files.rigs import with_simulation
 from maskraster.app.files.scan import Flag, Reading, Scan

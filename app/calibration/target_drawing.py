@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from maskraster.app.files.access import checked_suffix, write_file
-from maskraster.app.files.outlines import outlines
-from maskraster.app.files.plate_drawings import Drawing, as_dxf, as_svg
+from maskraster.app.common.access import checked_suffix, write_file
+from maskraster.app.export.outlines import outlines
+from maskraster.app.export.plate_drawings import Drawing, as_dxf, as_svg
 from maskraster.app.files.rigs import plate_of
 from maskraster.config.rig import Rig
 from maskraster.recon.calibration.target import OPENINGS

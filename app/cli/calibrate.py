@@ -130,8 +130,8 @@ class _Run:
     in_place: bool = False
 
     def of(self, name: str, **settings: Any) -> None:
+        from maskraster.app.calibration.catalogue import from_scans, procedure_named
         from maskraster.app.calibration.procedure import is_preset, require_savable
-        from maskraster.app.calibration.scripting import from_scans, procedure_named
         from maskraster.app.files.rigs import load_rig, rig_path
 
         procedure, rig, source = procedure_named(name, **settings), load_rig(self.rig), rig_path(self.rig)
@@ -156,7 +156,7 @@ class _Run:
 
     def _scan(self, procedure: "Procedure", rig: "Rig") -> tuple["Proposal", list[Path]]:
         from maskraster.app.acquisition.job import Options
-        from maskraster.app.calibration.scripting import see_through
+        from maskraster.app.calibration.catalogue import see_through
         from maskraster.app.calibration.session import Session
         from maskraster.app.cli.progress import run_in_terminal
 

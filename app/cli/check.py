@@ -15,8 +15,8 @@ def check(
     traffic: Traffic = None,
 ) -> None:
     """List the ports, try a rig's instruments and say what to fix. Nothing moves."""
+    from maskraster.app.common.formatting import printable
     from maskraster.app.files.rigs import dry_run_of, load_rig
-    from maskraster.app.files.wording import printable
     from maskraster.drivers.ports import list_ports
     from maskraster.drivers.traffic import logging_traffic
 
@@ -29,7 +29,7 @@ def check(
         if loaded is None:
             typer.echo("Add --rig FILE to try a rig's instruments.")
             return
-        from maskraster.app.acquisition.checkup import check_rig
+        from maskraster.app.acquisition.rig_check import check_rig
 
         typer.echo(f"\n{printable(loaded.name)}:")
         problems = 0

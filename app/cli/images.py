@@ -10,7 +10,7 @@ from maskraster.app.cli.outputs import refuse_to_overwrite
 from maskraster.config.errors import UserError
 
 if TYPE_CHECKING:
-    from maskraster.app.picture import Picture
+    from maskraster.app.imaging.picture import Picture
 
 Source = Annotated[Path, typer.Argument(metavar="INPUT", help="A .scan, or readings as .csv, .npz or .mat.")]
 ScanFile = Annotated[Path, typer.Argument(metavar="RUN.scan")]
@@ -46,9 +46,9 @@ def reconstruct(
     reference: Annotated[Path | None, typer.Option(metavar="RUN.scan", help="Traces: normalise by this scan.")] = None,
 ) -> None:
     """Make an image from readings."""
-    from maskraster.app import imaging
-    from maskraster.app.files.access import checked_suffix
-    from maskraster.app.files.images import PICTURE_SUFFIXES, save_picture
+    from maskraster.app import pipeline
+    from maskraster.app.common.access import checked_suffix
+    from maskraster.app.export.images import PICTURE_SUFFIXES, save_picture
 
     maps = list(filter(None, (uncertainty, probability)))
     if len({path.resolve() for path in (*output, *maps)}) < len(output) + len(maps):
@@ -56,27 +56,27 @@ def reconstruct(
     for path in (*output, *maps):
         checked_suffix(path, PICTURE_SUFFIXES if path in maps else (*PICTURE_SUFFIXES, ".thz"), "Images are written as")
         refuse_to_overwrite(path, source, plate)
-    dataset = imaging.read_dataset(source, plate, rig, correct)
+    dataset = pipeline.read_dataset(source, plate, rig, correct)
     cubes = [path for path in output if path.suffix.lower() == ".thz"]
     picture: Picture
     if cubes or view or gate or band or reference:
-        from maskraster.app.files.dotthz import save_cube
+        from maskraster.app.export.dotthz import save_cube
         from maskraster.app.tds.view import CubeView
 
         chosen = CubeView.parse(view, gate, band)
-        cube = imaging.cube(dataset, method)
-        picture = cube.picture(chosen, imaging.cube(reference, method) if reference else None)
+        cube = pipeline.cube(dataset, method)
+        picture = cube.picture(chosen, pipeline.cube(reference, method) if reference else None)
         for path in cubes:
             save_cube(cube, path)
     else:
-        picture = imaging.reconstruct(dataset, method)
+        picture = pipeline.reconstruct(dataset, method)
     for path in output:
         if path not in cubes:
             save_picture(picture, path)
     if uncertainty:
-        save_picture(imaging.uncertainty_of(picture), uncertainty)
+        save_picture(pipeline.uncertainty_of(picture), uncertainty)
     if probability:
-        save_picture(imaging.probability_of(picture), probability)
+        save_picture(pipeline.probability_of(picture), probability)
     _tell(picture, output)
 
 
@@ -89,18 +89,18 @@ def report(
     correct: Correct = False,
 ) -> None:
     """Write a one-page report that states the method."""
-    from maskraster.app import imaging
-    from maskraster.app.files.report import save_report
+    from maskraster.app import pipeline
+    from maskraster.app.export.report import save_report
 
     refuse_to_overwrite(output, source, plate)
-    picture = imaging.reconstruct(imaging.read_dataset(source, plate, rig, correct), method)
+    picture = pipeline.reconstruct(pipeline.read_dataset(source, plate, rig, correct), method)
     save_report(picture, output)
     _tell(picture, [output])
 
 
 def export(file: ScanFile, output: Annotated[Path, typer.Option("--output", "-o", metavar="READINGS.csv")]) -> None:
     """Write a scan's raw readings as a table."""
-    from maskraster.app.files.readings import save_readings
+    from maskraster.app.datasets.loading import save_readings
     from maskraster.app.files.scanfile import read_scan
 
     save_readings(read_scan(file, traces=False), output)
@@ -109,9 +109,9 @@ def export(file: ScanFile, output: Annotated[Path, typer.Option("--output", "-o"
 
 def info(file: ScanFile, as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
     """Say what a scan holds and how it was taken."""
-    from maskraster.app.files.provenance import as_fields, as_text, scan_facts
+    from maskraster.app.common.formatting import printable
+    from maskraster.app.export.provenance import as_fields, as_text, scan_facts
     from maskraster.app.files.scanfile import read_scan
-    from maskraster.app.files.wording import printable
 
     scan = read_scan(file, traces=False)
     facts = scan_facts(scan, file.stem)

@@ -66,7 +66,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     cautions = logging.StreamHandler()
     cautions.setFormatter(logging.Formatter("Warning: %(message)s"))
-    logging.getLogger("maskraster.app.files").addHandler(cautions)
+    logging.getLogger("maskraster.app").addHandler(cautions)
     words = sys.argv[1:]
     if not words or words[0].lower().endswith(".scan"):
         words.insert(0, "console")

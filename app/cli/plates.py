@@ -37,9 +37,9 @@ def plan(
     rig: Annotated[str | None, typer.Option(metavar="FILE|PRESET", help="Add this rig's stage positions.")] = None,
 ) -> None:
     """Write the positions of a scan, for other software to visit."""
+    from maskraster.app.acquisition.positions import positions_for
     from maskraster.app.cli.outputs import refuse_to_overwrite
-    from maskraster.app.files.readings import save_positions
-    from maskraster.app.positions import positions_for
+    from maskraster.app.datasets.loading import save_positions
 
     refuse_to_overwrite(output, plate)
     loaded = None

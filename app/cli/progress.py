@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from maskraster.app.acquisition.control import Question, State
-from maskraster.app.acquisition.following import follow
+from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.job import ScanJob, Status
-from maskraster.app.calibration.standing import orientation_remark
-from maskraster.app.signals import on_being_told_to_end
+from maskraster.app.common.signals import on_being_told_to_end
+from maskraster.app.imaging.calibration_status import orientation_remark
 from maskraster.drivers.traffic import logging_traffic
 
 _LINE_EVERY_S = 1.0
@@ -27,7 +27,7 @@ def run_in_terminal(job: ScanJob, traffic: Path | None, hint: bool = True) -> No
     display = _Display(job)
     try:
         with logging_traffic(traffic) if traffic else nullcontext(), display.bar:
-            follow(job, display.ask if sys.stdin and sys.stdin.isatty() else None, display.show)
+            run_to_end(job, display.ask if sys.stdin and sys.stdin.isatty() else None, display.show)
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
     finally:

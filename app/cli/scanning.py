@@ -58,9 +58,9 @@ def scan(
 ) -> None:
     """Scan a sample. Ctrl-C halts the stage, and the scan can be resumed."""
     from maskraster.app.acquisition.job import Options, ScanJob
+    from maskraster.app.api import rig_and_recipe
     from maskraster.app.cli.progress import run_in_terminal
     from maskraster.app.files.rigs import dry_run_of, load_rig
-    from maskraster.app.scripting import rig_and_recipe
 
     recipe = {
         "readings": readings,

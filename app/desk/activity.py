@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from maskraster.app.acquisition.control import State
+from maskraster.app.common.formatting import duration
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import counted
 from maskraster.app.desk.settings import reality
-from maskraster.app.files.wording import duration
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
@@ -27,13 +27,13 @@ class Activity:
 
     @classmethod
     def at(cls, desk: Desk) -> "Activity":
-        job, run, hand = desk.job, desk.queue_run, desk.runner.hand
+        job, run, manual = desk.job, desk.queue_run, desk.runner.manual
         if run and run.awaits_sample:
             return cls(_WORDS[State.WAITING], f"{counted(desk.queue.left, 'scan')} in the queue", can_stop=True)
         if desk.busy and not desk.runner.scanning:
             return cls("Rig in use") if desk.runner.borrowed else cls("Getting ready", can_stop=True)
-        if hand and hand.active:
-            return cls("Moving" if hand.moving else "Hand control")
+        if manual and manual.active:
+            return cls("Moving" if manual.moving else "Hand control")
         if not job:
             return cls("Ready")
         status, control = job.status, job.control
@@ -59,11 +59,11 @@ class Activity:
 
 def rig_badge(desk: Desk) -> tuple[bool, str, str]:
     """Whether the rig at work is simulated, the word for that, and its name. A queue or a resumed scan has its own."""
-    job, hand, rig = desk.job, desk.runner.hand, desk.runner.lent or desk.rig
+    job, manual, rig = desk.job, desk.runner.manual, desk.runner.lent or desk.rig
     if job and desk.runner.scanning and job.devices:
         rig = job.devices.rig
-    elif hand and hand.active:
-        rig = hand.rig
+    elif manual and manual.active:
+        rig = manual.rig
     return rig.simulated, reality(rig, desk.saved_rig).upper(), rig.name
 
 

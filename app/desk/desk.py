@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from maskraster.app.acquisition.control import State
-from maskraster.app.desk.estimate import instruments_of
-from maskraster.app.desk.hand import HandControl
-from maskraster.app.desk.naming import made_folder, next_scan_path
+from maskraster.app.common.file_names import made_folder, next_scan_path
+from maskraster.app.common.home import home_folder
 from maskraster.app.desk.notices import Board
-from maskraster.app.desk.queue import Entry, ScanQueue
-from maskraster.app.desk.queue_outlook import outlook
-from maskraster.app.desk.queue_run import QueueRun
+from maskraster.app.desk.queue.entries import Entry, ScanQueue
+from maskraster.app.desk.queue.outlook import outlook
+from maskraster.app.desk.queue.run import QueueRun
+from maskraster.app.desk.rig.manual_control import ManualControl
+from maskraster.app.desk.rig.saved_rigs import store_rig
 from maskraster.app.desk.runner import POLL_S, Runner
+from maskraster.app.desk.scan.forecast import instruments_of
 from maskraster.app.desk.settings import Settings, Setup
-from maskraster.app.desk.shelf import put_away
 from maskraster.app.desk.store import Store
-from maskraster.app.files.home import home_folder
 from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
@@ -94,7 +94,7 @@ class Desk:
 
     def adopt_rig(self, rig: Rig, as_copy: bool = False) -> Path:
         """Save the rig in the place of the chosen one, or beside it, and work with it from now on."""
-        path = put_away(rig, self.settings.setup.rig, as_copy)
+        path = store_rig(rig, self.settings.setup.rig, as_copy)
         self.remember(setup=changed(self.settings.setup, rig=str(path)))
         self.choose_rig(str(path))
         return path
@@ -143,10 +143,10 @@ class Desk:
         if job := self.job:
             (job.control.resume if job.control.pause_asked else job.control.pause)()
 
-    def connect_by_hand(self, rig: Rig) -> None:
+    def connect_manually(self, rig: Rig) -> None:
         self.runner.require_free()
         if self.runner.at_rest:
-            self.runner.hand = HandControl(rig, self._note_pace)
+            self.runner.manual = ManualControl(rig, self._note_instruments)
 
     @property
     def traffic_path(self) -> Path:
@@ -223,13 +223,13 @@ class Desk:
         if not self._closing or status.state == State.FINISHED:
             self.remember(unfinished=None)
         if job.devices:
-            self._note_pace(job.devices)
+            self._note_instruments(job.devices)
         if job.error:
             self.board.complain(status.message)
         elif status.message and not status.total:
             self.board.tell(status.message)
 
-    def _note_pace(self, devices: "Devices") -> None:
+    def _note_instruments(self, devices: "Devices") -> None:
         if not devices.rig.simulated:
             key = instruments_of(devices.rig)
             pace = replace(devices.stage_info, settings={}), replace(devices.detector_info, settings={})

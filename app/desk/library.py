@@ -15,8 +15,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from maskraster.app.common.home import home_folder
 from maskraster.app.desk.notices import explain
-from maskraster.app.files.home import home_folder
 from maskraster.app.files.scanfile import read_scan
 
 Stamp = tuple[int, int]
@@ -100,10 +100,10 @@ def summary_of(path: Path, stamp: Stamp) -> Summary:
 
 
 def _summarise(path: Path, stamp: Stamp) -> Summary:
-    from maskraster.app.dataset import Dataset
-    from maskraster.app.files.provenance import scan_facts
-    from maskraster.app.imaging import picture_of
+    from maskraster.app.datasets.dataset import Dataset
+    from maskraster.app.export.provenance import scan_facts
     from maskraster.app.mistakes import MISTAKES
+    from maskraster.app.pipeline import picture_of
 
     scan = read_scan(path)
     unfinished = scan.outcome != "finished"

@@ -4,11 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maskraster.app.calibration.standing import alignment_standing, orientation_remark
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import scan_files
 from maskraster.app.desk.notices import Notice
-from maskraster.app.desk.queue_run import is_routine
+from maskraster.app.desk.queue.run import is_routine
+from maskraster.app.imaging.calibration_status import alignment_status, orientation_remark
 from maskraster.config.errors import UserError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Prompts:
             return Notice("caution", f"{remark} The Calibrate page does the same.")
         if rig.simulated and not rig.calibration.alignment:
             return Notice("quiet", "The instruments are simulated, so nothing real moves.")
-        return Notice("quiet", f"{alignment_standing(rig)}.")
+        return Notice("quiet", f"{alignment_status(rig)}.")
 
     def offer_interrupted(self) -> None:
         """After a start of the program. It reads files."""
@@ -66,7 +66,7 @@ class Prompts:
             desk.remember(unfinished=None)
 
     def _offer(self, path: Path, own: bool) -> bool:
-        from maskraster.app.acquisition.opening import sole_writer
+        from maskraster.app.acquisition.scan_setup import sole_writer
         from maskraster.app.files.scanfile import read_scan
 
         with sole_writer(path):

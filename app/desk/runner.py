@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from maskraster.app.acquisition.control import State
-from maskraster.app.desk.hand import HandControl
 from maskraster.app.desk.notices import explain
+from maskraster.app.desk.rig.manual_control import ManualControl
 from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
 
@@ -22,7 +22,7 @@ class Runner:
         self._complain = complain
         self.job: ScanJob | None = None
         """The scan that is running, or else the last one."""
-        self.hand: HandControl | None = None
+        self.manual: ManualControl | None = None
         """It gives way to any other activity."""
         self.cancelled = threading.Event()
         """Set by Stop and Halt, for an activity that is between two scans or still getting ready."""
@@ -54,7 +54,7 @@ class Runner:
         self._take()
         try:
             self._halt_borrower, self.lent = halt, rig
-            self._end_hand_control()
+            self._end_manual_control()
             yield
         finally:
             self._halt_borrower = self.lent = None
@@ -79,8 +79,8 @@ class Runner:
         self.cancelled.set()
         if self.job and self.scanning:
             self.job.control.halt()
-        if self.hand:
-            self.hand.halt()
+        if self.manual:
+            self.manual.halt()
         if halt := self._halt_borrower:
             halt()
 
@@ -92,12 +92,12 @@ class Runner:
             self.stop()
         elif self.busy:
             self.halt()
-        if self.hand:
-            self.hand.close()
+        if self.manual:
+            self.manual.close()
 
     @property
     def at_rest(self) -> bool:
-        return not self.busy and not (self.hand and self.hand.active)
+        return not self.busy and not (self.manual and self.manual.active)
 
     def require_free(self) -> None:
         if self.busy:
@@ -110,14 +110,14 @@ class Runner:
 
     def _carry_out(self, activity: Callable[[], object]) -> None:
         try:
-            self._end_hand_control()
+            self._end_manual_control()
             activity()
         except Exception as error:
             self._complain(explain(error))
         finally:
             self._claim.release()
 
-    def _end_hand_control(self) -> None:
-        if self.hand:
-            self.hand.close()
-            self.hand.wait()
+    def _end_manual_control(self) -> None:
+        if self.manual:
+            self.manual.close()
+            self.manual.wait()

@@ -7,7 +7,7 @@ from typing import Literal
 from platformdirs import user_documents_path
 from pydantic import ConfigDict, PositiveFloat
 
-from maskraster.app.files.home import home_folder
+from maskraster.app.common.home import home_folder
 from maskraster.app.files.rigs import dry_run_of, with_simulation
 from maskraster.config.model import Model
 from maskraster.config.recipe import Recipe

@@ -7,8 +7,8 @@ from typing import Any, Generic
 
 from pydantic import ValidationError
 
-from maskraster.app.files.atomic import replacing
-from maskraster.app.files.home import home_folder
+from maskraster.app.common.atomic import replacing
+from maskraster.app.common.home import home_folder
 from maskraster.config.errors import UserError
 from maskraster.config.model import M, changed
 

@@ -1,1 +1,1 @@
-"""Everything that is read from or written to disk."""
+"""The program's own formats: scans, rigs and plates."""

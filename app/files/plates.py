@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from maskraster.app.files.access import checked_suffix, opened, write_file
-from maskraster.app.files.numerals import parse_numeral
-from maskraster.app.files.table import Table, quoted, read_table, write_table
+from maskraster.app.common.access import checked_suffix, opened, write_file
+from maskraster.app.common.numerals import parse_numeral
+from maskraster.app.common.table import Table, quoted, read_table, write_table
 from maskraster.config.errors import UserError
 from maskraster.recon.arrays import InputError
 from maskraster.recon.plates import MAX_PIXELS, Plate
@@ -33,7 +33,7 @@ def save_plate(plate: Plate, path: Path | str, pitch_mm: float) -> None:
     if suffix == ".csv":
         write_table(path, plate.cells.tolist())
         return
-    from maskraster.app.files.plate_drawings import Drawing, as_dxf, as_png, as_svg
+    from maskraster.app.export.plate_drawings import Drawing, as_dxf, as_png, as_svg
 
     if suffix == ".png":
         write_file(path, as_png(plate, pitch_mm))

@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from maskraster.app.files.atomic import replacing
+from maskraster.app.common.atomic import replacing
 from maskraster.app.files.plates import load_plate
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated

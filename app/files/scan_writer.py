@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from maskraster.app.common.atomic import replacing
 from maskraster.app.files import scanfile
-from maskraster.app.files.atomic import replacing
 from maskraster.app.files.scan import Event, Flag, Reading, Scan
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe

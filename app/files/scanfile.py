@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from maskraster.app.common.formatting import printable
 from maskraster.app.files.scan import Event, Flag, Reading, Scan
-from maskraster.app.files.wording import printable
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.model import validated

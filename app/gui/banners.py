@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
 from maskraster.app.acquisition.control import Question
+from maskraster.app.common.formatting import one_line
 from maskraster.app.desk.notices import Notice, Turns
-from maskraster.app.files.wording import one_line
 from maskraster.app.gui.jog_pad import JogPad
 from maskraster.app.gui.widgets import GAP, MARGIN, Remarks, button, holder, row, with_role
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtGui import QImage
 
-from maskraster.app.desk.layers import Layer
+from maskraster.app.desk.scan.layers import Layer
 
 COLOUR_MAPS = {"inferno": "Inferno", "viridis": "Viridis", "cividis": "Cividis", "magma": "Magma", "gray": "Grey"}
 _OWN_NAMES = {"gray": "CET-L1", "signed": "CET-D1", "spread": "viridis"}

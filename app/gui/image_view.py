@@ -8,14 +8,14 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
-from maskraster.app.desk.layers import Layer
-from maskraster.app.files.colour_scale import ColourScale
+from maskraster.app.common.colour_scale import ColourScale
+from maskraster.app.desk.scan.layers import Layer
 from maskraster.app.gui.colour_maps import table_for
 from maskraster.app.gui.plots import set_caption, style_axis
 from maskraster.app.gui.theme import theme
 
 if TYPE_CHECKING:
-    from maskraster.app.picture import Picture
+    from maskraster.app.imaging.picture import Picture
 
 _LEFT, _BOTTOM, _TOP = 42, 36, 8
 _BAR_GAP, _BAR_WIDTH, _BAR_AXIS = 8, 12, 54

@@ -8,10 +8,10 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Si
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStackedWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
+from maskraster.app.common.formatting import one_line
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import Library
 from maskraster.app.desk.prompts import counted
-from maskraster.app.files.wording import one_line
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.colour_maps import colour_table, coloured
 from maskraster.app.gui.file_dialog import choose_file
@@ -161,7 +161,7 @@ class LibraryPage(QWidget):
         self.opening.emit([])
 
     def _browse(self) -> None:
-        from maskraster.app.files.readings import DATASET_SUFFIXES
+        from maskraster.app.datasets.loading import DATASET_SUFFIXES
 
         kinds = {"Scans and readings": DATASET_SUFFIXES}
         choose_file(self, "Open", self._desk.settings.scan_folder, kinds, lambda path: self.opening.emit([path]))

@@ -5,12 +5,12 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QSpinBox, QStackedWidget, QTreeView, QWidget
 
+from maskraster.app.common.formatting import duration, one_line
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import counted
-from maskraster.app.desk.queue import MAX_REPEATS, Entry
-from maskraster.app.desk.queue_outlook import Outlook, outlook
-from maskraster.app.desk.recipes import in_short
-from maskraster.app.files.wording import duration, one_line
+from maskraster.app.desk.queue.entries import MAX_REPEATS, Entry
+from maskraster.app.desk.queue.outlook import Outlook, outlook
+from maskraster.app.desk.scan.recipes import in_short
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.widgets import (
     MARGIN,

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from maskraster.app.common.file_names import made_folder
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.naming import made_folder
-from maskraster.app.files.provenance import software
+from maskraster.app.export.provenance import software
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.halt_key import HALT_KEY_NAME

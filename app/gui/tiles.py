@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from maskraster.app.desk.frames import Route
+from maskraster.app.desk.scan.frames import Route
 from maskraster.app.gui.colour_maps import coloured
 from maskraster.app.gui.theme import theme
 

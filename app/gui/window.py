@@ -31,7 +31,7 @@ _PAGES = {
     "Calibrate": "calibration.page:CalibrationPage",
     "Settings": "settings_page:SettingsPage",
 }
-_NEEDED_SOON = ("maskraster.app.acquisition.job", "maskraster.app.files.provenance")
+_NEEDED_SOON = ("maskraster.app.acquisition.job", "maskraster.app.export.provenance")
 
 
 class Console(QWidget):

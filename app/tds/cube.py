@@ -8,9 +8,9 @@ from math import cos, radians
 import numpy as np
 from scipy.constants import speed_of_light
 
-from maskraster.app.dataset import Dataset
-from maskraster.app.files.colour_scale import finite_median
-from maskraster.app.picture import Picture
+from maskraster.app.common.colour_scale import finite_median
+from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.view import SPECTRAL, CubeView
 from maskraster.config.calibration import Calibration
 from maskraster.config.errors import UserError

@@ -11,13 +11,13 @@ from maskraster.recon.arrays import Floats, InputError
 from maskraster.recon.calibration.misalignment import without
 from maskraster.recon.calibration.orientation import Guess, orientations
 from maskraster.recon.calibration.target_fit import AXES, CENTRE, PLAY, TargetFit, TargetModel
-from maskraster.recon.drift import drift_shapes
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
-from maskraster.recon.revisits import is_revisit, revisit_changes
+from maskraster.recon.preprocessing.drift import drift_shapes
+from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
 from maskraster.recon.threads import one_blas_thread
 
-FEWEST_READINGS = 120
+READINGS_TO_ALIGN = 120
 FEWEST_ROWS = 17
 GOOD_ACCURACY = 0.15
 """Cells. A less certain correction could leave a good rig worse than it was, so only a gross error gets one."""
@@ -93,8 +93,8 @@ def fit_alignment(plate: Plate, believed: Floats, directions: Floats, measuremen
 def require_alignable(plate: Plate, readings: int) -> None:
     if min(plate.shape) < FEWEST_ROWS:
         raise InputError(f"A window under {FEWEST_ROWS} cells across is too coarse to show the target.")
-    if readings < FEWEST_READINGS:
-        raise InputError(f"Alignment needs at least {FEWEST_READINGS} usable readings, not {readings}.")
+    if readings < READINGS_TO_ALIGN:
+        raise InputError(f"Alignment needs at least {READINGS_TO_ALIGN} usable readings, not {readings}.")
 
 
 def _drift(measurements: Measurements, labels: np.ndarray) -> Floats:

@@ -9,9 +9,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from maskraster.recon.arrays import Floats
-from maskraster.recon.covariance import reading_covariance
 from maskraster.recon.linalg import conjugate_gradients, inverse_cholesky
 from maskraster.recon.problem import Problem
+from maskraster.recon.sensing.covariance import reading_covariance
 from maskraster.recon.spectrum import from_cosines, to_cosines
 
 ERROR_VARIANCE = 0.2

@@ -110,7 +110,7 @@ def _regress(values: Floats, causes: Floats) -> Floats:
     columns, weights = causes / scales, np.ones(len(values))
     for _ in range(4):
         fit = np.linalg.lstsq(columns * weights[:, None], values * weights)[0]
-        misses = np.abs(values - columns @ fit)
-        spread = 1.4826 * float(np.median(misses)) + np.finfo(float).tiny
-        weights = np.sqrt(2.5 * spread / np.maximum(misses, 2.5 * spread))
+        residuals = np.abs(values - columns @ fit)
+        spread = 1.4826 * float(np.median(residuals)) + np.finfo(float).tiny
+        weights = np.sqrt(2.5 * spread / np.maximum(residuals, 2.5 * spread))
     return np.array([fit, spread * np.linalg.norm(np.linalg.pinv(columns), axis=1)]) / scales

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
-from maskraster.recon.revisits import revisit_changes
+from maskraster.recon.sensing.revisits import revisit_changes
 from maskraster.recon.tds.components import RIG_COMPONENTS, decompose, drift_curves
 from maskraster.recon.tds.traces import DRIFT_REACH, lags, shifted, without_baseline
 from maskraster.recon.threads import one_blas_thread

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
-from maskraster.recon.measured import MEASURED
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.sensing import SpotSensing
+from maskraster.recon.solvers.measured import MEASURED
 from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
 from maskraster.recon.tds.noise import noise_like, scatter, spread
 from maskraster.recon.tds.quantities import Quantity, Span, gated_field, strength_of, time_of_flight

@@ -13,7 +13,7 @@ from scipy.special import chdtri, softmax
 from maskraster.recon.arrays import Floats, Shape
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.reconstruction import Reconstruction
-from maskraster.recon.revisits import revisit_changes
+from maskraster.recon.sensing.revisits import revisit_changes
 
 _WAVES = 14
 """Cosines along each axis."""

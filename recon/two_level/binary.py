@@ -8,9 +8,9 @@ from scipy import ndimage
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.sensing import Sensing, SpotSensing
-from maskraster.recon.two_level.channel import Channel, Evidence
-from maskraster.recon.two_level.fit import Fit
-from maskraster.recon.two_level.offset import too_little, uniform_readings, without_offset
+from maskraster.recon.solvers.channel import Channel, PixelLikelihood
+from maskraster.recon.solvers.offset import too_little, uniform_readings, without_offset
+from maskraster.recon.two_level.fit import TwoLevelFit
 from maskraster.recon.two_level.priors import Independent, Ising
 from maskraster.recon.two_level.qr.solver import fit_code
 from maskraster.recon.two_level.vamp import Belief, escape, settle
@@ -24,7 +24,7 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
     return fit(problem, live=live).estimate
 
 
-def fit(problem: Problem, *, live: bool = False) -> Fit:
+def fit(problem: Problem, *, live: bool = False) -> TwoLevelFit:
     """As a QR code if one decodes, else by whichever model predicts the readings better."""
     code = fit_code(problem, live=live)
     if code is None:
@@ -35,11 +35,13 @@ def fit(problem: Problem, *, live: bool = False) -> Fit:
     return code
 
 
-def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:
+def fit_pixels(problem: Problem, *, live: bool = False) -> TwoLevelFit:
     """Every pixel at one of two levels, independently or in blobs, whichever predicts the readings better."""
     shape = problem.sensing.shape
     if too_little(problem):
-        return Fit(Estimate(np.zeros(shape), np.ones(shape), np.full(shape, 0.5)), float(np.var(problem.values)))
+        return TwoLevelFit(
+            Estimate(np.zeros(shape), np.ones(shape), np.full(shape, 0.5)), float(np.var(problem.values))
+        )
     channel = Channel(problem, live)
     first = channel.first_evidence()
     passes = 25 if live else 80
@@ -56,7 +58,7 @@ def fit_pixels(problem: Problem, *, live: bool = False) -> Fit:
     image += channel.offset(image, belief.error, belief.noise)
     variance = belief.half**2 * (1 - belief.spins**2) + 2 * belief.surprise / (channel.gain * channel.freedom)
     variance += max(belief.noise - channel.stated_noise, 0) / channel.gain  # pixels that lie between the levels
-    return Fit(Estimate(image, np.sqrt(variance), (1 + belief.spins) / 2), _held_out_variance(problem, belief))
+    return TwoLevelFit(Estimate(image, np.sqrt(variance), (1 + belief.spins) / 2), _held_out_variance(problem, belief))
 
 
 def leaves_grey(problem: Problem, image: Floats) -> bool:
@@ -73,7 +75,7 @@ def _held_out_variance(problem: Problem, belief: Belief) -> float:
     return float(np.var(problem.values - problem.sensing.forward(belief.half * np.tanh(belief.leaning))))
 
 
-def _best_belief(channel: Channel, first: Evidence, passes: int, least_noise: float) -> Belief:
+def _best_belief(channel: Channel, first: PixelLikelihood, passes: int, least_noise: float) -> Belief:
     """The better of the priors. One that predicts the readings worse than a flat image does has diverged."""
     start, clustered = _start(channel, first, least_noise), is_clustered(channel.sensing, channel.centred)
     for step in (0.8, 0.3):
@@ -89,7 +91,7 @@ def _best_belief(channel: Channel, first: Evidence, passes: int, least_noise: fl
     raise DivergedError("No image of two levels explains these readings. Use the method auto or bayes.")
 
 
-def _start(channel: Channel, first: Evidence, noise: float) -> Belief:
+def _start(channel: Channel, first: PixelLikelihood, noise: float) -> Belief:
     """Levels and share that match the variance of the readings and the skew of their back-projection."""
     variance = max(first.surprise - noise, 0.01 * first.surprise) / channel.gain
     pixels = first.pixels[channel.seen] - first.pixels[channel.seen].mean()

@@ -6,7 +6,7 @@ from maskraster.recon.problem import Estimate
 
 
 @dataclass(frozen=True)
-class Fit:
+class TwoLevelFit:
     estimate: Estimate
     held_out_variance: float
     """The mean square error in predicting a typical reading from the others, noise included."""

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Problem
-from maskraster.recon.two_level.offset import offset_in, too_little, uniform_readings
+from maskraster.recon.solvers.offset import offset_in, too_little, uniform_readings
 
 Denoiser = Callable[[Floats, float], tuple[Floats, float]]
 """From the likelihoods N(x; r̂, τ̂) to the pixels' posterior means and their mean variance."""

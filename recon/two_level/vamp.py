@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskraster.recon.arrays import Floats
-from maskraster.recon.two_level.channel import Channel
+from maskraster.recon.solvers.channel import Channel
 from maskraster.recon.two_level.priors import Independent, SpinPrior
 
 _SETTLED = 1e-6

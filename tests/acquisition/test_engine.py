@@ -11,7 +11,6 @@ from scans import command, job, misfit, rig, wait_until
 import maskraster.app as mr
 from maskraster.app.acquisition.control import State
 from maskraster.app.acquisition.devices import open_devices
-from maskraster.app.acquisition.following import follow
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
@@ -99,7 +98,7 @@ def test_backlash_that_the_rig_knows_of_is_taken_up(tmp_path):
 def test_a_path_beyond_the_travel_is_refused_before_anything_moves(path):
     running = job(path, rig(geometry={"origin_mm": (-10, -60)}))
     with pytest.raises(UserError, match=r"needs X from .* mm, but the stage travels from"):
-        follow(running)
+        run_to_end(running)
     assert not path.exists()
 
 
@@ -157,7 +156,7 @@ def test_halt_stops_the_stage_in_mid_move(path):
 
 def test_a_stage_without_switches_takes_a_manual_origin_and_returns_to_it(path):
     running = job(path, rig(stage={"home_switches": False}, geometry={"origin_mm": None}), readings=30)
-    follow(running)
+    run_to_end(running)
     assert misfit(mr.read_scan(path)) < 0.1
     assert running.devices.simulator.bench.position() == pytest.approx((0, 0), abs=0.1)
 
@@ -178,7 +177,7 @@ def test_resuming_restores_the_detector_s_settings(path):
     panel = rig(detector={"time_constant_s": None})
     found = mr.scan(path, panel, readings=10).instruments["detector"]["settings"]
     running = mr.ScanJob.resuming(path, mr.Options(live=False), "20")
-    follow(running)
+    run_to_end(running)
     assert running.devices.rig.detector.settings["time_constant_s"] == found["time_constant_s"] > 0
 
 
@@ -216,7 +215,7 @@ def test_ctrl_c_does_not_wait_for_a_last_picture(path, monkeypatch):
     were_live = []
     monkeypatch.setattr("maskraster.app.acquisition.live.picture_of", lambda *given: were_live.append(given[2]) / 0)
     with pytest.raises(KeyboardInterrupt):
-        follow(job(path, rig(simulation={"speed": 50}), mr.Options(), readings="100%"), show=interrupt)
+        run_to_end(job(path, rig(simulation={"speed": 50}), mr.Options(), readings="100%"), show=interrupt)
     assert mr.read_scan(path).outcome == "halted"
     assert all(were_live)
 
@@ -224,7 +223,7 @@ def test_ctrl_c_does_not_wait_for_a_last_picture(path, monkeypatch):
 def test_a_failing_solver_never_ends_the_scan(path, monkeypatch):
     monkeypatch.setattr("maskraster.app.acquisition.live.picture_of", lambda *_: 1 / 0)
     running = job(path, options=mr.Options(), readings=30)
-    assert follow(running).state == State.FINISHED
+    assert run_to_end(running).state == State.FINISHED
     assert "division" in running.live.failure
 
 

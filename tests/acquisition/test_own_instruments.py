@@ -11,7 +11,6 @@ from scans import wait_until
 
 import maskraster.app as mr
 from maskraster.app.acquisition.control import State
-from maskraster.app.acquisition.following import follow
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry, Point
@@ -139,7 +138,7 @@ def test_a_halt_in_the_last_reading_forestalls_the_return_to_the_origin(path):
     )
     read = own["detector"].read
     own["detector"].read = lambda: [read(), job.control.halt()][0]
-    assert follow(job, lambda question: True).state == State.HALTED
+    assert run_to_end(job, lambda question: True).state == State.HALTED
     assert (own["stage"].moves, len(mr.read_scan(path).readings)) == (1, 1)
 
 

@@ -8,8 +8,7 @@ from scans import job, misfit, rig, wait_until
 
 import maskraster.app as mr
 from maskraster.app.acquisition.control import State
-from maskraster.app.acquisition.following import follow
-from maskraster.app.acquisition.opening import open_existing, open_new
+from maskraster.app.acquisition.scan_setup import open_existing, open_new
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
@@ -46,7 +45,7 @@ def test_seeded_faults_on_every_driver_cost_no_reading_and_misplace_none(path, s
 
 @pytest.mark.parametrize("recipe", [{}, {"order": "equal"}, {"motion": "continuous", "readings": 200}])
 def test_steps_lost_in_silence_are_caught_and_their_readings_retaken(path, recipe):
-    follow(faulty(path, "stage", Fault.LOST_STEPS, 45 if "motion" in recipe else 85, **recipe))
+    run_to_end(faulty(path, "stage", Fault.LOST_STEPS, 45 if "motion" in recipe else 85, **recipe))
     scan = mr.read_scan(path)
     doubted = [reading for reading in scan.readings if Flag.POSITION_DOUBTFUL in reading.flags]
     assert 0 < len(doubted) < len(scan.usable_readings()) == len(scan.arrays["plan"])
@@ -55,7 +54,7 @@ def test_steps_lost_in_silence_are_caught_and_their_readings_retaken(path, recip
 
 
 def test_an_overloaded_reading_is_kept_flagged_and_retaken(path):
-    follow(faulty(path, "detector", Fault.OVERLOAD, 60, 2.0))
+    run_to_end(faulty(path, "detector", Fault.OVERLOAD, 60, 2.0))
     scan = mr.read_scan(path)
     overloaded = [reading for reading in scan.readings if Flag.OVERLOAD in reading.flags]
     assert overloaded
@@ -86,7 +85,7 @@ def test_a_lasting_fault_waits_with_its_cause_and_goes_on_once_mended(path, role
 
 def test_with_nobody_to_ask_a_lasting_fault_ends_the_scan_with_its_cause(path):
     with pytest.raises(UserError, match="cable"):
-        follow(faulty(path, "detector", Fault.PULLED_CABLE, 60))
+        run_to_end(faulty(path, "detector", Fault.PULLED_CABLE, 60))
     assert mr.read_scan(path).outcome == "failed"
     assert len(mr.resume(path).usable_readings()) == 100
 
@@ -103,7 +102,7 @@ def test_resuming_with_another_sample_asks_and_mixes_nothing(path):
     before = mr.scan(path, rig(), readings=60)
     swapped = tampered(open_existing(path, "100", None, None, None), lambda s: s.bench.show(load_scene("scissors")))
     with pytest.raises(UserError, match="sample or the alignment has changed"):
-        follow(mr.ScanJob(path, mr.Options(live=False), swapped))
+        run_to_end(mr.ScanJob(path, mr.Options(live=False), swapped))
     assert mr.read_scan(path).usable_readings() == before.usable_readings()
 
 
@@ -116,7 +115,7 @@ def test_the_user_s_command_hears_of_the_fault_and_the_end_and_no_text_is_run(tm
     )
     options = mr.Options(live=False, notify=f'"{sys.executable}" "{script}"')
     with pytest.raises(UserError):
-        follow(faulty(path, "detector", Fault.PULLED_CABLE, 60, options=options))
+        run_to_end(faulty(path, "detector", Fault.PULLED_CABLE, 60, options=options))
     wait_until(lambda: {f.name: f.read_text() for f in heard.iterdir()} == {"fault": str(path), "failed": str(path)})
 
 
@@ -156,7 +155,7 @@ def test_a_goal_reached_with_slipped_readings_does_not_end_the_scan(path):
 
     options = mr.Options(live=False, on_reading=reach_the_goal)
     running = faulty(path, "stage", Fault.LOST_STEPS, 70, options=options, readings=200, order="equal")
-    status = follow(running)
+    status = run_to_end(running)
     scan = mr.read_scan(path)
     assert "doubt" in kinds(scan)
     assert len(scan.usable_readings()) > 110

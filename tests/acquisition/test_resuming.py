@@ -7,7 +7,6 @@ from instant import InstantDetector, InstantStage, own_rig
 from scans import rig
 
 import maskraster.app as mr
-from maskraster.app.acquisition.following import follow
 from maskraster.app.files import scanfile
 from maskraster.app.files.plates import save_plate
 from maskraster.config.errors import UserError
@@ -67,7 +66,7 @@ def test_a_rig_gives_the_new_addresses_and_nothing_else(path):
     mr.scan(path, rig(), readings=10)
     moved = rig(stage={"address": "COM7"}, detector={"time_constant_s": 1.0})
     running = mr.ScanJob.resuming(path, mr.Options(live=False), "12", ports=moved)
-    assert follow(running).done == 12
+    assert run_to_end(running).done == 12
     used = running.devices.rig
     assert (used.stage.settings["address"], used.detector.settings["time_constant_s"]) == ("COM7", 0.003)
     with pytest.raises(UserError, match="stage is grbl"):

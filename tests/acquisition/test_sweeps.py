@@ -9,13 +9,13 @@ from scans import job, misfit, rig
 
 import maskraster.app as mr
 from maskraster.app.acquisition.stepper import Stepper
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.config.model import changed
 from maskraster.config.rig import Instrument
 from maskraster.drivers.base_stage import BaseStage
-from maskraster.recon.motion.memory import DetectorMemory
-from maskraster.recon.motion.sweeps import plan_sweeps, split_into_sweeps
-from maskraster.recon.preparation import prepare
+from maskraster.recon.orders.sweeps import plan_sweeps, split_into_sweeps
+from maskraster.recon.preprocessing.preparation import prepare
+from maskraster.recon.sensing.detector_response import DetectorResponse
 
 
 @pytest.mark.parametrize("delay_s", [0.0, 0.06])
@@ -24,7 +24,7 @@ def test_the_delay_is_found_from_the_two_directions(tmp_path, monkeypatch, delay
     scan = mr.scan(tmp_path / "run.scan", late, readings="25%", motion="continuous")
     assert Dataset.of_scan(scan).delay_s == pytest.approx(delay_s, abs=0.01)
     allowed_for = misfit(scan)
-    monkeypatch.setattr("maskraster.app.footprints.estimate_delay_s", lambda *_: 0.06 - delay_s)
+    monkeypatch.setattr("maskraster.app.datasets.footprints.estimate_delay_s", lambda *_: 0.06 - delay_s)
     assert allowed_for < misfit(scan) / 2
 
 
@@ -86,7 +86,7 @@ def test_a_rig_that_cannot_sweep_steps_and_says_so(tmp_path):
 
 @pytest.mark.parametrize(("poles", "bandwidth"), [(1, 1 / 4), (2, 1 / 8), (3, 3 / 32), (4, 5 / 64)])
 def test_the_filter_has_the_manual_s_noise_bandwidth_and_mean_delay(poles, bandwidth):
-    memory = DetectorMemory(0.1, poles)
+    memory = DetectorResponse(0.1, poles)
     assert memory.averaging_s == pytest.approx(0.1 / (2 * bandwidth))
     assert memory.ages_s().mean() == pytest.approx(0.1 * poles)
 

@@ -10,9 +10,9 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from maskraster.app import calibrate, load_rig, reconstruct, save_rig
-from maskraster.app.calibration.stored import difference, packed, unpacked
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.rigs import dry_run_of
+from maskraster.app.imaging.stored_levels import difference, packed, unpacked
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.recon.arrays import InputError

@@ -4,7 +4,7 @@ import scans
 from calibration.small_benches import bench, scanned
 
 from maskraster.app import calibrate, load_rig
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.recon.arrays import InputError

@@ -1,8 +1,8 @@
 import pytest
 import scans
 
-from maskraster.app.desk.estimate import estimate
-from maskraster.app.files.wording import duration
+from maskraster.app.common.formatting import duration
+from maskraster.app.desk.scan.forecast import estimate
 from maskraster.config.recipe import Recipe
 
 

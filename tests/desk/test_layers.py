@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maskraster.app.desk.fields import fields_of
-from maskraster.app.desk.layers import Layer, read_out
-from maskraster.app.desk.naming import next_scan_path
+from maskraster.app.common.file_names import next_scan_path
+from maskraster.app.desk.rig.fields import fields_of
+from maskraster.app.desk.scan.layers import Layer, read_out
 from maskraster.config.geometry import Geometry
 
 ROWS, COLS = np.indices((4, 6))

@@ -7,10 +7,10 @@ import scans
 from gui.benches import standing
 
 from maskraster.app import read_scan, save_rig
+from maskraster.app.common.home import home_folder
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import Prompts
-from maskraster.app.desk.queue_outlook import outlook
-from maskraster.app.files.home import home_folder
+from maskraster.app.desk.queue.outlook import outlook
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
@@ -101,10 +101,10 @@ def test_a_begun_entry_keeps_within_travel_limits_that_were_set_since(desk):
 def test_another_time_constant_does_not_forget_how_fast_the_stage_is(desk):
     with standing() as (rig, _):
         desk.adopt_rig(rig)
-        desk.connect_by_hand(rig)
+        desk.connect_manually(rig)
         scans.wait_until(lambda: desk.settings.seen)
-        desk.runner.hand.close()
-        desk.runner.hand.wait()
+        desk.runner.manual.close()
+        desk.runner.manual.wait()
     edit_rig(desk, detector={"time_constant_s": 0.01}, stage={"highest_mm": [-5, -5]})
     entry = add(desk, "slower", readings=65)
     known, unknown = (outlook([entry], seen) for seen in (desk.settings.seen, {}))

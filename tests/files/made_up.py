@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Flag, Reading, Scan
-from maskraster.app.picture import Picture
+from maskraster.app.imaging.picture import Picture
 from maskraster.config.geometry import Geometry, Point
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Instrument, PlateSpec, Rig

@@ -13,10 +13,10 @@ from files.made_up import IMAGE, PLATE, a_picture, a_rig, a_scan
 from PIL import Image
 from silx.io import nxdata
 
-from maskraster.app.dataset import Dataset
-from maskraster.app.files.images import PICTURE_SUFFIXES, save_picture
-from maskraster.app.files.wording import quantity
-from maskraster.app.imaging import uncertainty_of
+from maskraster.app.common.formatting import quantity
+from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.export.images import PICTURE_SUFFIXES, save_picture
+from maskraster.app.pipeline import uncertainty_of
 from maskraster.config.errors import UserError
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.sensing import PatternSensing
@@ -150,7 +150,7 @@ def test_a_full_disk_gets_a_message_and_keeps_the_earlier_file(tmp_path, suffix)
     resource = pytest.importorskip("resource")
     path, picture = tmp_path / f"image{suffix}", a_picture()
     path.write_text("earlier")
-    import maskraster.app.files.figures  # noqa: F401 - Matplotlib may write its font cache on import
+    import maskraster.app.export.figures  # noqa: F401 - Matplotlib may write its font cache on import
 
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (300, limits[1]))

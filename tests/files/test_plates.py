@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from matplotlib.path import Path as Polygon
 from PIL import Image
 
-from maskraster.app.files.outlines import outlines
+from maskraster.app.export.outlines import outlines
 from maskraster.app.files.plates import load_plate, save_plate
 from maskraster.config.errors import UserError
 from maskraster.recon.plates import Plate

@@ -6,7 +6,7 @@ import pytest
 from files.made_up import PLATE
 from scipy.io import savemat
 
-from maskraster.app.files.readings import load_dataset
+from maskraster.app.datasets.loading import load_dataset
 from maskraster.config.errors import UserError
 
 PATTERNS = np.random.default_rng(0).integers(0, 2, (4, 4, 5)).astype(bool)

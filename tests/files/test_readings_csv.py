@@ -8,10 +8,10 @@ from files.made_up import PLATE, a_rig, a_scan
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from maskraster.app.dataset import Dataset
-from maskraster.app.files import table
-from maskraster.app.files.numerals import parse_numeral
-from maskraster.app.files.readings import load_dataset, save_positions, save_readings
+from maskraster.app.common import table
+from maskraster.app.common.numerals import parse_numeral
+from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.datasets.loading import load_dataset, save_positions, save_readings
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe, Region
 from maskraster.recon.orders import plan_positions

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from maskraster.app.dataset import Dataset
-from maskraster.app.files.images import save_picture
-from maskraster.app.files.provenance import as_fields, as_text, picture_facts, scan_facts
-from maskraster.app.files.report import save_report
-from maskraster.app.files.typesetting import wrapped
-from maskraster.app.imaging import picture_of
+from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.export.images import save_picture
+from maskraster.app.export.provenance import as_fields, as_text, picture_facts, scan_facts
+from maskraster.app.export.report import save_report
+from maskraster.app.export.typesetting import wrapped
+from maskraster.app.pipeline import picture_of
 from maskraster.config.errors import UserError
 from maskraster.recon.reconstruction import Finding
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import maskraster.app as maskraster
-from maskraster.app.files.provenance import as_text, picture_facts
-from maskraster.app.files.readings import load_dataset
+from maskraster.app.datasets.loading import load_dataset
+from maskraster.app.export.provenance import as_text, picture_facts
 from maskraster.config.errors import UserError
 from maskraster.recon.plates import Plate, make_plate
 

@@ -90,10 +90,8 @@ class Operator:
 
     def wait_for_the_end(self):
         self.wait(lambda: not self.desk.busy)
-        self.wait(
-            lambda: self.page.showing.subject is None or (self.viewer.replay.isVisible() and self.page.up_to_date)
-        )
-        self.wait(lambda: self.page.showing.subject is None or self.page.showing.subject.path == self.desk.job.path)
+        self.wait(lambda: self.page.viewed.subject is None or (self.viewer.replay.isVisible() and self.page.up_to_date))
+        self.wait(lambda: self.page.viewed.subject is None or self.page.viewed.subject.path == self.desk.job.path)
 
 
 def _mark(button):

@@ -41,12 +41,12 @@ def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
         operator.see("Home it first")
         operator.press("Home")
         operator.see("At rest")
-        hand = operator.desk.runner.hand
-        home = hand.status.position
-        operator.pick(page.hand.pad.step, "10 mm")
+        manual = operator.desk.runner.manual
+        home = manual.status.position
+        operator.pick(page.manual.pad.step, "10 mm")
         operator.press("X −")
-        operator.wait(lambda: page.hand.message.text and not hand.moving)
-        assert "mm" in hand.message and hand.status.position == home
+        operator.wait(lambda: page.manual.message.text and not manual.moving)
+        assert "mm" in manual.message and manual.status.position == home
         for axis, name in enumerate("XY"):
             operator.press(f"{name} +")
             operator.see(f"{name} {home[axis] + 10:.3f} mm".replace("-", "−"))
@@ -137,10 +137,10 @@ def test_the_halt_key_stops_homing_and_jogging(open_console, motion):
     operator.turn_to("Rig")
     operator.press("Connect")
     operator.press(motion)
-    axes = operator.desk.runner.hand.devices.simulator.bench.axes
+    axes = operator.desk.runner.manual.devices.simulator.bench.axes
     operator.wait(lambda: axes[0].moving)
     operator.wait(operator.console.isActiveWindow)
     QTest.keyClick(operator.console.windowHandle(), Qt.Key.Key_F12)
     operator.see("Halted.")
     operator.wait(lambda: not any(axis.moving for axis in axes))
-    assert operator.desk.runner.hand.active
+    assert operator.desk.runner.manual.active

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 from maskraster.app import load_rig
-from maskraster.app.desk.display import Display
+from maskraster.app.desk.scan.display import Display
 from maskraster.app.gui.widgets import Remarks
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe

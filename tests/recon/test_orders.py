@@ -13,7 +13,7 @@ from maskraster.recon.orders import (
     plan_positions,
     reference_position,
 )
-from maskraster.recon.tours import short_tour
+from maskraster.recon.orders.tours import short_tour
 
 SHAPE = (41, 43)
 shapes = st.tuples(st.integers(1, 14), st.integers(1, 14))

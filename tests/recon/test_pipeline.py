@@ -6,16 +6,16 @@ from recon.synthetic import PLATE, psnr, read, scan, tool
 from scipy.linalg import hadamard
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from maskraster.recon import posterior
 from maskraster.recon.adaptive import most_uncertain
 from maskraster.recon.arrays import InputError
-from maskraster.recon.convergence import no_longer_improves
 from maskraster.recon.learned.training.scenes import draw_scene
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.pipeline import METHODS, Memory, reconstruct
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
+from maskraster.recon.solvers import posterior
 from maskraster.recon.threads import one_blas_thread
+from maskraster.recon.validation.convergence import no_longer_improves
 
 SCENE = tool()
 

@@ -8,7 +8,7 @@ from maskraster.recon.arrays import InputError
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import make_plate
-from maskraster.recon.preparation import MAX_PATTERNS, MAX_READINGS, prepare
+from maskraster.recon.preprocessing.preparation import MAX_PATTERNS, MAX_READINGS, prepare
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 
 

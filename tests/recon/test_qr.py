@@ -7,7 +7,7 @@ from scipy import ndimage
 from two_level_cases import SHAPE, bits, blobs, error, on_plate, positions, problem_of, smooth
 
 from maskraster import app
-from maskraster.app.dataset import Dataset
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.plates import make_plate
 from maskraster.recon.sensing import SpotSensing

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from maskraster.recon.arrays import InputError
-from maskraster.recon.covariance import reading_covariance
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.misplacement import MisplacedPlateSensing, Misplacement
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
+from maskraster.recon.sensing.covariance import reading_covariance
+from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement
 from maskraster.recon.spectrum import RINGS, from_cosines, part_covariances
 
 

@@ -1,7 +1,7 @@
 import pytest
 from tds.scanning import REGION, rig, scanned
 
-from maskraster.app import imaging
+from maskraster.app import pipeline
 
 
 @pytest.fixture(scope="session")
@@ -14,15 +14,15 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def masked(folder):
     """Under a beam that fades to a half at the edges."""
-    return imaging.cube(scanned(folder / "mask.scan", rig(beam_edge=0.5), readings="60%", sample="Car, µ"), "bayes")
+    return pipeline.cube(scanned(folder / "mask.scan", rig(beam_edge=0.5), readings="60%", sample="Car, µ"), "bayes")
 
 
 @pytest.fixture(scope="session")
 def mirror(folder):
     on = rig("scancontrol", "mirror", beam_edge=0.5)
-    return imaging.cube(scanned(folder / "mirror.scan", on, readings="40%"), "bayes")
+    return pipeline.cube(scanned(folder / "mirror.scan", on, readings="40%"), "bayes")
 
 
 @pytest.fixture(scope="session")
 def raster(folder):
-    return imaging.cube(scanned(folder / "raster.scan", rig("scancontrol", height_um=400), region=REGION), "bayes")
+    return pipeline.cube(scanned(folder / "raster.scan", rig("scancontrol", height_um=400), region=REGION), "bayes")

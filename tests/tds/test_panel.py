@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 from tds.samples import likeness
 from tds.scanning import REGION, rig, scanned
 
-from maskraster.app import imaging
+from maskraster.app import pipeline
 from maskraster.app.gui.tds.panel import TdsPanel
 
 
@@ -65,7 +65,7 @@ def test_the_view_holds_for_the_next_cube_until_it_is_cleared(strip):
     strip.wait(strip.panel.spectrum_plot.region.isVisible)
     strip.panel.spectrum_plot.region.setRegion((1.0, 1.25))
     strip.shows("Phase, 1.00–1.25 THz")
-    newer = imaging.picture_of(replace(strip.cube.dataset, name="newer"), "bayes", live=True)
+    newer = pipeline.picture_of(replace(strip.cube.dataset, name="newer"), "bayes", live=True)
     strip.panel.show_picture(newer)
     strip.wait(lambda: strip.pictures[-1].cube is newer.cube)
     assert strip.pictures[-1].view.band_thz == (1.0, 1.25)

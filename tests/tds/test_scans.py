@@ -13,8 +13,8 @@ from pydotthz import DotthzFile
 from tds.samples import likeness
 from tds.scanning import rig
 
-from maskraster.app import imaging
-from maskraster.app.files.dotthz import save_cube
+from maskraster.app import pipeline
+from maskraster.app.export.dotthz import save_cube
 from maskraster.app.files.scan import Flag
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.tds.cube import Cube
@@ -28,7 +28,7 @@ from maskraster.simulators.faults import Fault
 
 def test_the_default_picture_is_the_hidden_pattern_which_the_peak_to_peak_is_not(masked):
     truth = masked.scan.arrays["truth"]
-    picture = imaging.picture_of(masked.dataset, "bayes")
+    picture = pipeline.picture_of(masked.dataset, "bayes")
     assert likeness(picture.image, truth) > 0.93
     assert (picture.label.startswith("RMS field, 872."), picture.unit) == (True, "nA")
     values = masked.dataset.measurements
@@ -125,7 +125,7 @@ def test_steps_lost_silently_are_caught_in_spite_of_gain_noise(tmp_path):
     assert job.start().wait(200)
     scan = read_scan(job.path)
     assert any(reading.flags & Flag.POSITION_DOUBTFUL for reading in scan.readings)
-    assert likeness(imaging.reconstruct(scan, "bayes").image, scan.arrays["truth"]) > 0.95
+    assert likeness(pipeline.reconstruct(scan, "bayes").image, scan.arrays["truth"]) > 0.95
 
 
 def test_mistakes_get_one_message(masked, raster, tmp_path):
@@ -134,7 +134,7 @@ def test_mistakes_get_one_message(masked, raster, tmp_path):
         (lambda: masked.picture(CubeView(quantity="phase", band_thz=(500, 900))), "above the traces' 10 THz"),
         (lambda: masked.picture(reference=raster), "must be a mask scan of 17 x 19"),
         (lambda: masked.trace(-1, 0), "outside the 17 x 19 image"),
-        (lambda: imaging.cube(masked.dataset.measurements), "one number a reading"),
+        (lambda: pipeline.cube(masked.dataset.measurements), "one number a reading"),
         (lambda: save_cube(masked, tmp_path / "cube.png"), ".thz"),
         (lambda: CubeView.parse("colour"), "time-of-flight"),
         (lambda: CubeView.parse(gate="9:8"), "start should come before its end"),
@@ -157,9 +157,9 @@ def test_traces_that_lag_their_positions_can_be_corrected(masked):
     readings = masked.scan.usable_readings()
     late = [replace(now, trace=before.trace, value=before.value) for before, now in pairwise(readings)]
     lagged = replace(masked.scan, readings=tuple(late))
-    before, after = (imaging.reconstruct(lagged, "bayes", correct=correct) for correct in (False, True))
+    before, after = (pipeline.reconstruct(lagged, "bayes", correct=correct) for correct in (False, True))
     assert [finding.kind for finding in before.reconstruction.findings] == ["lag"]
     assert after.reconstruction.findings == ()
     assert likeness(after.image, masked.scan.arrays["truth"]) > 0.9
     with pytest.raises(InputError, match="no fault"):
-        imaging.reconstruct(masked.scan, "bayes", correct=True)
+        pipeline.reconstruct(masked.scan, "bayes", correct=True)

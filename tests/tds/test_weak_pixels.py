@@ -8,11 +8,11 @@ import pytest
 import tifffile
 from pydotthz import DotthzFile
 
-from maskraster.app import imaging
-from maskraster.app.desk.layers import Layer
-from maskraster.app.files.dotthz import save_cube
-from maskraster.app.files.images import save_picture
-from maskraster.app.files.report import save_report
+from maskraster.app import pipeline
+from maskraster.app.desk.scan.layers import Layer
+from maskraster.app.export.dotthz import save_cube
+from maskraster.app.export.images import save_picture
+from maskraster.app.export.report import save_report
 from maskraster.app.gui.colour_maps import colour_table, coloured
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.tds.view import CubeView
@@ -29,7 +29,7 @@ def blocked(raster):
         for reading in raster.scan.readings
     ]
     recipe = changed(raster.scan.recipe, sample="Gr\udcf6\x00")
-    return imaging.cube(replace(raster.scan, readings=readings, recipe=recipe))
+    return pipeline.cube(replace(raster.scan, readings=readings, recipe=recipe))
 
 
 @pytest.fixture(scope="module")

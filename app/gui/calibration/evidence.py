@@ -5,15 +5,15 @@ from PySide6.QtGui import QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from maskraster.app.calibration.procedure import Series
-from maskraster.app.files.plate_drawings import Drawing
+from maskraster.app.export.plate_drawings import Drawing
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.plots import Plot
 from maskraster.app.gui.theme import theme
 from maskraster.app.gui.widgets import Card, label
-from maskraster.app.picture import Picture
+from maskraster.app.imaging.picture import Picture
 
 
-class Evidence(Card):
+class EvidenceCard(Card):
     def __init__(self) -> None:
         super().__init__()
         self.caption = label(role="heading", wrap=True)

@@ -6,8 +6,8 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
-from maskraster.app.calibration.standing import alignment_standing, levels_standing
 from maskraster.app.gui.widgets import Choice, column, form, label
+from maskraster.app.imaging.calibration_status import alignment_status, levels_status
 from maskraster.config.rig import Rig
 
 
@@ -43,7 +43,7 @@ def procedure_forms() -> dict[str, ProcedureForm]:
             "Alignment",
             "One scan of a known target gives the origin, the axes' directions, pitch error, backlash, polarity and "
             "resolution. Do it first, and again whenever the plate has been remounted.",
-            alignment_standing,
+            alignment_status,
             bright_openings=("Openings", openings),
             readings=("Readings", readings),
         ),
@@ -51,7 +51,7 @@ def procedure_forms() -> dict[str, ProcedureForm]:
             "Kelvin",
             "Scans of a cold and a hot load turn a radiometer's images into brightness temperature, and take out "
             "the beam's profile.",
-            lambda rig: levels_standing(rig, "kelvin"),
+            lambda rig: levels_status(rig, "kelvin"),
             cold_k=("Cold load", _number(77, 0, 1e6, 1, " K")),
             hot_k=("Hot load", _number(295, 0, 1e6, 1, " K")),
         ),
@@ -59,7 +59,7 @@ def procedure_forms() -> dict[str, ProcedureForm]:
             "Reflectance",
             "Scans of a blank and a mirror turn an illuminated rig's images into reflectance, and take out the "
             "background and the beam's profile.",
-            lambda rig: levels_standing(rig, "reflectance"),
+            lambda rig: levels_status(rig, "reflectance"),
             mirror_reflectance=("Mirror's reflectance", _number(1, 0.01, 1, 2, "")),
         ),
         "noise": ProcedureForm(

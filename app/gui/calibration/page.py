@@ -7,14 +7,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 
 from maskraster.app.acquisition.job import Options, ScanJob
+from maskraster.app.calibration.catalogue import procedure_named
 from maskraster.app.calibration.procedure import Proposal
-from maskraster.app.calibration.scripting import procedure_named
 from maskraster.app.calibration.session import Session
 from maskraster.app.calibration.target_drawing import TARGET_SUFFIXES, save_target, target_drawing
 from maskraster.app.desk.desk import Desk
 from maskraster.app.files.rigs import with_simulation
 from maskraster.app.gui.background import Background
-from maskraster.app.gui.calibration.evidence import Evidence
+from maskraster.app.gui.calibration.evidence import EvidenceCard
 from maskraster.app.gui.calibration.forms import procedure_forms
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.widgets import (
@@ -31,8 +31,8 @@ from maskraster.app.gui.widgets import (
     say,
     scrolling,
 )
+from maskraster.app.imaging.picture import Picture
 from maskraster.app.mistakes import MISTAKES
-from maskraster.app.picture import Picture
 from maskraster.config.rig import Rig
 
 
@@ -48,7 +48,7 @@ class CalibrationPage(QWidget):
         self._previewed: Picture | None = None
         self.proposal: Proposal | None = None
         self._working, self._drawing = Background(self), Background(self)
-        self.forms, self.evidence = procedure_forms(), Evidence()
+        self.forms, self.evidence = procedure_forms(), EvidenceCard()
         layout = row(self._make_chooser(), self._make_guide(), gap=MARGIN)
         layout.addWidget(self.evidence, 1)
         self.setLayout(layout)
@@ -57,12 +57,12 @@ class CalibrationPage(QWidget):
     def _make_chooser(self) -> Card:
         card = Card("Calibrate this rig")
         self._choices = {name: button(each.title) for name, each in self.forms.items()}
-        self._standings = {name: Remarks(3, Qt.AlignmentFlag.AlignHCenter) for name in self.forms}
+        self._statuses = {name: Remarks(3, Qt.AlignmentFlag.AlignHCenter) for name in self.forms}
         for name, choice in self._choices.items():
             choice.setCheckable(True)
             choice.setAutoExclusive(True)
             choice.setChecked(name == self._name)
-            card.body.addLayout(column(choice, self._standings[name], gap=4))
+            card.body.addLayout(column(choice, self._statuses[name], gap=4))
             choice.clicked.connect(lambda _=False, name=name: self._choose(name))
             self.forms[name].edited.connect(self._begin)
         card.body.addStretch(1)
@@ -135,7 +135,7 @@ class CalibrationPage(QWidget):
         self._title.setText(chosen.title)
         for name, each in self.forms.items():
             each.setVisible(each is chosen)
-            self._standings[name].say(each.standing(self._rig), "muted")
+            self._statuses[name].say(each.standing(self._rig), "muted")
         region = self._desk.settings.recipe.region if self._offers_raster and self.raster.isChecked() else None
         try:
             self._session = Session(procedure_named(self._name, **chosen.settings(), region=region), self._rig)

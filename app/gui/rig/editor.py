@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QCheckBox, QVBoxLayout
 
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.draft import ROLES, Draft
-from maskraster.app.desk.fields import Field
+from maskraster.app.desk.rig.draft import ROLES, Draft
+from maskraster.app.desk.rig.fields import Field
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.rig.table_form import TableForm, captioned
 from maskraster.app.gui.widgets import GAP, STRETCH, Choice, Entry, column, label, row, with_tip

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from maskraster.app.desk.checking import check_report
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.draft import Draft, driver_choices
-from maskraster.app.desk.shelf import rig_choices
+from maskraster.app.desk.rig.checking import check_report
+from maskraster.app.desk.rig.draft import Draft, driver_choices
+from maskraster.app.desk.rig.saved_rigs import rig_choices
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.records import Records
 from maskraster.app.gui.rig.editor import RigEditor
-from maskraster.app.gui.rig.hand_panel import HandPanel
+from maskraster.app.gui.rig.manual_panel import ManualPanel
 from maskraster.app.gui.widgets import (
     MARGIN,
     STRETCH,
@@ -56,9 +56,9 @@ class RigPage(QWidget):
             "Connect", self._connect, tip="For homing, jogging and the meter. Connecting moves nothing."
         )
         self.connection.setFixedWidth(104)  # or its two captions would move Test
-        self.hand, self.report = HandPanel(desk, self.editor.set_origin, self._go_to_origin), Records("Testing…")
+        self.manual, self.report = ManualPanel(desk, self.editor.set_origin, self._go_to_origin), Records("Testing…")
         self._stack = QStackedWidget()
-        self._stack.addWidget(self.hand)
+        self._stack.addWidget(self.manual)
         self._stack.addWidget(self.report)
         columns = row(gap=3 * MARGIN)
         columns.addLayout(self.editor.bench, 1)
@@ -74,7 +74,7 @@ class RigPage(QWidget):
         self.rigs.activated.connect(self._pick_rig)
 
     def refresh(self) -> None:
-        desk, hand = self._desk, self._desk.runner.hand
+        desk, manual = self._desk, self._desk.runner.manual
         if (current := (desk.settings.setup.rig, desk.saved_rig)) != self._shown:
             self._shown, self._listed = current, False
             self._revert()
@@ -84,7 +84,7 @@ class RigPage(QWidget):
             self._searching.run(list_ports, self.editor.offer_addresses, desk.board.complain)  # VISA can take seconds
         edited, connected, free = (
             self.editor.draft.edited,
-            bool(hand and hand.active),
+            bool(manual and manual.active),
             not self._working.busy and not self.editor.busy,
         )
         chosen = desk.settings.setup.rig
@@ -92,7 +92,7 @@ class RigPage(QWidget):
         unsaved = edited and (_VOIDING if self.editor.draft.voids_alignment else _UNSAVED)
         with_role(self.state, "warning" if edited else "muted").setText(unsaved or where)
         emulated = (
-            hand.rig.simulated if hand and connected else self.editor.draft.simulated or desk.settings.setup.dry_run
+            manual.rig.simulated if manual and connected else self.editor.draft.simulated or desk.settings.setup.dry_run
         )
         self.reality.setText("Emulators" if emulated else "Real instruments")
         self.revert.setEnabled(edited and free)
@@ -102,7 +102,7 @@ class RigPage(QWidget):
         self.connection.setText("Disconnect" if connected else "Connect")
         for control in (self.test, self.connection):
             control.setEnabled(not desk.busy and free)
-        self.hand.refresh()
+        self.manual.refresh()
 
     def _offer(self, found: tuple[dict[str, str], dict[str, list[str]]]) -> None:
         (rigs, drivers), chosen = found, self._desk.settings.setup.rig
@@ -142,13 +142,13 @@ class RigPage(QWidget):
         self._working.run(lambda: setup.applied_to(draft.rig()), action, self._desk.board.complain)
 
     def _connect(self) -> None:
-        self._stack.setCurrentWidget(self.hand)
+        self._stack.setCurrentWidget(self.manual)
         if not self._disconnect():
-            self._with_rig(self._desk.connect_by_hand)
+            self._with_rig(self._desk.connect_manually)
 
     def _disconnect(self) -> bool:
-        if (hand := self._desk.runner.hand) and hand.active:
-            hand.close()
+        if (manual := self._desk.runner.manual) and manual.active:
+            manual.close()
             return True
         return False
 
@@ -168,7 +168,7 @@ class RigPage(QWidget):
         def go(rig: Rig) -> None:
             if rig.geometry.origin_mm is None:
                 self._desk.board.complain("The rig has no origin yet. Jog to row 0, column 0 and set it there.")
-            elif hand := self._desk.runner.hand:
-                hand.go_to(Point(*rig.geometry.origin_mm))
+            elif manual := self._desk.runner.manual:
+                manual.go_to(Point(*rig.geometry.origin_mm))
 
         self._with_rig(go)

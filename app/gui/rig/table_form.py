@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFormLayout, QLayout, QWidget
 
-from maskraster.app.desk.fields import Field
+from maskraster.app.desk.rig.fields import Field
 from maskraster.app.gui.background import BREATH_MS
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, button, column, form, label, row, with_tip

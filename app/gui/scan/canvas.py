@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from maskraster.app.desk import layers as names
-from maskraster.app.desk.layers import IMAGE, Layer, read_out
+from maskraster.app.desk.scan.layers import IMAGE, Layer, read_out
 from maskraster.app.gui.colour_maps import coloured, table_for
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.tiles import Tile

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QMenu, QPushButton
 
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.exports import EXPORTS, Export, export
+from maskraster.app.export.formats import EXPORTS, Export, export
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 
 if TYPE_CHECKING:
-    from maskraster.app.picture import Picture
+    from maskraster.app.imaging.picture import Picture
 
 Shown = tuple["Picture", Path, tuple[float, float] | None]
 """The picture, its file and the levels."""

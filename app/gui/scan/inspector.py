@@ -5,11 +5,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from maskraster.app.common.colour_scale import ColourScale, value_range
+from maskraster.app.common.formatting import quantity, readable_unit
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.layers import Layer
-from maskraster.app.desk.showing import Showing
-from maskraster.app.files.colour_scale import ColourScale, value_range
-from maskraster.app.files.wording import quantity, readable_unit
+from maskraster.app.desk.scan.layers import Layer
+from maskraster.app.desk.scan.viewed_scan import ViewedScan
 from maskraster.app.gui.colour_maps import COLOUR_MAPS
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.plots import Plot
@@ -24,9 +24,9 @@ class Inspector(QWidget):
     restyled = Signal()
     """Colours or levels have changed."""
 
-    def __init__(self, desk: Desk, showing: Showing, view: ImageView) -> None:
+    def __init__(self, desk: Desk, viewed: ViewedScan, view: ImageView) -> None:
         super().__init__()
-        self._desk, self._showing = desk, showing
+        self._desk, self._viewed = desk, viewed
         self._layer: Layer | None = None
         self._size = 1.0
         """What 1 in the level fields stands for."""
@@ -93,7 +93,7 @@ class Inspector(QWidget):
         low, high = value_range(layer.values)
         self._size, unit = readable_unit(max(abs(low), abs(high)), layer.unit)
         self._unit.setText(unit[:12])
-        self.automatic.setEnabled(self._showing.levels is not None)
+        self.automatic.setEnabled(self._viewed.levels is not None)
         for field, level in zip((self.low, self.high), layer.levels, strict=True):
             if not field.isModified():
                 field.setText(f"{level / self._size:.5g}")
@@ -113,10 +113,10 @@ class Inspector(QWidget):
             low, high = (float(field.number or "") * self._size for field in (self.low, self.high))
         except ValueError:
             low = high = np.nan
-        self._set_levels((min(low, high), max(low, high)) if np.isfinite([low, high]).all() else self._showing.levels)
+        self._set_levels((min(low, high), max(low, high)) if np.isfinite([low, high]).all() else self._viewed.levels)
 
     def _set_levels(self, levels: tuple[float, float] | None) -> None:
-        self._showing.levels = levels
+        self._viewed.levels = levels
         self.restyled.emit()
 
     def _pick_colours(self) -> None:

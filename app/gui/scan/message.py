@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from maskraster.app.desk.display import Display
+from maskraster.app.desk.scan.display import Display
 from maskraster.app.gui.tiles import RouteMap
 from maskraster.app.gui.widgets import MARGIN, STRETCH, Remarks, column, label
 

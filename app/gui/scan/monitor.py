@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from maskraster.app.desk.frames import Frame
+from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.gui.plots import Plot
 from maskraster.app.gui.theme import theme
 from maskraster.app.gui.tiles import RouteMap, Tile, two_tone

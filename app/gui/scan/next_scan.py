@@ -3,11 +3,11 @@
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFrame
 
+from maskraster.app.common.formatting import duration
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.estimate import Estimate, estimate
-from maskraster.app.desk.frames import Route
 from maskraster.app.desk.prompts import counted
-from maskraster.app.files.wording import duration
+from maskraster.app.desk.scan.forecast import Forecast, estimate
+from maskraster.app.desk.scan.frames import Route
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.recipe_form import RecipeForm
 from maskraster.app.gui.scan.simulation_form import SimulationForm
@@ -41,7 +41,7 @@ class NextScan(Card):
         super().__init__("Next scan")
         self._desk = desk
         self.form, self.simulation = RecipeForm(desk.settings.recipe), SimulationForm(desk)
-        self.estimate: Estimate | None = None
+        self.estimate: Forecast | None = None
         self.map, self.time, self.amount = RouteMap(), label(role="figure"), label(role="caption", wrap=True)
         self.map.setFixedSize(52, 52)
         self.remark = Remarks()
@@ -83,7 +83,7 @@ class NextScan(Card):
         if recipe := self.recipe():
             self._planning.run(lambda: estimate(rig, recipe, seen, advise=True), self._show, self._refuse)
 
-    def _show(self, found: Estimate) -> None:
+    def _show(self, found: Forecast) -> None:
         self.estimate, route = found, Route.ahead(found.shape, found.positions)
         rows, cols = found.shape
         self.map.show_route(route)

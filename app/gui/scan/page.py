@@ -7,10 +7,10 @@ from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtWidgets import QSplitter
 
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.frames import Frame
-from maskraster.app.desk.layers import OTHER
-from maskraster.app.desk.review import Review
-from maskraster.app.desk.showing import Live, Showing
+from maskraster.app.desk.scan.frames import Frame
+from maskraster.app.desk.scan.layers import OTHER
+from maskraster.app.desk.scan.review import Review
+from maskraster.app.desk.scan.viewed_scan import Live, ViewedScan
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.scan.next_scan import NextScan
@@ -19,7 +19,7 @@ from maskraster.app.gui.scan.viewer import Viewer
 from maskraster.app.gui.widgets import MARGIN, say
 
 if TYPE_CHECKING:
-    from maskraster.app.picture import Picture
+    from maskraster.app.imaging.picture import Picture
 
 _WIDTHS = (296, 706, 316)
 _GRAPHS_LATER_MS = 25
@@ -28,9 +28,9 @@ _GRAPHS_LATER_MS = 25
 class ScanPage(QSplitter):
     def __init__(self, desk: Desk) -> None:
         super().__init__(handleWidth=MARGIN, childrenCollapsible=False)
-        self._desk, self.showing = desk, Showing(desk)
-        self.next_scan, self.viewer = NextScan(desk), Viewer(desk, self.showing)
-        self.side = SidePanel(desk, self.showing, self.viewer.canvas.main)
+        self._desk, self.viewed = desk, ViewedScan(desk)
+        self.next_scan, self.viewer = NextScan(desk), Viewer(desk, self.viewed)
+        self.side = SidePanel(desk, self.viewed, self.viewer.canvas.main)
         self._framing, self._tracing, self._reading, self._settling = (Background(self) for _ in range(4))
         self._subject: Live | Review | None = None
         self._stamp: object = None
@@ -49,7 +49,7 @@ class ScanPage(QSplitter):
 
     @property
     def up_to_date(self) -> bool:
-        subject = self.showing.subject
+        subject = self.viewed.subject
         asked = subject is self._subject and (subject is None or subject.stamp == self._stamp)
         return asked and not self._framing.busy and not self._reading.busy
 
@@ -58,22 +58,22 @@ class ScanPage(QSplitter):
             self._desk.start(recipe)
 
     def open(self, path: Path, other: Path | None = None) -> None:
-        read = self.showing.read
+        read = self.viewed.read
         self._reading.run(
             lambda: (read(path), read(other).final_picture() if other else None),
-            lambda both: self.showing.choose(*both),
+            lambda both: self.viewed.choose(*both),
             self._desk.board.complain,
         )
 
     def keep_up(self) -> None:
         """Also while another page shows."""
-        self.showing.keep_up()
-        if self.showing.has_ended and not self._settling.busy:
-            self._settling.run(self.showing.settle, lambda _: None, self._desk.board.complain)
+        self.viewed.keep_up()
+        if self.viewed.has_ended and not self._settling.busy:
+            self._settling.run(self.viewed.settle, lambda _: None, self._desk.board.complain)
 
     def refresh(self) -> None:
         self.next_scan.refresh()
-        subject, complain = self.showing.subject, self._desk.board.complain
+        subject, complain = self.viewed.subject, self._desk.board.complain
         if subject is not self._subject:
             self._turn_to(subject)
         self.viewer.refresh(drawn := self.up_to_date)
@@ -114,22 +114,22 @@ class ScanPage(QSplitter):
     def _inspect(self) -> None:
         layer = self.viewer.canvas.main.layer
         before, self._quantity = self._quantity, layer and (layer.label, layer.unit)
-        if self.showing.levels and before != self._quantity:
-            self.showing.levels = None
+        if self.viewed.levels and before != self._quantity:
+            self.viewed.levels = None
             self.viewer.redraw()
         else:
             self.side.inspector.show_layer(layer)
 
     def _compare(self) -> None:
         def show(other: "Picture | None") -> None:
-            self.showing.other = other
+            self.viewed.other = other
             self.viewer.canvas.beside = OTHER
             self.viewer.redraw()
 
         def load(path: Path) -> None:
-            self._reading.run(lambda: self.showing.read(path).final_picture(), show, self._desk.board.complain)
+            self._reading.run(lambda: self.viewed.read(path).final_picture(), show, self._desk.board.complain)
 
-        if self.showing.other:
+        if self.viewed.other:
             show(None)
         else:
             choose_file(self, "Compare with", self._desk.settings.scan_folder, {"Scans": (".scan",)}, load)

@@ -5,7 +5,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
-from maskraster.app.desk.recipes import METHOD_HINTS, stop_rules, unusual
+from maskraster.app.desk.scan.recipes import METHOD_HINTS, stop_rules, unusual
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, column, form, holder, label, row, with_tip
 from maskraster.config.model import validated
 from maskraster.config.recipe import Recipe, Region

@@ -4,7 +4,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QMenu, QSlider, QWidget
 
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.review import FEWEST_READINGS, Review
+from maskraster.app.desk.scan.review import READINGS_TO_PREVIEW, Review
 from maskraster.app.gui.widgets import button, label, row, with_tip
 
 _REPLAY_FRAMES = 60
@@ -44,7 +44,7 @@ class ReplayBar(QWidget):
         self.play.setChecked(False)
         if review:
             with QSignalBlocker(self.slider):
-                self.slider.setRange(min(FEWEST_READINGS, review.total), review.total)
+                self.slider.setRange(min(READINGS_TO_PREVIEW, review.total), review.total)
                 self.slider.setPageStep(max(review.total // 10, 1))
                 self.slider.setValue(review.count)
             self._slide(review.count)

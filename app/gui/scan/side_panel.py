@@ -3,8 +3,8 @@
 from PySide6.QtWidgets import QTabWidget
 
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.frames import Frame
-from maskraster.app.desk.showing import Showing
+from maskraster.app.desk.scan.frames import Frame
+from maskraster.app.desk.scan.viewed_scan import ViewedScan
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.records import Records
@@ -14,10 +14,10 @@ from maskraster.app.gui.widgets import MARGIN, Card
 
 
 class SidePanel(Card):
-    def __init__(self, desk: Desk, showing: Showing, view: ImageView) -> None:
+    def __init__(self, desk: Desk, viewed: ViewedScan, view: ImageView) -> None:
         super().__init__()
         self._desk, self._view, self._frame = desk, view, Frame()
-        self.monitor, self.inspector = Monitor(), Inspector(desk, showing, view)
+        self.monitor, self.inspector = Monitor(), Inspector(desk, viewed, view)
         self.details, self.log = Records("How the image was made shows here."), Records("Nothing has happened yet.")
         self.tabs = QTabWidget(usesScrollButtons=False)
         for tab, name in (

@@ -7,12 +7,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.display import Display
-from maskraster.app.desk.frames import Frame
-from maskraster.app.desk.layers import OTHER
-from maskraster.app.desk.recipes import METHOD_HINTS
-from maskraster.app.desk.review import Review
-from maskraster.app.desk.showing import Showing
+from maskraster.app.desk.scan.display import Display
+from maskraster.app.desk.scan.frames import Frame
+from maskraster.app.desk.scan.layers import OTHER
+from maskraster.app.desk.scan.recipes import METHOD_HINTS
+from maskraster.app.desk.scan.review import Review
+from maskraster.app.desk.scan.viewed_scan import ViewedScan
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.canvas import Canvas
 from maskraster.app.gui.scan.export_button import ExportButton, Shown
@@ -34,7 +34,7 @@ from maskraster.app.gui.widgets import (
 )
 
 if TYPE_CHECKING:
-    from maskraster.app.picture import Picture
+    from maskraster.app.imaging.picture import Picture
 
 _TRACES_HEIGHT = 160
 _REMARKS_HEIGHT = 24
@@ -44,15 +44,15 @@ class Viewer(Card):
     drawn = Signal()
     """The image or its style has changed."""
 
-    def __init__(self, desk: Desk, showing: Showing) -> None:
+    def __init__(self, desk: Desk, viewed: ViewedScan) -> None:
         super().__init__()
-        self._desk, self._showing = desk, showing
+        self._desk, self._viewed = desk, viewed
         self.frame = Frame()
         self.picture: Picture | None = None
         """The frame's, or for traces the view of it that was chosen."""
         self.traces: Any = None
         self.title, self.subtitle = OneLine(role="title"), OneLine(role="caption")
-        self.back = button("Back to the running scan", showing.follow, "primary")
+        self.back = button("Back to the running scan", viewed.follow, "primary")
         self.compare = button("Compare…", tip="Show another scan beside this one")
         self.method = Choice({name: f"Method: {name}" for name in METHOD_HINTS}, hints=METHOD_HINTS)
         with_tip(self.method, "Reconstruct by another method")
@@ -82,19 +82,19 @@ class Viewer(Card):
         self.show_frame(self.frame)
 
     def refresh(self, drawn: bool) -> None:
-        subject = self._showing.subject
-        self.back.setVisible(self._showing.away_from_live)
+        subject = self._viewed.subject
+        self.back.setVisible(self._viewed.away_from_live)
         self.replay.refresh(subject if isinstance(subject, Review) else None, drawn)
         self.export.setEnabled(self.picture is not None and not (isinstance(subject, Review) and subject.working))
-        self.subtitle.setText(self._showing.subtitle(self.frame))
+        self.subtitle.setText(self._viewed.subtitle(self.frame))
 
     def show_frame(self, frame: Frame, another_scan: bool = False) -> None:
         before, self.frame = self.frame, frame
         if another_scan:
             self.picture = None
-            self.canvas.beside = OTHER if self._showing.other else self.canvas.beside
-        subject = self._showing.subject
-        self.title.setText(self._showing.title(frame))
+            self.canvas.beside = OTHER if self._viewed.other else self.canvas.beside
+        subject = self._viewed.subject
+        self.title.setText(self._viewed.title(frame))
         if subject and not self.method.view().isVisible():
             self.method.select(subject.method)
         has_traces = frame.picture is not None and frame.picture.dataset.has_traces
@@ -109,7 +109,7 @@ class Viewer(Card):
         self._show_picture(self.picture)
 
     def _show_picture(self, picture: "Picture | None") -> None:
-        self.picture, shown = picture, Display.of(self._showing, picture, self.frame.failure)
+        self.picture, shown = picture, Display.of(self._viewed, picture, self.frame.failure)
         self._stack.setCurrentWidget(self.canvas if shown.layers else self.message)
         self.canvas.show_layers(shown.layers, self._desk.settings.colour_map)
         self.message.show_display(shown)
@@ -118,9 +118,9 @@ class Viewer(Card):
         say(self.note, "▲ Read the findings on the Monitor tab before you rely on this image." if self.findings else "")
         say(self.code, f"QR code: {text}" if text else "")
         self.correct.setVisible(shown.can_correct)
-        self.method.setEnabled(self._showing.subject is not None)
+        self.method.setEnabled(self._viewed.subject is not None)
         self.compare.setEnabled(picture is not None)
-        self.compare.setText("End comparison" if self._showing.other else "Compare…")
+        self.compare.setText("End comparison" if self._viewed.other else "Compare…")
         self.drawn.emit()
 
     def _show_traces(self) -> None:
@@ -148,13 +148,13 @@ class Viewer(Card):
             self._show_picture(picture)
 
     def _pick_method(self) -> None:
-        if subject := self._showing.subject:
+        if subject := self._viewed.subject:
             subject.method = self.method.value
 
     def _correct(self) -> None:
-        if isinstance(review := self._showing.subject, Review):
+        if isinstance(review := self._viewed.subject, Review):
             review.corrected = True
 
     def _shown(self) -> Shown:
-        assert self.picture and self._showing.subject
-        return self.picture, self._showing.subject.path, self._showing.levels
+        assert self.picture and self._viewed.subject
+        return self.picture, self._viewed.subject.path, self._viewed.levels

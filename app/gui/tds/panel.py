@@ -82,7 +82,7 @@ class TdsPanel(QWidget):
 
     def use_reference(self, path: Path) -> None:
         def load() -> "Cube":
-            from maskraster.app.imaging import cube
+            from maskraster.app.pipeline import cube
 
             return cube(path)
 

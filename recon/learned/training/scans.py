@@ -8,8 +8,8 @@ from scipy import fft
 
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.learned.training.shapes import log_uniform
-from maskraster.recon.motion.sweeps import plan_sweeps
 from maskraster.recon.orders import full_scan_length, plan_positions
+from maskraster.recon.orders.sweeps import plan_sweeps
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing, footprints_at

@@ -8,7 +8,7 @@ from scipy import sparse, special
 from maskraster.recon.arrays import Floats
 from maskraster.recon.linalg import inverse_cholesky
 from maskraster.recon.problem import Problem
-from maskraster.recon.two_level.offset import offset_in, uniform_readings, without_offset
+from maskraster.recon.solvers.offset import offset_in, uniform_readings, without_offset
 from maskraster.recon.two_level.qr.grid import Grid, fixed_modules
 
 _PATCHES = 7

@@ -4,21 +4,21 @@ import numpy as np
 from scipy import special
 
 from maskraster.recon.problem import Estimate, Problem
-from maskraster.recon.two_level.fit import Fit
-from maskraster.recon.two_level.offset import uniform_readings, without_offset
+from maskraster.recon.solvers.offset import uniform_readings, without_offset
+from maskraster.recon.two_level.fit import TwoLevelFit
 from maskraster.recon.two_level.qr.finders import locate
 from maskraster.recon.two_level.qr.modules import solve_modules
 from maskraster.recon.two_level.qr.text import read
 
-_FEWEST_READINGS = 100
+_READINGS_TO_FIND_A_CODE = 100
 _LARGEST_MATRIX = 30_000_000
 """Entries. It holds several readings for each module of the largest code on the largest plate."""
 
 
-def fit_code(problem: Problem, *, live: bool = False) -> Fit | None:
+def fit_code(problem: Problem, *, live: bool = False) -> TwoLevelFit | None:
     """None if the readings show no code, which takes a few FFTs and small matrix products to tell."""
     sensing = problem.sensing
-    if sensing.count < _FEWEST_READINGS:
+    if sensing.count < _READINGS_TO_FIND_A_CODE:
         return None
     grid = locate(sensing.adjoint(without_offset(problem.values, uniform_readings(sensing))))
     if grid is None:
@@ -39,7 +39,9 @@ def fit_code(problem: Problem, *, live: bool = False) -> Fit | None:
     stray = unexplained / np.median(sensing.gains)
     variance = code.contrast**2 * (coverage.power(2) @ (darkness * (1 - darkness))).reshape(sensing.shape) + stray
     high = dark if code.contrast > 0 else 1 - dark
-    return Fit(Estimate(code.background + code.contrast * dark, np.sqrt(variance), high, text), code.held_out_variance)
+    return TwoLevelFit(
+        Estimate(code.background + code.contrast * dark, np.sqrt(variance), high, text), code.held_out_variance
+    )
 
 
 def _thinned(problem: Problem) -> Problem:

@@ -1,0 +1,167 @@
+"""Connects a rig and makes a scan file ready to write, new or begun earlier. Nothing here moves the stage."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from maskraster.app.acquisition.devices import (
+    Devices,
+    open_devices,
+    require_same_detector,
+    with_addresses_of,
+    with_own_objects,
+)
+from maskraster.app.acquisition.overnight import require_disk_space
+from maskraster.app.acquisition.planning import Planner
+from maskraster.app.acquisition.positioner import Positioner
+from maskraster.app.acquisition.positions import count_readings
+from maskraster.app.common.home import exclusive
+from maskraster.app.files.rigs import plate_of, with_simulation
+from maskraster.app.files.scan import Scan
+from maskraster.app.files.scan_writer import create_scan_file, timestamp
+from maskraster.app.files.scanfile import read_scan
+from maskraster.config.errors import UserError
+from maskraster.config.model import changed
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import Detector
+from maskraster.drivers.stage import Stage
+from maskraster.recon.arrays import Ints
+from maskraster.recon.plates import check_size
+from maskraster.recon.solvers import check_method
+
+
+@dataclass(frozen=True)
+class OpenScan:
+    scan: Scan
+    devices: Devices
+    planner: Planner
+    positions: Ints
+    count: int
+    """The plan to carry out, which for an extended scan is longer than the one in the file."""
+
+
+class AlreadyCompleteError(UserError):
+    pass
+
+
+@contextmanager
+def open_new(
+    path: Path, rig: Rig, recipe: Recipe, overwrite: bool, stage: Stage | None, detector: Detector | None
+) -> Iterator[OpenScan]:
+    check_method(recipe.method)
+    if path.suffix.lower() != ".scan":
+        raise UserError(f"A scan's name ends in .scan, and {path.name} does not. Images are made from it afterwards.")
+    rig = with_own_objects(rig, stage, detector)
+    scan = Scan(rig, recipe, None if recipe.region else plate_of(rig), timestamp(), version("maskraster"))
+    check_size(scan.shape)
+    with sole_writer(path):
+        if path.exists() and not overwrite:
+            raise UserError(f"{path} exists already. Choose another name, resume it, or ask to overwrite it.")
+        with open_devices(rig, region=recipe.region, plate=scan.plate, stage=stage, detector=detector) as devices:
+            planner = Planner(rig, recipe, scan.shape, devices.stage_info, devices.detector_info)
+            plan = planner.plan()
+            positioner = Positioner(devices, recipe.region, threading.Event())
+            if not positioner.origin_is_manual:
+                positioner.check_limits(plan.positions)
+            require_disk_space(path, plan.count)
+            scan.instruments = {"stage": asdict(devices.stage_info), "detector": asdict(devices.detector_info)}
+            scan.arrays = {"plan": plan.positions}
+            if devices.simulator and devices.scene is not None:
+                scan.arrays |= {"scene": devices.scene, "truth": devices.simulator.truth()}
+            with _created(path, scan):
+                yield OpenScan(scan, devices, planner, plan.positions, plan.count)
+
+
+@contextmanager
+def open_existing(
+    path: Path,
+    readings: str | None,
+    speed: float | str | None,
+    stage: Stage | None,
+    detector: Detector | None,
+    ports: Rig | None = None,
+) -> Iterator[OpenScan]:
+    """`readings` is the amount to reach in all. The rig `ports` gives the present addresses and travel limits."""
+    with sole_writer(path):
+        scan = read_scan(path)
+        recipe, total = _going_on(scan, readings, path)
+        positions = scan.arrays["plan"][:total]
+        found = scan.instruments["detector"]["settings"]
+        # With the same seed, a resumed simulation would repeat its noise.
+        seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
+        rig = with_simulation(_as_installed(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
+        rig = with_own_objects(changed(rig, detector=changed(rig.detector, **found)), stage, detector)
+        scene = scan.arrays.get("scene")
+        with open_devices(
+            rig, region=recipe.region, plate=scan.plate, scene=scene, stage=stage, detector=detector
+        ) as devices:
+            require_same_detector(found, devices.detector_info)
+            planner = Planner(rig, recipe, scan.shape, devices.stage_info, devices.detector_info)
+            if total > len(positions) and not planner.adaptive:
+                positions = planner.extended(positions, total)
+            count = max(planner.plan().count if planner.adaptive else 0, len(positions))
+            require_disk_space(path, count - len(scan.usable_readings()), len(scan.arrays.get("delays_ps", ())))
+            yield OpenScan(scan, devices, planner, positions, count)
+
+
+def _as_installed(rig: Rig, now: Rig) -> Rig:
+    """A scan keeps its geometry, on which its readings depend, but may not leave the travel that is allowed now."""
+    rig = with_addresses_of(rig, now)
+    limits = {name: value for name, value in now.stage.settings.items() if name in ("lowest_mm", "highest_mm")}
+    return changed(rig, stage=changed(rig.stage, **limits))
+
+
+def _going_on(scan: Scan, readings: str | None, path: Path) -> tuple[Recipe, int]:
+    """The recipe from here on, and how long its plan is to be."""
+    recipe, total = scan.recipe, len(scan.arrays["plan"])
+    if readings:
+        recipe = changed(recipe, "The recipe", readings=readings, duration_s=None)
+        # Sweeps were rounded to whole lines, so the same amount again would differ from their plan.
+        if recipe != scan.recipe or recipe.motion != "continuous":
+            total = count_readings(str(recipe.readings), scan.shape, recipe.order)
+        reached = 1 + max((reading.step for reading in scan.readings if reading.step is not None), default=-1)
+        if total < reached:
+            raise UserError(f"{path} has {reached} readings already. To extend it, give a larger total.")
+    if scan.outcome == "finished":
+        # Whatever goal ended it would end it again at once.
+        recipe = changed(recipe, stop_at_psnr_db=None, stop_when_steady=False, stop_when_decoded=False)
+        recipe = changed(recipe, readings=total, duration_s=None) if recipe.duration_s else recipe
+        if len(scan.usable_readings()) >= total:
+            raise AlreadyCompleteError(f"{path} is complete. To extend it, ask for more readings.")
+    return recipe, total
+
+
+@contextmanager
+def _created(path: Path, scan: Scan) -> Iterator[None]:
+    """Unless the scan gets a reading, the folder ends as it was, with any file that was to be overwritten."""
+
+    def settle(earlier: Path, kept: Path) -> None:
+        with suppress(OSError):
+            if scan.readings:
+                kept.unlink(missing_ok=True)
+            elif kept.exists():
+                kept.replace(earlier)
+            else:
+                earlier.unlink(missing_ok=True)
+
+    with ExitStack() as stack:
+        # The journal of a killed scan of the same name would be rolled back into this one.
+        for end in ("", "-journal"):
+            earlier, kept = Path(f"{path}{end}"), Path(f"{path}.replaced-{os.getpid()}{end}")
+            try:
+                if earlier.is_file():
+                    earlier.replace(kept)
+            except OSError as error:
+                raise UserError(f"Cannot replace {earlier}: {error.strerror}. Choose another name.") from None
+            stack.callback(settle, earlier, kept)
+        create_scan_file(path, scan)
+        yield
+
+
+def sole_writer(path: Path) -> AbstractContextManager[None]:
+    return exclusive(os.path.normcase(path.resolve()), f"Another scan or program is writing {path}.")

@@ -1,0 +1,70 @@
+"""How fast a rig can be driven: the wait after a move, and the speed of a sweep."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from maskraster.config.recipe import Recipe
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.stage import StageInfo
+from maskraster.recon.sensing.detector_response import DetectorResponse
+from maskraster.recon.sensing.motion_profile import MotionProfile
+
+_EXCHANGES_MARGIN = 1.5
+_SHORTEST_CELL_S = 0.01
+
+
+@dataclass(frozen=True)
+class Timing:
+    rig: Rig
+    recipe: Recipe
+    stage: StageInfo
+    detector: DetectorInfo
+
+    @property
+    def pitch_mm(self) -> float:
+        return self.rig.pitch_mm(self.recipe.region)
+
+    @property
+    def full_rest_s(self) -> float:
+        """From the end of a move until the detector has forgotten it."""
+        return self.rig.stage_settling_s + self.detector.settling_s
+
+    @cached_property
+    def rest_s(self) -> float:
+        """From the end of a move to its reading."""
+        if self.recipe.settling == "full" or not self.detector.poles:
+            return self.full_rest_s
+        return max(self._memory.shortest_rest_s(self._step, self.full_rest_s), self.rig.stage_settling_s)
+
+    @property
+    def why_not_sweep(self) -> str | None:
+        if self.stage.report_interval_s is None:
+            return "The stage reports no position on the move"
+        if self.detector.gives_traces:
+            return "A trace must be averaged under one mask"
+        return None
+
+    @property
+    def sweeps(self) -> bool:
+        return self.recipe.motion == "continuous" and not self.why_not_sweep
+
+    @cached_property
+    def sweep(self) -> MotionProfile:
+        """One cell for each independent reading, so the detector's time constant sets the speed."""
+        exchanges_s = _EXCHANGES_MARGIN * self.detector.reading_s + self.stage.status_s
+        cell_s = max(self._memory.averaging_s, exchanges_s, _SHORTEST_CELL_S)
+        return MotionProfile(min(self._step.speed, 1 / cell_s), self._step.acceleration)
+
+    @cached_property
+    def lag_s(self) -> float:
+        """How long after passing a cell a read is centred on it."""
+        return float(self._memory.ages_s().mean())
+
+    @property
+    def _step(self) -> MotionProfile:
+        return MotionProfile.from_mm(self.stage.speed_mm_s, self.stage.acceleration_mm_s2, self.pitch_mm)
+
+    @property
+    def _memory(self) -> DetectorResponse:
+        return DetectorResponse(self.detector.time_constant_s, self.detector.poles)

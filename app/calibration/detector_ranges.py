@@ -1,0 +1,62 @@
+"""The two settings of a detector that calibration turns: its range, and how long it averages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from maskraster.app.acquisition.devices import OWN_OBJECT
+from maskraster.app.files.scan import Scan
+from maskraster.config.errors import UserError
+from maskraster.config.model import changed
+from maskraster.drivers.catalogue import checked_settings, detector_driver
+from maskraster.drivers.lockin import ladder
+
+_RANGES = {"sensitivity_v": ladder((1, 2, 5), 1e-9, 1), "range_v": ladder((1,), 0.1, 1000)}
+_AVERAGING = {"time_constant_s": ladder((1, 3), 1e-6, 3e4), "samples": [int(n) for n in ladder((1, 2, 5), 1, 1000)]}
+_WIDENING = 5
+
+
+@dataclass(frozen=True)
+class DetectorSetting:
+    name: str
+    value: float
+    """During the scan."""
+    steps: Sequence[float]
+    """Those that the driver accepts, rising."""
+
+
+def range_setting(scan: Scan) -> DetectorSetting | None:
+    return _setting_of(scan, _RANGES)
+
+
+def averaging_setting(scan: Scan) -> DetectorSetting | None:
+    return _setting_of(scan, _AVERAGING)
+
+
+def wider_range(scan: Scan) -> dict[str, float] | None:
+    control = range_setting(scan)
+    if not control or control.value >= control.steps[-1]:
+        return None
+    return {
+        control.name: next((step for step in control.steps if step >= _WIDENING * control.value), control.steps[-1])
+    }
+
+
+def _setting_of(scan: Scan, known: Mapping[str, Sequence[float]]) -> DetectorSetting | None:
+    detector = scan.rig.detector
+    if detector.driver == OWN_OBJECT:
+        return None
+    settings = dict(checked_settings("detector", detector)) | scan.instruments["detector"]["settings"]
+    for name, steps in known.items():
+        if name in detector_driver(detector.driver).Settings.model_fields and isinstance(settings[name], int | float):
+            return DetectorSetting(
+                name, settings[name], [step for step in steps if _accepts(scan, name, step)] or [settings[name]]
+            )
+    return None
+
+
+def _accepts(scan: Scan, name: str, value: float) -> bool:
+    try:
+        checked_settings("detector", changed(scan.rig.detector, **{name: value}))
+    except UserError:
+        return False
+    return True

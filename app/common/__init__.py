@@ -1,0 +1,1 @@
+"""Paths and safe writes, parsing of numbers and tables, and formatting."""

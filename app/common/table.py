@@ -1,0 +1,145 @@
+"""Tables of numbers in text files: read as people and spreadsheets save them, written in one plain form."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from io import StringIO
+from itertools import chain, islice, product
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from maskraster.app.common.access import write_file
+from maskraster.app.common.numerals import Numeral, parse_numeral
+from maskraster.recon.arrays import Floats, InputError
+
+MAX_BYTES = 64_000_000
+MAX_TITLE_LINES = 200
+MAX_LINE_LENGTH = 20_000
+_COMMENT = re.compile(r"\s*#+([ \d=-]|[A-Z]?[a-z]|$)")
+"""Unlike a spreadsheet's #N/A or ####, which stands for a number that is missing."""
+_END = "\x03"
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[list[str]]
+    """Trimmed cells, without the empty ones at the end of a row."""
+    lines: list[int]
+    """Each row's line in the file, from 1."""
+    separator: str
+
+    def take(self, indices: Sequence[int]) -> "Table":
+        return Table([self.rows[i] for i in indices], [self.lines[i] for i in indices], self.separator)
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] if column < len(row) else "" for row in self.rows]
+
+    def numbers(self, column: int, name: str) -> Floats:
+        """The column's values, with NaN for an empty cell. `name` stands for the column in messages."""
+        cells = self.cells(column)
+        spellings = {cell: parse_numeral(cell) for cell in dict.fromkeys(cells)}
+        certain = [numeral for numeral in spellings.values() if numeral and not numeral.doubtful]
+        decimal_marks = {numeral.decimal_mark for numeral in certain} - {""}
+        group_marks = {numeral.group_mark for numeral in certain}
+
+        def value_of(cell: str, numeral: Numeral | None) -> float:
+            if numeral is None:
+                fault = "which is not a number. Correct it or delete the line"
+            elif not numeral.doubtful:
+                return numeral.value
+            elif numeral.group_mark in group_marks - decimal_marks:
+                return round(numeral.value * 1000)
+            elif numeral.decimal_mark in (decimal_marks - group_marks or self._decimal_marks):
+                return numeral.value
+            else:
+                fault = (
+                    f"which may mean {numeral.value:g} or {numeral.value * 1000:.0f}. "
+                    "Save the numbers without thousands separators, and with a fourth decimal if they have three"
+                )
+            raise InputError(f"Line {self.lines[cells.index(cell)]}: {name} is {quoted(cell)}, {fault}.")
+
+        values = {cell: value_of(cell, numeral) for cell, numeral in spellings.items()}
+        return np.array([values[cell] for cell in cells], float)
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The one mark that the first rows prove to be decimal, or else the one that goes with the separator."""
+        numerals = (parse_numeral(cell) for row in self.rows[:1000] for cell in row)
+        proven = {numeral.decimal_mark for numeral in numerals if numeral and not numeral.doubtful} - {""}
+        return set() if len(proven) > 1 else proven or {"," if self.separator == ";" else "."}
+
+
+def read_table(file: BinaryIO, starts: Callable[[list[str]], bool], max_rows: int, expected: str) -> Table:
+    """The rows from the first line whose cells, under one of the usual separators, satisfy `starts`.
+
+    Lines above it are a title. Empty rows and # comments are left out. `expected` says what that line should be.
+    """
+    content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"It is past the limit of {MAX_BYTES // 10**6} MB for a table. Delete the columns not needed.")
+    text = content.decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
+    if "\0" in text[:20]:
+        raise InputError("It is not a UTF-8 text file. In a spreadsheet, save it as CSV UTF-8.")
+    too_long = InputError(f"It is past the limit of {max_rows:,} rows for a file of this kind.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > 2 * max_rows + MAX_TITLE_LINES:  # even if every other line is empty
+        raise too_long
+    lines = text.split("\n")
+    heads = [(index, line) for index, line in enumerate(lines[:MAX_TITLE_LINES]) if len(line) < MAX_LINE_LENGTH]
+    # Spaces come last of all, since a title's words could pass for a header.
+    for (skipped, line), separator in chain(product(heads, "\t;,|"), product(heads, " ")):
+        if starts(_trimmed(next(csv.reader(_spaced([line], separator), **_dialect(separator))))):
+            found = list(islice(_rows(lines, skipped, separator), max_rows + 1))
+            if len(found) > max_rows:
+                raise too_long
+            return Table([row for _, row in found], [number for number, _ in found], separator)
+    first = next((line for line in lines if line.strip()), None)
+    raise InputError((f"It begins with {quoted(first, 80)}" if first else "It is empty") + f". {expected}")
+
+
+def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """Floats are written in the shortest form that reads back exactly."""
+    text = StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    write_file(path, text.getvalue().encode())
+
+
+def quoted(text: str, length: int = 40) -> str:
+    return repr(text if len(text) <= length else text[:length] + "...")
+
+
+def _rows(lines: list[str], skipped: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    # Comments are blanked first, since a lone quote in one would swallow the lines below it.
+    below = ("" if _COMMENT.match(line) else line for line in islice(lines, skipped + 1, None))
+    # A last line of its own shows whether every quote was closed.
+    reader = csv.reader(_spaced(chain([lines[skipped]], below, [_END]), separator), **_dialect(separator))
+    number = skipped + 1
+    with suppress(csv.Error):
+        for cells in reader:
+            if cells == [_END]:
+                return
+            if row := _trimmed(cells):
+                yield number, row
+            last, number = number, skipped + reader.line_num + 1
+        number = last
+    raise InputError(f"Line {number} opens a quote that is never closed, or is far too long. Correct or delete it.")
+
+
+def _spaced(lines: Iterable[str], separator: str) -> Iterable[str]:
+    return (" ".join(line.split()) for line in lines) if separator == " " else lines
+
+
+def _dialect(separator: str) -> dict[str, Any]:
+    return {"delimiter": separator, "skipinitialspace": separator != " "}
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    row = [cell.strip() for cell in cells]
+    while row and not row[-1]:
+        row.pop()
+    return row

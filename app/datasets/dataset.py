@@ -1,0 +1,59 @@
+"""Readings ready to reconstruct, from a scan or from another program's file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maskraster.app.datasets.footprints import footprints_of
+from maskraster.app.files.scan import Scan
+from maskraster.config.errors import UserError
+from maskraster.config.rig import Rig, valid_alignment
+from maskraster.recon.measurements import USUAL_PLACEMENT_CELLS, Measurements
+from maskraster.recon.sensing import PlateSensing, SpotSensing
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    measurements: Measurements
+    """Of a scan, its `usable_readings` in their order."""
+    rig: Rig | None = None
+    scan: Scan | None = None
+    simulated: bool = False
+    unit: str = ""
+    excluded: int = 0
+    """Readings left out because they are flagged, not counting checks."""
+    corrections: tuple[str, ...] = ()
+    """How the readings were mended after a diagnosis."""
+    delay_s: float | None = None
+    """Of a continuous scan: the detector's delay beyond its filter, as estimated and allowed for."""
+
+    @property
+    def has_traces(self) -> bool:
+        return self.scan is not None and "delays_ps" in self.scan.arrays
+
+    @classmethod
+    def of_scan(cls, scan: Scan, name: str = "") -> "Dataset":
+        readings = scan.usable_readings()
+        if not readings:
+            cause = "every reading is flagged" if scan.readings else "it holds no readings yet"
+            raise UserError(f"There is no image to make from {name or 'the scan'}: {cause}.")
+        footprints, delay_s = footprints_of(scan)
+        sensing = PlateSensing(scan.plate, footprints) if scan.plate else SpotSensing(scan.shape, footprints)
+        measurements = Measurements(
+            sensing,
+            np.array([reading.value for reading in readings]),
+            np.array([reading.time_s for reading in readings]),
+            np.array([reading.segment for reading in readings]),
+            _placement_cells(scan),
+        )
+        excluded = sum(reading.step is not None for reading in scan.readings) - len(readings)
+        name = scan.recipe.sample or name
+        return cls(name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded, delay_s=delay_s)
+
+
+def _placement_cells(scan: Scan) -> float:
+    """Along one axis and in the scan's own pixels. An alignment states a distance in the plane, in the plate's."""
+    if record := valid_alignment(scan.rig):
+        return record.accuracy_cells / 2**0.5 * scan.rig.plate.pitch_mm / scan.pitch_mm
+    return USUAL_PLACEMENT_CELLS

@@ -1,0 +1,26 @@
+"""How each reading of a scan sensed the sample, allowing for motion and for the detector's memory."""
+
+import numpy as np
+from scipy import sparse
+
+from maskraster.app.files.scan import Scan
+from maskraster.recon.sensing import footprints_at
+from maskraster.recon.sensing.delay import estimate_delay_s
+from maskraster.recon.sensing.detector_response import DetectorResponse
+from maskraster.recon.sensing.motion_profile import MotionProfile
+from maskraster.recon.sensing.trajectory import Trajectory
+
+
+def footprints_of(scan: Scan) -> tuple[sparse.csr_array, float | None]:
+    """The footprints of the usable readings, and the detector's delay in seconds if the scan swept."""
+    table = np.array([(r.row, r.col, r.time_s, r.rest_s, r.value, not r.flags) for r in scan.readings])
+    positions, (times_s, rests_s, values, good) = table[:, :2], table[:, 2:].T
+    usable = np.flatnonzero(good)
+    if np.isinf(rests_s).all():
+        return footprints_at(positions[usable], scan.shape), None
+    stage, detector = scan.instruments["stage"], scan.instruments["detector"]
+    profile = MotionProfile.from_mm(stage["speed_mm_s"], stage["acceleration_mm_s2"], scan.pitch_mm)
+    memory = DetectorResponse(detector["time_constant_s"], detector["poles"], detector["reading_s"])
+    trajectory = Trajectory(times_s, positions, rests_s, profile)
+    delay_s = None if rests_s.all() else estimate_delay_s(trajectory, values, good > 0, memory)
+    return trajectory.footprints(usable, scan.shape, memory, delay_s or 0.0), delay_s

@@ -1,0 +1,1 @@
+"""What the Rig page shows and decides."""

@@ -1,0 +1,1 @@
+"""What the Scan page shows and decides."""

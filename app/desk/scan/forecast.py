@@ -1,0 +1,78 @@
+"""A scan's path and length before it starts, without touching a real instrument."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from maskraster.app.files.rigs import dry_run_of, plate_of
+from maskraster.config.errors import UserError
+from maskraster.config.geometry import Point
+from maskraster.config.recipe import Recipe, Region
+from maskraster.config.rig import Rig
+from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.stage import StageInfo
+from maskraster.recon.arrays import Ints, Shape
+
+InstrumentInfo = tuple[StageInfo, DetectorInfo]
+_ANY_INSTRUMENTS = StageInfo("", Point(0, 0), Point(0, 0), 10.0, 100.0), DetectorInfo("", reading_s=0.1)
+_ROLES = ("stage", "detector")
+_NO_PART_IN_TIMING = {"lowest_mm", "highest_mm"}
+_SMALLEST_REGION = Region(width_mm=2, height_mm=2, step_mm=1)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    positions: Ints
+    shape: Shape
+    count: int
+    duration_s: float | None
+    """Bench time. None for instruments that were never connected and have no emulator."""
+    remark: str
+
+
+def instruments_of(rig: Rig) -> str:
+    """What decides a rig's pace."""
+    return rig.model_dump_json(include=set(_ROLES))
+
+
+def estimate(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advise: bool = False) -> Forecast:
+    from maskraster.app.acquisition.planning import Planner
+    from maskraster.app.desk.scan.advice import advice_on
+
+    stage, detector = (None if rig.simulated else _last_seen(role, rig, seen) for role in _ROLES)
+    shape = recipe.region.shape if recipe.region else plate_of(rig).shape
+    try:
+        stand_ins = (stage, detector) if stage and detector else _emulated_info(dry_run_of(rig).model_dump_json())
+    except UserError:
+        if rig.simulated:
+            raise
+        stand_ins = _ANY_INSTRUMENTS
+    planner = Planner(rig, recipe, shape, stage or stand_ins[0], detector or stand_ins[1])
+    plan = planner.plan()
+    if stand_ins is _ANY_INSTRUMENTS:
+        return Forecast(plan.positions, shape, plan.count, None, "The time is known once the rig has been connected.")
+    remarks = advice_on(planner, plan) if advise else []
+    if not (stage and detector) and not rig.simulated:
+        guessed = "an emulated detector" if stage else "an emulated stage" if detector else "emulators"
+        remarks.append(f"The time rests on {guessed}, until the rig has been connected with these settings.")
+    return Forecast(plan.positions, shape, plan.count, plan.duration_s, "\n".join(remarks))
+
+
+def _last_seen(role: str, rig: Rig, seen: Mapping[str, InstrumentInfo]) -> Any:
+    """Each instrument is looked up alone: a new time constant does not change how fast the stage is."""
+
+    def settings(instruments: str) -> dict[str, Any]:
+        return {name: value for name, value in json.loads(instruments)[role].items() if name not in _NO_PART_IN_TIMING}
+
+    wanted = settings(instruments_of(rig))
+    return next((seen[key][_ROLES.index(role)] for key in reversed(list(seen)) if settings(key) == wanted), None)
+
+
+@lru_cache(maxsize=8)
+def _emulated_info(rig_json: str) -> InstrumentInfo:
+    from maskraster.app.acquisition.devices import open_devices
+
+    with open_devices(Rig.model_validate_json(rig_json), region=_SMALLEST_REGION) as devices:
+        return devices.stage_info, devices.detector_info

@@ -1,0 +1,45 @@
+"""A recipe in a few words."""
+
+from maskraster.app.common.formatting import duration
+from maskraster.config.recipe import Recipe
+from maskraster.recon.solvers import METHODS
+
+_ABOUT = {
+    "auto": "best for these readings",
+    "learned": "fewest readings",
+    "bayes": "smooth areas and edges",
+    "binary": "two levels, QR codes",
+    "tv": "total variation",
+    "wiener": "fine texture",
+    "direct": "full scans",
+    "gamp-vb": "two levels, Fu et al.",
+} | dict.fromkeys(("map1", "map2", "map3"), "a baseline of Fu et al.")
+METHOD_HINTS = {name: _ABOUT.get(name, "") for name in METHODS}
+
+
+def stop_rules(recipe: Recipe) -> list[str]:
+    rules = (
+        recipe.duration_s and duration(recipe.duration_s),
+        recipe.stop_at_psnr_db and f"{recipe.stop_at_psnr_db:g} dB",
+        recipe.stop_when_steady and "steady",
+        recipe.stop_when_decoded and "QR read",
+    )
+    return [rule for rule in rules if rule]
+
+
+def unusual(recipe: Recipe) -> list[str]:
+    names = {"order": "{}", "settling": "{} settling", "method": "{}"}
+    return [
+        words.format(value)
+        for name, words in names.items()
+        if (value := getattr(recipe, name)) != Recipe.model_fields[name].default
+    ]
+
+
+def in_short(recipe: Recipe) -> str:
+    region = recipe.region
+    parts = [f"Raster of {region.width_mm:g} × {region.height_mm:g} mm" if region else "Coded mask"]
+    parts += [recipe.readings.replace("%", " %")] if recipe.readings else []
+    parts += ["continuous"] if recipe.motion == "continuous" else []
+    parts += [f"until {' or '.join(rules)}"] if (rules := stop_rules(recipe)) else []
+    return ", ".join([*parts, *unusual(recipe)])

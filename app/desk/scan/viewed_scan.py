@@ -1,0 +1,112 @@
+"""Which scan the console shows: the running one, the one just ended, or one from a file."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.scan.frames import Frame
+from maskraster.app.desk.scan.review import Review
+
+if TYPE_CHECKING:
+    from maskraster.app.acquisition.job import ScanJob
+    from maskraster.app.imaging.picture import Picture
+
+_REST_FACTOR = 4
+"""Frames of a long scan are slow to make, and may take only a fifth of the time."""
+
+
+class Live:
+    def __init__(self, job: "ScanJob") -> None:
+        self.job, self.path = job, job.path
+        self._rest_until = 0.0
+        self._stamp: tuple[object, ...] = ()
+
+    @property
+    def method(self) -> str:
+        live, scan = self.job.live, self.job.snapshot()
+        return (live.method if live else None) or (scan.recipe.method if scan else "auto")
+
+    @method.setter
+    def method(self, method: str) -> None:
+        if live := self.job.live:
+            live.method = method
+            live.refresh()
+
+    @property
+    def stamp(self) -> tuple[object, ...]:
+        if time.monotonic() >= self._rest_until:
+            live, status = self.job.live, self.job.status
+            self._stamp = status.saved, status.state, live and (id(live.picture), live.failure)
+        return self._stamp
+
+    def frame(self) -> Frame:
+        live, scan, started = self.job.live, self.job.snapshot(), time.thread_time()
+        frame = Frame.of(scan, live.picture, live.failure, live.history) if live else Frame.of(scan, None, None, ())
+        self._rest_until = time.monotonic() + _REST_FACTOR * (time.thread_time() - started)
+        return frame
+
+
+class ViewedScan:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.subject: Live | Review | None = None
+        self.other: Picture | None = None
+        """A scan to compare with."""
+        self.levels: tuple[float, float] | None = None
+        """In the place of the image's own range."""
+        self._job: ScanJob | None = None
+        self._chosen = False
+
+    @property
+    def away_from_live(self) -> bool:
+        return self._desk.runner.scanning and not isinstance(self.subject, Live)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it is time for `settled`."""
+        return isinstance(self.subject, Live) and self.subject.job.wait(0)
+
+    def title(self, frame: Frame) -> str:
+        if frame.scan:
+            return frame.scan.recipe.sample or "Unnamed sample"
+        return self.subject.path.stem if self.subject else "No scan yet"
+
+    def subtitle(self, frame: Frame) -> str:
+        subject, simulated = self.subject, frame.picture.dataset.simulated if frame.picture else False
+        parts = ["Simulated data"] if simulated else []
+        parts += ["Orientation unverified"] if frame.picture and frame.picture.unverified else []
+        named = f"beside {self.other.dataset.name}" if self.other else subject.path.name if subject else ""
+        parts += ["working…" if isinstance(subject, Review) and subject.working else named]
+        parts += ["corrected"] if isinstance(subject, Review) and subject.corrected else []
+        return " · ".join(parts)
+
+    def keep_up(self) -> None:
+        """A new scan takes the view, unless a queue started it while the operator studies a file."""
+        if (job := self._desk.job) is not self._job:
+            self._job = job
+            if not (self._chosen and self._desk.queue_run):
+                self.follow()
+
+    def follow(self) -> None:
+        if self._job:
+            self._turn_to(Live(self._job), None)
+
+    def choose(self, review: Review, other: "Picture | None" = None) -> None:
+        self._turn_to(review, other)
+
+    def read(self, path: Path) -> Review:
+        """It reads the file."""
+        return Review.of_file(path, self._desk.rig)
+
+    def settle(self) -> None:
+        """Turn the scan that has ended into one to review. It takes a moment for a long one."""
+        if isinstance(live := self.subject, Live):
+            scan = live.job.snapshot()
+            review = Review.of_job(live.job, scan) if scan and scan.readings else None
+            if self.subject is live:
+                self.subject = review
+
+    def _turn_to(self, subject: Live | Review, other: "Picture | None") -> None:
+        self.subject, self.other, self._chosen = subject, other, isinstance(subject, Review)
+        self.levels = None

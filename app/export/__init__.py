@@ -1,0 +1,1 @@
+"""Files for other programs and for people: images, figures, reports, tables and drawings."""

@@ -1,0 +1,171 @@
+"""A picture as a figure fit for a paper: axes, scale bar and colour bar."""
+
+import logging
+import textwrap
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import floor, log10
+from typing import Any, BinaryIO
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager, style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from maskraster.app.common.colour_scale import ColourScale
+from maskraster.app.common.formatting import one_line
+from maskraster.app.export.provenance import SIMULATED, as_text, picture_facts, software
+from maskraster.app.export.typesetting import wrapped
+from maskraster.app.imaging.picture import Picture
+from maskraster.config.errors import UserError
+from maskraster.recon.arrays import Floats
+
+WARNING_COLOUR = "#b3261e"
+_COLUMN_INCHES = 3.5
+_FALLBACK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
+_STYLE = {
+    "axes.titlesize": "medium",
+    "axes.linewidth": 0.6,
+    "hatch.linewidth": 0.4,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "axes.formatter.useoffset": False,
+    "text.parse_math": False,  # a $ in a sample's name is a dollar sign
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "svg.fonttype": "none",
+}
+_style_lock = threading.RLock()
+_log = logging.getLogger(__name__)
+
+
+def write_figure(
+    picture: Picture, file: BinaryIO, suffix: str, colour_map: str, levels: tuple[float, float] | None
+) -> None:
+    if colour_map not in matplotlib.colormaps:
+        raise UserError(
+            f"There is no colour map {colour_map!r}. Choose inferno, viridis, gray or another of Matplotlib's."
+        )
+    scale = ColourScale.of(levels or picture.levels, picture.label, picture.unit)
+    rows, cols = picture.image.shape
+    with paper_style():
+        height = 0.7 + (_COLUMN_INCHES - 1.1) * float(np.clip(rows / cols, 0.5, 1.8))
+        figure = Figure((_COLUMN_INCHES, height), layout="constrained")
+        axes = figure.add_subplot()
+        add_colour_bar(draw_image(axes, picture, picture.image, scale, colour_map), scale)
+        if remarks := "\n".join(_remarks(picture)):
+            axes.annotate(remarks, (0.5, 0), (0, -4), axes.xaxis.label, "offset points", ha="center", va="top", size=7)
+        simulated = picture.dataset.simulated
+        axes.set_title(
+            "\n".join(wrapped(picture.dataset.name, 200, 8, max_lines=2)), loc="left", pad=15 if simulated else 5
+        )
+        if simulated:
+            axes.annotate(SIMULATED, (0, 1), (0, 5), "axes fraction", "offset points", color=WARNING_COLOUR)
+        save_figure(figure, picture, file, suffix, dpi=400, bbox_inches="tight", pad_inches=0.04)
+
+
+def _remarks(picture: Picture) -> Iterator[str]:
+    """A figure travels without its report, so it carries the first sentence of each finding."""
+    for finding in picture.reconstruction.findings:
+        if finding.kind != "too-weak":
+            yield from wrapped(finding.message.split(". ")[0] + ".", 200, 7, max_lines=3)
+    if weak := np.count_nonzero(np.isnan(picture.image)):
+        yield f"Hatched: too weak to time ({weak} of {picture.image.size} pixels)"
+
+
+@contextmanager
+def paper_style(font_size: float = 8) -> Iterator[None]:
+    """Matplotlib's settings are global: a user's own are set aside, and threads take turns."""
+    installed = font_manager.fontManager.get_font_names()
+    families = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
+    fonts = {"font.family": families, "font.size": font_size}
+    with _style_lock, style.context(["default", _STYLE, fonts]), warnings.catch_warnings():
+        # Matplotlib warns of each character; `save_figure` names them all in one message.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def draw_image(axes: Axes, picture: Picture, values: Floats, scale: ColourScale, colour_map: str) -> AxesImage:
+    """`values` on the picture's grid."""
+    rows, cols = values.shape
+    pixel = picture.pixel_mm or 1.0
+    left, top = picture.corner_mm if picture.pixel_mm else (-0.5, -0.5)
+    drawn = axes.imshow(
+        scale.drawn(values),
+        colour_map,
+        vmin=float(scale.drawn(scale.low)),
+        vmax=float(scale.drawn(scale.high)),
+        extent=(left, left + cols * pixel, top + rows * pixel, top),
+        interpolation="none",
+    )
+    if np.isnan(values).any():  # such pixels are transparent, and no colour would stand out from every colour map
+        axes.patch.set(facecolor="0.85", edgecolor="0.45", hatch="//////")
+    for axis, letter, index, share in ((axes.xaxis, "x", "Column", cols / rows), (axes.yaxis, "y", "Row", rows / cols)):
+        axis.set_label_text(f"{letter} at the {picture.plane} (mm)" if picture.pixel_mm else f"{index} (pixels)")
+        ticks = max(2, round(6 * min(share, 1)))
+        axis.set_major_locator(MaxNLocator(ticks, steps=(1, 2, 5, 10), integer=not picture.pixel_mm, min_n_ticks=1))
+    if picture.pixel_mm and 1 / 3 <= rows / cols <= 3:  # on a narrow strip it would cover the image
+        _add_scale_bar(axes, cols * pixel)
+    return drawn
+
+
+def add_colour_bar(drawn: AxesImage, scale: ColourScale, level_bar: Axes | None = None) -> None:
+    """Upright beside the image, or lying in `level_bar`. A pointed end says that the levels cut values off."""
+    axes, values = drawn.axes, np.asarray(drawn.get_array())
+    low, high = drawn.get_clim()
+    ends = ("neither", "min", "max", "both")[int((values < low).any()) + 2 * int((values > high).any())]
+    rows, cols = values.shape
+    wider, taller = max(rows / cols / 1.8, 1), max(cols / rows / 2, 1)
+    bar = level_bar or axes.inset_axes((1 + 0.04 * wider, (1 - taller) / 2, 0.05 * wider, taller))
+    orientation = "horizontal" if level_bar else "vertical"
+    label = textwrap.fill(one_line(scale.caption, 100), 38)
+    colours = axes.figure.colorbar(drawn, bar, orientation=orientation, extend=ends, label=label).solids
+    assert colours
+    # Rasterising takes a canvas as large as the page, and holds up every other thread. The edges hide the seams.
+    colours.set(rasterized=False, edgecolor="face", linewidth=0.2)
+
+
+def save_figure(figure: Figure, picture: Picture, file: BinaryIO, suffix: str, **options: Any) -> None:
+    """With the provenance in the file's own metadata."""
+    description = as_text(picture_facts(picture))
+    metadata = {"Title": one_line(picture.dataset.name, 200)}
+    if suffix == ".png":
+        metadata |= {"Description": description, "Software": software()}
+    else:
+        metadata |= {"Subject" if suffix == ".pdf" else "Description": description, "Creator": software()}
+    figure.savefig(file, format=suffix[1:], metadata=metadata, **options)
+    if suffix != ".svg" and (missing := _missing_glyphs(figure)):  # an SVG is drawn in the fonts of its viewer
+        _log.warning(
+            f"The characters {one_line(missing, 30)} print as boxes in the {suffix[1:].upper()} file, since its fonts "
+            "lack them. Its metadata holds the right text. For Chinese, Japanese or Korean, install the font Noto Sans "
+            f"CJK and delete Matplotlib's list of fonts in {matplotlib.get_cachedir()}. A figure can also be saved as "
+            "SVG, which keeps any text."
+        )
+
+
+def _missing_glyphs(figure: Figure) -> str:
+    paths = (
+        font_manager.findfont(font_manager.FontProperties(family=[name])) for name in matplotlib.rcParams["font.family"]
+    )
+    known = {code for path in paths for code in font_manager.get_font(path).get_charmap()}
+    written = dict.fromkeys("".join(text.get_text() for text in figure.findobj(Text)))
+    return "".join(character for character in written if ord(character) not in known and not character.isspace())
+
+
+def _add_scale_bar(axes: Axes, width_mm: float) -> None:
+    """White on a tint that shows on any colour and hides nothing."""
+    decade = 10.0 ** floor(log10(width_mm / 4))
+    length_mm = max(step * decade for step in (1, 2, 5) if step == 1 or step * decade <= width_mm / 4)
+    thickness = {"size_vertical": width_mm / 120, "fill_bar": True}
+    label = {"label": f"{length_mm:g} mm", "label_top": True, "sep": 2}
+    bar = AnchoredSizeBar(
+        axes.transData, length_mm, loc="lower right", pad=0.3, borderpad=0.4, color="white", **thickness, **label
+    )
+    bar.patch.set(facecolor="black", alpha=0.4, linewidth=0)
+    axes.add_artist(bar)

@@ -1,0 +1,74 @@
+"""Saving a picture in the format that its file name asks for."""
+
+import json
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from maskraster.app.common.access import checked_suffix, write_file
+from maskraster.app.common.table import write_table
+from maskraster.app.export.provenance import SIMULATED, as_fields, picture_facts, software
+from maskraster.app.imaging.picture import Picture
+
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+PICTURE_SUFFIXES = (*FIGURE_SUFFIXES, ".tiff", ".tif", ".nxs", ".npy", ".csv")
+COLOUR_MAP = "inferno"
+
+
+def save_picture(
+    picture: Picture, path: Path | str, colour_map: str = COLOUR_MAP, levels: tuple[float, float] | None = None
+) -> None:
+    """`colour_map` (a Matplotlib name) and `levels` (in the picture's unit) apply to figures. Data is never clipped."""
+    path = Path(path)
+    suffix = checked_suffix(path, PICTURE_SUFFIXES, "Images are written as")
+    if suffix == ".csv":
+        mark = [[f"# {SIMULATED}"]] if picture.dataset.simulated else []
+        write_table(path, [*picture.image.tolist(), *mark])
+        return
+    content = BytesIO()
+    if suffix in FIGURE_SUFFIXES:
+        from maskraster.app.export.figures import write_figure
+
+        write_figure(picture, content, suffix, colour_map, levels)
+    elif suffix == ".nxs":
+        from maskraster.app.export.nexus import write_nexus
+
+        write_nexus(picture, content)
+    elif suffix == ".npy":
+        np.save(content, np.ascontiguousarray(_in_equation_units(picture), float), allow_pickle=False)
+    else:
+        _write_tiff(picture, content)
+    write_file(path, content.getvalue())
+
+
+def _in_equation_units(picture: Picture) -> np.ndarray:
+    """A map that took the image's place, such as its uncertainty, is written as shown."""
+    raw = picture.reconstruction.image
+    return raw if np.array_equal(picture.as_shown(raw), picture.image, equal_nan=True) else picture.image
+
+
+def _write_tiff(picture: Picture, file: BinaryIO) -> None:
+    import tifffile
+
+    per_cm = 10 / picture.pixel_mm if picture.pixel_mm else None
+    tifffile.imwrite(
+        file,
+        _narrowest_floats(picture.image),
+        photometric="minisblack",
+        resolution=(per_cm, per_cm) if per_cm else None,
+        resolutionunit="CENTIMETER" if per_cm else None,
+        description=json.dumps(as_fields(picture_facts(picture))),
+        metadata=None,
+        software=software(),
+    )
+
+
+def _narrowest_floats(image: np.ndarray) -> np.ndarray:
+    """32 bits, which every program reads, unless rounding to them would cost the contrast its fifth digit."""
+    with np.errstate(over="ignore"):
+        single = image.astype(np.float32)
+    finite = np.isfinite(image)
+    lost = np.abs(single[finite] - image[finite]).max(initial=0)
+    return single if not lost or lost <= 1e-5 * np.ptp(image[finite]) else image.astype(float)

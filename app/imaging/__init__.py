@@ -1,0 +1,1 @@
+"""From a reconstruction to a picture: orientation, calibration, axes and units."""

@@ -1,1 +1,0 @@
-"""Readings taken on the move, or before the detector has settled."""

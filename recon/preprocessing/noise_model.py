@@ -1,0 +1,225 @@
+"""Fitting raw readings as level + stationary Gaussian image + drift + rim + noise + spikes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+
+from maskraster.recon.arrays import Bools, Floats, Ints
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.preprocessing.drift import READINGS_TO_FIT_DRIFT, drift_shapes
+from maskraster.recon.preprocessing.evidence import Block, Fit, Model
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_contrast, rim_curves
+from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
+from maskraster.recon.sensing import PlateSensing, Sensing, StageSensing
+from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
+from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, part_covariances
+
+RIM = "rim"
+"""Is fitted as one more kind of drift, though it follows the position and not the time."""
+DRIFT_EVIDENCE = 4.5
+"""The rise in log posterior from which drift is believed."""
+_POINT_SIZES = 10
+"""Standard deviations over which the size of a single outstanding pixel is spread beforehand."""
+_WILD = 1e4
+"""So many times the usual spread, a reading is a spike before any fit, which it would only upset."""
+_KERNEL_ELEMENTS = 2_400_000
+"""Of one part over all blocks. A longer scan has its spectrum fitted on a sample of its blocks."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where an earlier fit of the same scan ended."""
+
+    theta: Floats
+    """Log variances of the image's parts and noise, in the readings' own units."""
+    drifts: dict[str, float]
+    rejected: Bools
+
+
+class NoiseModel:
+    """The fit works on (values - constants · guess) / unit, which is of order one whatever the detector's scale."""
+
+    def __init__(self, measurements: Measurements, *, with_rim: bool = True, least_noise: float = 0.0) -> None:
+        self._sensing = measurements.sensing
+        self._labels = labels = self._sensing.place_labels()
+        self._count = len(measurements)
+        self.constants = _constants(self._sensing)
+        values = measurements.values
+        distance = np.abs(values - np.median(values))
+        usual = distance <= np.quantile(distance, 0.95, method="higher")
+        self.guess = np.linalg.lstsq(self.constants[usual], values[usual])[0]
+        varying = values - self.constants @ self.guess
+        distance, least = np.abs(varying - np.median(varying)), 1e-10 * np.abs(values[usual]).max() or 1e-100
+        spread = max(np.median(distance) / 0.6745, np.quantile(distance, 0.95) / 30)
+        self.unit = float(max(spread if spread > least else varying.std(), least))
+        self._values = varying / self.unit * (np.ptp(varying) > least)
+        self._least_noise = least_noise / self.unit**2
+        self.repeats = is_revisit(labels)
+        """The readings whose pattern was read before."""
+        self._drift_shapes = drift_shapes(measurements, self.repeats)
+        rim = rim_curves(self._sensing)
+        self.rim_size = float(np.sqrt(np.sum(rim**2) / self._count))
+        """By which the rim's curves are divided, to give them unit variance as a drift has."""
+        if with_rim and self.rim_size > 1e-6 and self._count >= READINGS_TO_FIT_DRIFT:
+            self._drift_shapes[RIM] = rim / self.rim_size
+        self._groups = _groups(self._sensing, labels)
+        self._suspects = may_be_spikes(self._sensing, labels)
+        self._noise_shapes = _noise_shapes(self._sensing)
+
+    def fitted(self, start: Start | None) -> tuple[Fit, Start]:
+        """The most probable variances, with drift where the readings show it and without the spikes."""
+        blocks = [Block(group, part_covariances(self._sensing.take(group))) for group in self._sample]
+        usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
+        expected = np.log(USUAL_POWERS / (usual or 1))
+        theta, shift = np.append(expected, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
+        drifts, rejected = {}, self._suspects.all() & (np.abs(self._values) > _WILD)
+        if start and len(start.theta) == len(theta) and len(start.rejected) <= self._count:
+            theta = start.theta - shift
+            drifts = {kind: size - shift for kind, size in start.drifts.items() if kind in self._drift_shapes}
+            rejected[: len(start.rejected)] |= start.rejected
+
+        fit = self._settle(blocks, expected, _spectrum_covariance(), theta, drifts, rejected)
+        theta = fit.theta[: len(theta)].copy()
+        if len(blocks) < len(self._groups):
+            powers, blocks = fit.powers, []
+            for group in self._groups:
+                blocks.append(Block(group, np.tensordot(powers, part_covariances(self._sensing.take(group)), 1)[None]))
+            fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[PARTS:]), drifts, rejected)
+            theta = np.append(theta[:PARTS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
+        return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
+
+    def evidence_of_signal(self, fit: Fit) -> float:
+        """How much more probable the readings are with an image in them than as noise and drift alone, in nats.
+
+        The image may be a stationary field, or a single pixel that stands out.
+        """
+        pieces = np.array_split(np.arange(self._count), ceil(self._count / 48))
+        # A detector's filter carries noise from one reading to the next, where it would pass for a smooth image.
+        lingering = [Block(piece, 0.5 ** np.abs(piece - piece[:, None])[None]) for piece in pieces]
+        noises = np.s_[len(fit.powers) : len(fit.powers) + len(self._noise_shapes)]
+        theta = np.r_[-3, fit.theta[noises]]
+        mean, precision = np.r_[-3, fit.model.prior_mean[noises]], np.diag([0.25, *[3.5**-2] * (len(theta) - 1)])
+        steady = replace(fit.model, blocks=lingering, drifts=[], prior_mean=mean, prior_precision=precision)
+        blank = Fit(steady, theta, fit.values, fit.rejected).best()
+        # Drift too weak to be believed beside an image can still be all that there is.
+        if shapes := list(self._drift_shapes.values()):
+            mean, precision = np.r_[mean, [-4.0] * len(shapes)], np.r_[precision.diagonal(), [3.5**-2] * len(shapes)]
+            drifting = replace(steady, drifts=shapes, prior_mean=mean, prior_precision=np.diag(precision))
+            rival = Fit(drifting, np.r_[blank.theta, [-3.0] * len(shapes)], fit.values, fit.rejected).best()
+            blank = max(blank, rival, key=lambda each: each.log_posterior)
+        return max(fit.log_posterior - blank.log_posterior, self._evidence_of_a_point(blank))
+
+    def _evidence_of_a_point(self, blank: Fit) -> float:
+        coverage = self._sensing.coverage
+        read = coverage >= 0.3 * np.quantile(coverage[coverage > 0], 0.9)
+        seen = self._sensing.adjoint(blank.weights)[read] / np.sqrt(coverage[read])
+        seen -= np.median(seen)
+        scores = seen / (np.median(np.abs(seen)) / 0.6745 or seen.std() or 1)
+        return float(np.max(scores**2) / 2 - np.log(len(scores) * _POINT_SIZES))
+
+    @cached_property
+    def _sample(self) -> list[Ints]:
+        """The groups that the spectrum is fitted on: as many as fit in memory, those with most repeats first."""
+        by_repeats = sorted(self._groups, key=lambda group: -self.repeats[group].sum())
+        return by_repeats[: max(_KERNEL_ELEMENTS // len(by_repeats[0]) ** 2, 1)]
+
+    @property
+    def contrast(self) -> float:
+        """The likely one of the image against closed cells."""
+        sensing = self._sensing
+        level = self.guess[0] / self.unit / sensing.uniform.mean()
+        return likely_contrast(level, float(np.median(sensing.gains)) ** -0.5)
+
+    def _first_noise(self) -> float:
+        changes = revisit_changes(self._values, self._labels)
+        return float(np.log(np.clip(np.median(changes**2), 1e-7, 1))) if changes.size else np.log(0.01)
+
+    def _settle(
+        self, blocks: list[Block], mean: Floats, covariance: Floats, theta: Floats, drifts: dict, rejected: Bools
+    ) -> Fit:
+        """Fit, then add drift and drop spikes until neither is left. `drifts` and `rejected` are brought up to date."""
+        used = np.sort(np.concatenate([block.readings for block in blocks]))
+        blocks = [Block(np.searchsorted(used, block.readings), block.kernels) for block in blocks]
+        image_parts, steady_parts = len(mean), len(theta)
+
+        def fit_at(theta: Floats, drifts: dict[str, float], values: Floats, rejected: Bools) -> Fit:
+            prior_mean = np.concatenate([mean, [np.log(0.01)] * len(self._noise_shapes), [-4.0] * len(drifts)])
+            precision = np.eye(len(prior_mean)) / 3.5**2
+            precision[:image_parts, :image_parts] = np.linalg.inv(covariance)
+            curves = [self._drift_shapes[kind][used] for kind in drifts]
+            noises, constants = self._noise_shapes[:, used], self.constants[used]
+            model = Model(blocks, noises, constants, curves, prior_mean, precision, self._least_noise)
+            return Fit(model, np.append(theta, list(drifts.values())), values, rejected)
+
+        values = np.where(rejected, np.median(self._values), self._values)
+        fit = fit_at(theta, drifts, values[used], rejected[used]).best()
+        for _ in range(8):
+            drifts.update(zip(drifts, fit.theta[steady_parts:], strict=True))
+            if cleaner := without_spikes(fit, self._suspects[used]):
+                fit = cleaner.best()
+                continue
+            gains = {
+                kind: fit.gain_from(curves[used]) for kind, curves in self._drift_shapes.items() if kind not in drifts
+            }
+            # A larger loss is misalignment, or a line along the sample's edge that belongs in the image.
+            is_aligned = RIM in gains and isinstance(self._sensing, PlateSensing)
+            if is_aligned and np.exp(gains[RIM][1] / 2) > SOUND_OVERHANG_CELLS * self.contrast * self.rim_size:
+                del gains[RIM]
+            if not (promising := {kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1.2}):
+                break
+            theta = fit.theta[:steady_parts].copy()
+            theta[image_parts:] -= 2  # drift that was not modelled had passed for noise
+            drifting = fit_at(theta, drifts | promising, fit.values, fit.rejected).best()
+            if drifting.log_posterior < fit.log_posterior + (0 if drifts else DRIFT_EVIDENCE):
+                break
+            fit = drifting
+            drifts.update(zip(drifts | promising, fit.theta[steady_parts:], strict=True))
+        rejected[used] = fit.rejected
+        return fit
+
+
+def _spectrum_covariance() -> Floats:
+    """How log spectra vary about the usual one: in overall power, in slope, by blur, and smoothly from ring to ring."""
+    slope, blur = LOG_FREQUENCY - LOG_FREQUENCY[3], CENTRES**2
+    apart = np.subtract.outer(np.arange(RINGS), np.arange(RINGS))
+    covariance = 2.5**2 * np.eye(PARTS)
+    covariance[:RINGS, :RINGS] = 0.25 * np.outer(slope, slope) + 25 * np.outer(blur, blur) + 0.7 * 0.6 ** np.abs(apart)
+    return covariance + 4.0**2
+
+
+def _constants(sensing: Sensing) -> Floats:
+    """Columns for the image's level and, where the patterns can tell the two apart, for the detector's offset."""
+    uniform, ones = sensing.uniform, np.ones(sensing.count)
+    if np.max(uniform**2) <= 1e-12 * sensing.gains.max():
+        return np.column_stack([0 * ones, ones])
+    level = uniform / np.sqrt(np.mean(uniform**2))
+    return np.column_stack([level, ones if len(ones) >= 10 and level.std() > 1e-6 else 0 * ones])
+
+
+def _noise_shapes(sensing: Sensing) -> Floats:
+    """Noise that is the same for all readings and, where patterns differ much in size, noise that grows with it."""
+    shapes = np.ones((1, sensing.count))
+    if isinstance(sensing, StageSensing):
+        return shapes
+    size = sensing.gains / np.median(sensing.gains)
+    return np.vstack([shapes, size]) if size.max() > 3 else shapes
+
+
+def _groups(sensing: Sensing, labels: Ints) -> list[Ints]:
+    """Readings that say most about one another: neighbours on the stage, or patterns with their own repeats."""
+    size = int(np.clip(2e7 / sensing.count, 100, 450 if isinstance(sensing, StageSensing) else 1024))
+    readings, parts = np.arange(sensing.count), ceil(sensing.count / size)
+    if isinstance(sensing, StageSensing):
+        return _patches(sensing.positions, readings, parts)
+    return np.array_split(np.lexsort([labels, labels % parts]), parts)
+
+
+def _patches(positions: Floats, readings: Ints, parts: int) -> list[Ints]:
+    if parts == 1:
+        return [np.sort(readings)]
+    places = positions[readings].T
+    along = readings[np.lexsort(places[np.argsort(np.ptp(places, axis=1))])]
+    cut = len(readings) * (parts // 2) // parts
+    return _patches(positions, along[:cut], parts // 2) + _patches(positions, along[cut:], parts - parts // 2)

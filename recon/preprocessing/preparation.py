@@ -1,0 +1,243 @@
+"""From raw readings to the problem that every solver is given: level, scale, drift, spikes and repeats taken out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maskraster.recon.arrays import Bools, Floats, InputError, Ints
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.plates import check_size
+from maskraster.recon.preprocessing.drift import inseparable_drift
+from maskraster.recon.preprocessing.evidence import Fit
+from maskraster.recon.preprocessing.noise_model import RIM, NoiseModel, Start
+from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, noise_of_sums
+from maskraster.recon.preprocessing.rim import WATCHED_DEPTH, rim_curves
+from maskraster.recon.problem import Problem
+from maskraster.recon.sensing import Sensing, StageSensing
+from maskraster.recon.solvers.direct import least_squares
+from maskraster.recon.spectrum import PARTS, unit_spectrum
+from maskraster.recon.threads import one_blas_thread
+
+MAX_READINGS = 200_000
+MAX_PATTERNS = 40_000
+"""Different explicit patterns; repeats are merged and do not count."""
+DRIFT_DOUBT = 2.0
+"""The same readings gave the drift's estimate, so its doubt is widened to let a sharper prior overrule it."""
+_PLACING_ERROR_CELLS = 0.12
+_SQUARED_NORMAL_MEDIAN = 0.455
+
+
+@dataclass(frozen=True)
+class Prepared:
+    measurements: Measurements
+    problem: Problem
+    rows: Ints
+    """For each reading, the row of the problem that holds it; -1 for a spike."""
+    drift: Floats
+    """What was taken off each reading, a detector's offset included where the patterns reveal one."""
+    noise_std: float
+    snr_db: float
+    repeats: int
+    """How many readings repeat an earlier pattern, or its complement."""
+    noise_ceiling: float
+    """How many times its estimate the noise variance would be, if all that looks like noise were noise."""
+    signal_log_odds: float
+    """That the readings hold any image at all."""
+    inseparable_drift: float
+    """The variance of the drift that may pass for bands in the image, in the units of the problem's values."""
+    rim_losses: Floats
+    """What the windows lose at each edge of the plate, as the contrast of one line of pixels in the problem's units."""
+    overhang_evidence: float
+    """In nats, for further losses near the plate's edges."""
+    start: Start
+    """Lets the next preparation of the same, longer scan begin where this one ended."""
+
+    @property
+    def rejected(self) -> Bools:
+        return self.rows < 0
+
+    @property
+    def noise_is_a_guess(self) -> bool:
+        """Detail and noise look alike, unless positions are repeated or there are readings to spare."""
+        sensing = self.problem.sensing
+        return self.repeats < 2 and not _has_readings_to_spare(sensing)
+
+    def noisier(self, factor: float) -> "Prepared":
+        """With the noise variance multiplied."""
+        return replace(
+            self,
+            problem=replace(self.problem, noise_variance=factor * self.problem.noise_variance),
+            noise_std=self.noise_std * factor**0.5,
+            snr_db=self.snr_db - 10 * np.log10(factor),
+            noise_ceiling=self.noise_ceiling / factor,
+        )
+
+
+@one_blas_thread()
+def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
+    """Fit the readings' level, drift, noise and spectrum, and state the problem that remains.
+
+    Parameters
+    ----------
+    measurements
+        Complementary patterns are replaced by their differences.
+    start
+        From an earlier preparation of the same scan, to save time.
+
+    Raises
+    ------
+    InputError
+        If there are no readings, or too many readings, patterns or pixels.
+    """
+    check_size(measurements.sensing.shape)
+    if not 0 < len(measurements) <= MAX_READINGS:
+        raise InputError(f"An image takes 1 to {MAX_READINGS:,} readings, and there are {len(measurements):,}.")
+    if (pairs := complementary_pairs(measurements)) is None:
+        return _prepare(measurements, start)
+    paired = differences(measurements, pairs)
+    prepared = _prepare(paired, start)
+    if prepared.noise_is_a_guess:
+        # The sums measure the noise, but may also hold a flicker that cancels in the differences.
+        noise = min(noise_of_sums(measurements, pairs), prepared.noise_ceiling * prepared.noise_std**2)
+        prepared = replace(_prepare(paired, prepared.start, noise), repeats=len(pairs))
+    rows, drift = np.full(len(measurements), -1), np.zeros(len(measurements))
+    rows[pairs], drift[pairs] = prepared.rows[: len(pairs), None], np.outer(prepared.drift[: len(pairs)], (0.5, -0.5))
+    return replace(prepared, measurements=measurements, rows=rows, drift=drift, noise_std=prepared.noise_std / 2**0.5)
+
+
+def _prepare(measurements: Measurements, start: Start | None, least_noise: float = 0.0) -> Prepared:
+    sensing = measurements.sensing
+    labels = _checked_labels(sensing)
+    model = NoiseModel(measurements, least_noise=least_noise)
+    fit, start = model.fitted(start)
+    kept = ~fit.rejected
+    level, amounts, nuisance = _level_and_drift(model, fit, sensing.uniform)
+    of_rim = np.array([False, *(kind == RIM for kind in start.drifts)])[fit.kinds]
+    drift, rim = (model.unit * fit.curves @ (amounts * chosen) for chosen in (~of_rim, of_rim))
+    values = measurements.values - drift - rim - level * sensing.uniform
+
+    noise = fit.noise * model.unit**2
+    _, first, rows, times_read = np.unique(labels[kept], return_index=True, return_inverse=True, return_counts=True)
+    merged = np.flatnonzero(kept)[first]
+    distinct = sensing if len(merged) == sensing.count and np.all(np.diff(merged) > 0) else sensing.take(merged)
+    if len(fit.model.blocks) > 1 and not isinstance(sensing, StageSensing) and _has_readings_to_spare(distinct):
+        noise *= _misfit_of_least_squares(measurements, values, noise, kept)
+    noise = np.maximum(noise, max(_rounding_variance(measurements.values), _placing_variance(sensing, values)))
+    snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
+
+    spectrum, variance = unit_spectrum(np.exp(start.theta[:PARTS]), sensing.shape)
+    scale = float(np.sqrt(variance))
+    problem = Problem(
+        distinct,
+        np.bincount(rows, values[kept]) / times_read / scale,
+        noise[merged] / times_read / variance,
+        _row_means(_strong_part(nuisance, noise)[kept], rows, times_read) / scale,
+        level,
+        scale,
+        spectrum,
+    )
+    row_of_reading = np.full(sensing.count, -1)
+    row_of_reading[kept] = rows
+    return Prepared(
+        measurements,
+        problem,
+        row_of_reading,
+        drift,
+        noise_std=float(np.sqrt(np.median(noise))),
+        snr_db=float(10 * np.log10(snr)),
+        repeats=int(model.repeats[kept].sum()),
+        noise_ceiling=_noise_ceiling(model, fit, noise, variance * spectrum[-1, -1] * sensing.gains),
+        signal_log_odds=_signal_log_odds(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else -np.inf,
+        inseparable_drift=inseparable_drift(measurements, model.repeats) / variance,
+        rim_losses=amounts[of_rim] * model.unit / (model.rim_size or 1) / scale,
+        overhang_evidence=fit.gain_from(rim_curves(sensing, WATCHED_DEPTH) / (model.rim_size or 1))[0],
+        start=start,
+    )
+
+
+def _checked_labels(sensing: Sensing) -> Ints:
+    labels = sensing.repeat_labels()
+    if labels.max() >= MAX_PATTERNS and not isinstance(sensing, StageSensing):
+        raise InputError(
+            f"The readings hold {labels.max() + 1:,} different patterns, past the limit of {MAX_PATTERNS:,}. "
+            "Reconstruct a part of them."
+        )
+    return labels
+
+
+def _has_readings_to_spare(sensing: Sensing) -> bool:
+    return sensing.count > 1.2 * sensing.pixels
+
+
+def _noise_ceiling(model: NoiseModel, fit: Fit, noise: Floats, finest_detail: Floats) -> float:
+    """Noise is at most what the other readings fail to predict, and at most the white floor of their spectrum."""
+    left_out_residuals = model.unit * fit.weights / np.maximum(fit.diagonal, 1e-12)
+    unpredicted = np.median((left_out_residuals**2 / noise)[~fit.rejected]) / _SQUARED_NORMAL_MEDIAN
+    return float(min(unpredicted, 1 + np.median(finest_detail / noise)))
+
+
+def _signal_log_odds(model: NoiseModel, fit: Fit, snr: float) -> float:
+    """Early readings get the benefit of the doubt. Later, the evidence must pass what blank scenes reach by chance.
+
+    A strong signal with weak evidence is a white one, which rests on a few repeats alone, so it must pass more.
+    """
+    count = len(fit.values)
+    if count < 60 or snr > 30:
+        return np.inf
+    return 2 * float(model.evidence_of_signal(fit) - np.interp(count, (60, 200), (-3, 6 if snr > 0.5 else 4.5)))
+
+
+def _level_and_drift(model: NoiseModel, fit: Fit, uniform: Floats) -> tuple[float, Floats, Floats]:
+    """The image's level, how much of each other curve to take off, and curves whose N(0, 1) amounts may remain."""
+    amounts, covariance = fit.amounts.copy(), fit.spread @ fit.spread.T
+    amounts[:2] += model.guess / model.unit
+    if model.constants[:, 1].any() and amounts[1] ** 2 < 4**2 * covariance[1, 1]:
+        # An offset that is not clearly there is held at zero, which fixes the level far better.
+        pull = covariance[1] / covariance[1, 1]
+        amounts, covariance = amounts - pull * amounts[1], covariance - np.outer(pull, covariance[1])
+    level = amounts[0] * model.unit / np.sqrt(np.mean(uniform**2)) if model.constants[:, 0].any() else 0.0
+    curves = model.unit * fit.curves[:, 1:]
+    present = curves.any(axis=0)
+    variances, directions = np.linalg.eigh(covariance[1:, 1:][present][:, present])
+    remaining = curves[:, present] @ (directions * np.sqrt(np.maximum(variances, 0)))
+    return float(level), np.append(0, amounts[1:]), DRIFT_DOUBT * remaining
+
+
+def _strong_part(nuisance: Floats, noise: Floats) -> Floats:
+    """The combinations of the curves that stand out from the noise."""
+    strengths, directions = np.linalg.eigh(nuisance.T @ (nuisance / noise[:, None]))
+    return nuisance @ directions[:, strengths > 0.5]
+
+
+def _row_means(columns: Floats, rows: Ints, times_read: Ints) -> Floats:
+    sums = np.zeros((len(times_read), columns.shape[1]))
+    np.add.at(sums, rows, columns)
+    return sums / times_read[:, None]
+
+
+def _misfit_of_least_squares(measurements: Measurements, values: Floats, noise: Floats, kept: Bools) -> float:
+    """With more patterns than pixels, what no image can explain is noise; blocks of readings cannot see that."""
+    sensing, weights = measurements.sensing, kept / noise
+    misfit = values - sensing.forward(least_squares(sensing, values, weights))
+    return max(float(weights @ misfit**2) / (kept.sum() - sensing.pixels), 1e-6)
+
+
+def _placing_variance(sensing: Sensing, values: Floats) -> float:
+    """Readings on the move err by a share of their change over one cell.
+
+    That error is smooth along a sweep, so the fit takes it for signal, and a sharp prior would then draw it.
+    Further passes repeat it, so it must not shrink as they are averaged.
+    """
+    if not isinstance(sensing, StageSensing) or not sensing.sweeps or sensing.count < 3:
+        return 0.0
+    straight = np.mean(np.abs(np.diff(sensing.positions, 2, axis=0)).max(axis=1) < 0.5) > 0.7
+    if not straight or sensing.footprints.nnz == sensing.count:
+        return 0.0
+    passes = max(sensing.count / sensing.pixels, 1)
+    return passes * float(_PLACING_ERROR_CELLS * 1.48 * np.median(np.abs(np.diff(values)))) ** 2
+
+
+def _rounding_variance(values: Floats) -> float:
+    """A coarse converter gives identical repeats, yet its readings are not exact."""
+    steps = np.diff(np.unique(values))
+    return float(np.median(steps) ** 2 / 12) if len(values) / 3 > steps.size > 2 else 0.0

@@ -1,0 +1,87 @@
+"""Taking the stray light of a sound rig out of the readings, where an image shows it.
+
+Light from just beyond the field stop is coded like the opposite edge of the image, and is lost where a window meets
+the frame (see `rim`). Both draw faint straight lines along the image's edges, which a full scan would reproduce.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from maskraster.recon.arrays import Floats
+from maskraster.recon.preprocessing.preparation import Prepared
+from maskraster.recon.preprocessing.rim import WATCHED_DEPTH, likely_contrast, rim_curves
+from maskraster.recon.sensing import PlateSensing
+from maskraster.recon.validation.folds import Fold
+
+USUAL_LINE = 0.1
+"""The contrast of such a line (rms) against the image's standard deviation."""
+_OWN_LINE = 5.0
+"""A line so many times stronger is the sample's own."""
+_ALIKE = 6
+"""Pixels along an edge whose roughness says much the same."""
+
+
+def without_stray_light(prepared: Prepared, now: Fold) -> Prepared:
+    """Take off as much of each line as leaves the image smoothest across its edges.
+
+    Parameters
+    ----------
+    prepared, now
+        The readings, and the trial that holds their images.
+
+    Returns
+    -------
+    The readings as they were, unless they were taken through a plate.
+    """
+    problem = prepared.problem
+    sensing = problem.sensing
+    if not isinstance(sensing, PlateSensing) or min(sensing.shape) < 4 * WATCHED_DEPTH:
+        return prepared
+    image = now.enter("learned").image
+    lines, curves = _lines(sensing)
+    usual = np.hypot(USUAL_LINE * image.std(), np.abs(prepared.rim_losses).max(initial=0) / 2) + 1e-12
+    overlaps = np.tensordot(lines, lines, ((1, 2), (1, 2)))
+    strengths = overlaps @ _contrasts(lines, image, np.ptp(image) + 1e-12) / overlaps.diagonal()
+    amounts = _contrasts(lines, image, usual) * np.exp(-((strengths / (_OWN_LINE * usual)) ** 4))
+    return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
+
+
+def overhang_cells(now: Fold) -> float:
+    """How far the windows reach past the plate, by the strongest line that lost light draws in the sharp image.
+
+    The readings' evidence cannot say: it also rises for a sample whose opposite sides differ.
+    """
+    problem, image = now.problem, now.enter("learned").image
+    assert isinstance(problem.sensing, PlateSensing)
+    lines, curves = (each[4:] for each in _lines(problem.sensing))
+    undrawn = np.linalg.lstsq(curves.T, problem.values - problem.sensing.forward(image))[0]
+    contrasts = _contrasts(lines, image, np.ptp(image) + 1e-12) + undrawn
+    return float(np.abs(contrasts).max() / likely_contrast(problem.level / problem.scale, max(image.std(), 1)))
+
+
+def _contrasts(lines: Floats, image: Floats, usual: float) -> Floats:
+    """Reweighted least squares for the least absolute roughness, so that the sample's own edges have little say."""
+    roughness, causes = _roughness(image[None])[0], _roughness(lines)
+    amounts = np.zeros(len(lines))
+    for _ in range(12):
+        left = np.abs(roughness - amounts @ causes)
+        weighted = causes / (_ALIKE * (left.mean() + 1e-12) * (left + 0.1 * left.mean() + 1e-12))
+        amounts = np.linalg.solve(weighted @ causes.T + np.eye(len(lines)) / usual**2, weighted @ roughness)
+    return amounts
+
+
+def _lines(sensing: PlateSensing) -> tuple[Floats, Floats]:
+    """Each line as an image and as readings: the four that are coded, then the four that are lost."""
+    coded = np.zeros((4, *sensing.shape))
+    coded[0, 0] = coded[1, -1] = coded[2, :, 0] = coded[3, :, -1] = 1
+    everywhere = PlateSensing.settled(sensing.plate, np.indices(sensing.shape).reshape(2, -1).T)
+    lost = rim_curves(everywhere).T
+    # The windows are about orthogonal once their mean is out, so back-projection inverts them.
+    drawn = everywhere.adjoint(lost - lost.mean(axis=1, keepdims=True)) / everywhere.gains[0]
+    return np.vstack([coded, drawn]), np.vstack([sensing.forward(coded), rim_curves(sensing).T])
+
+
+def _roughness(images: Floats) -> Floats:
+    """(images, places): second differences down and across."""
+    return np.hstack([np.diff(images, 2, axis).reshape(len(images), -1) for axis in (1, 2)])

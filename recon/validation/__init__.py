@@ -1,0 +1,1 @@
+"""Cross-validation: which method to use, and how large its error is."""

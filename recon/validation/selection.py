@@ -1,0 +1,158 @@
+"""The final image: by one method, or by the blend of methods that best predicts held-out readings."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from maskraster.recon import solvers
+from maskraster.recon.arrays import Floats
+from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.solvers.measured import MEASURED, measured_image
+from maskraster.recon.validation.folds import FLAT, Blend, CrossValidation, Fold, Scores
+
+HANDICAPS = {"learned": 0.0, "bayes": 12.0, "wiener": 8.0}
+"""The nats of evidence that a method needs to have the whole image. The first is the favourite."""
+GREY_METHODS = tuple(HANDICAPS)
+LEAST_SHARE = 0.12
+_LUCKY_LEAD = 10.0
+"""Nats. An image leads a flat one by less where it has only followed drift."""
+_ABRUPT_UP_TO = 0.7
+"""The share of all positions past which two-level recovery survives the loss of a tenth of the readings."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    estimate: Estimate
+    blend: Blend
+    scores: Scores | None
+    """None where nothing was held out."""
+
+    @property
+    def signal_log_odds(self) -> float:
+        """That there is an image at all, by how much better than a flat one it predicts held-out readings."""
+        if self.estimate.text is not None:
+            return np.inf
+        if not self.scores:
+            return -np.inf
+        flat, own = (
+            np.mean(residuals**2) + 1e-300 for residuals in (self.scores.residuals[FLAT], self.scores.of(self.blend))
+        )
+        return float(self.scores.independent / 2 * np.log(flat / own)) - _LUCKY_LEAD
+
+
+def by_method(problem: Problem, method: str) -> Outcome:
+    estimate = solvers.solve(method, problem)
+    return Outcome(estimate, {method: 1.0}, CrossValidation(problem).scores(method) if needs_trial(method) else None)
+
+
+def as_measured(now: Fold, live: bool = False) -> Outcome:
+    """A complete raster's own values, with the text of any QR code in them."""
+    code = decoded(now.problem, live)
+    estimate = measured_image(now.problem, now.linear.image, now.linear.errors)
+    return Outcome(replace(estimate, text=code.text if code else None), {MEASURED: 1.0}, None)
+
+
+def decoded(problem: Problem, live: bool) -> Estimate | None:
+    """The image as a QR code, if one decodes."""
+    from maskraster.recon.two_level.qr.solver import fit_code  # slow to import
+
+    code = fit_code(problem, live=live)
+    return code.estimate if code and code.estimate.text is not None else None
+
+
+def noise_factor(problem: Problem, method: str) -> float:
+    """For readings without repeats: the factor on their estimated noise variance that predicts them best.
+
+    To a stationary prior, fine detail and noise look alike. A prior that knows edges can partly tell them apart.
+    """
+    errors = {}
+    for factor in (1, 0.1, 10):
+        scores = CrossValidation(replace(problem, noise_variance=factor * problem.noise_variance)).scores(method)
+        if scores is None:
+            return 1
+        errors[factor] = np.mean(scores.residuals[method] ** 2) * scores.unit * (1 if factor == 1 else 1.03)
+    return min(errors, key=lambda factor: errors[factor])
+
+
+def needs_trial(method: str) -> bool:
+    """Whether the method's error is judged by held-out readings.
+
+    Two-level recovery sets in so abruptly that a few readings less would misjudge it, and `direct` predicts nothing.
+    """
+    return method not in ("binary", "direct")
+
+
+def by_best_blend(problem: Problem) -> Outcome:
+    from maskraster.recon.two_level import binary  # slow to import
+
+    try:
+        two_level = binary.fit(problem)
+    except DivergedError:
+        two_level = None
+    if two_level and two_level.estimate.text is not None:
+        return Outcome(two_level.estimate, {"binary": 1.0}, None)
+    validation = CrossValidation(problem)
+    if (scores := validation.scores(*GREY_METHODS)) is None:
+        return by_method(problem, GREY_METHODS[0])
+    blend = best_blend(scores)
+    if (
+        two_level
+        and not binary.leaves_grey(problem, two_level.estimate.image)
+        and _two_levels_win(two_level.held_out_variance, problem, validation, scores, blend)
+    ):
+        return Outcome(two_level.estimate, {"binary": 1.0}, None)
+    return Outcome(_blended(problem, blend), blend, scores)
+
+
+def _blended(problem: Problem, blend: Blend) -> Estimate:
+    """A blend's std says only where the error lies; held-out readings set its size."""
+    if len(blend) == 1:
+        return solvers.solve(next(iter(blend)), problem)
+    image, variance = np.zeros((2, *problem.sensing.shape))
+    for method, share in blend.items():
+        estimate = solvers.solve(method, problem)
+        image += share * estimate.image
+        variance += share * relative_variance(estimate)
+    return Estimate(image, np.sqrt(variance))
+
+
+def relative_variance(estimate: Estimate) -> Floats:
+    """With a mean of one."""
+    if estimate.std is None or not estimate.std.any():
+        return np.ones_like(estimate.image)
+    return estimate.std**2 / np.mean(estimate.std**2)
+
+
+def best_blend(scores: Scores) -> Blend:
+    """The posterior mean of the shares, given the residuals and a prior that leans to the favourite."""
+    steps = np.array([split for split in product(range(21), repeat=len(GREY_METHODS)) if sum(split) == 20]) / 20
+    residuals = steps @ [scores.residuals[method] for method in GREY_METHODS]
+    log_odds = -steps @ [*HANDICAPS.values()] - scores.independent / 2 * np.log(np.mean(residuals**2, axis=1) + 1e-12)
+    shares = np.average(steps, axis=0, weights=np.exp(log_odds - log_odds.max()))
+    shares[shares < LEAST_SHARE] = 0
+    ranked = sorted(zip(GREY_METHODS, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])
+    return {method: float(share) for method, share in ranked if share}
+
+
+def _two_levels_win(
+    claimed_variance: float, problem: Problem, validation: CrossValidation, scores: Scores, blend: Blend
+) -> bool:
+    """Message passing states its own leave-one-out error, but can talk itself into a wrong image, so it is tested.
+
+    Only a strong claim goes untested: near half of the readings, leaving a tenth out would lose a true solution.
+    """
+    grey = np.mean(scores.of(blend) ** 2)
+    claim = claimed_variance / (grey * scores.unit)
+    share = problem.sensing.count / problem.sensing.pixels
+    overwhelming = 0.0 if share > _ABRUPT_UP_TO else 0.25 if share > 0.4 else 0.05
+    if not overwhelming <= claim < 1:
+        return bool(claim < 1)
+    tested = validation.scores("binary")
+    return bool(tested and np.mean(tested.residuals["binary"] ** 2) < grey)
+
+
+def name_of(blend: Blend) -> str:
+    if len(blend) == 1:
+        return next(iter(blend))
+    return " + ".join(f"{method} {100 * share:.0f} %" for method, share in blend.items())
