@@ -1,23 +1,35 @@
 """What the commands do, as functions. `maskraster.app` offers them by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from maskraster.app import pipeline
 from maskraster.app.acquisition.control import Question
-from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.acquisition.devices import open_devices, with_own_objects
 from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.acquisition.planning import Plan, Planner
-from maskraster.app.files.rigs import load_rig, plate_of, with_simulation
+from maskraster.app.common.notebook import progress
+from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
+from maskraster.app.files.scan_geometry import geometry_of
 from maskraster.app.files.scanfile import read_scan
+from maskraster.app.mistakes import MISTAKES
 from maskraster.config.model import validated
-from maskraster.config.recipe import Recipe
+from maskraster.config.recipe import Recipe, with_region
 from maskraster.config.rig import Rig
+from maskraster.drivers.detector import Detector
+from maskraster.drivers.stage import Stage
+
+if TYPE_CHECKING:
+    from maskraster.app.calibration.procedure import Proposal
 
 RigLike = Rig | str | Path
+Ask = Callable[[Question], bool] | None
 
 
 def scan(
@@ -28,13 +40,41 @@ def scan(
     speed: float | str | None = None,
     seed: int | None = None,
     overwrite: bool = False,
-    ask: Callable[[Question], bool] | None = None,
+    ask: Ask = None,
     **settings: Any,
 ) -> Scan:
-    """Scan into `path` and return what was saved. `settings` are the fields of `Recipe` and of `Options`."""
+    """Take a scan. Each reading is on disk before it is reported.
+
+    Parameters
+    ----------
+    path
+        The scan file to write. Its name ends in .scan.
+    rig
+        A preset's name, a rig file or a `Rig`.
+    scene, speed, seed
+        For a simulated rig: a built-in scene or a picture; times faster than the bench, or "max"; the noise's seed.
+        `seed` also chooses the random order.
+    overwrite
+        Whether to replace an existing file.
+    ask
+        Is given each question, such as whether to home, and returns whether to go on. Without it a question ends the
+        scan.
+    **settings
+        The fields of `Recipe`, such as `readings="20%"`, and of `Options`, such as `home=True`. For raster mode give
+        `region="30x20"` and `step=1`, in millimetres.
+
+    Returns
+    -------
+    What the file holds.
+
+    Raises
+    ------
+    UserError
+        If a setting is wrong, or a fault ends the scan. The readings so far are kept, and `resume` goes on.
+    """
     options = {field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings}
     rig, recipe = rig_and_recipe(rig, scene, speed, seed, settings)
-    run_to_end(ScanJob.new(path, rig, recipe, _options(options), overwrite), ask)
+    _run(ScanJob.new(path, rig, recipe, replace(Options(live=False), **options), overwrite), ask)
     return read_scan(path)
 
 
@@ -44,28 +84,106 @@ def resume(
     readings: int | str | None = None,
     speed: float | str | None = None,
     rig: RigLike | None = None,
-    ask: Callable[[Question], bool] | None = None,
+    ask: Ask = None,
     **options: Any,
 ) -> Scan:
-    """Go on with a scan, or extend it to `readings` in all. `options` are the fields of `Options`.
+    """Go on with an interrupted scan, or extend a finished one.
 
-    `rig` only gives the instruments' addresses and the stage's travel limits, where these have changed.
+    Parameters
+    ----------
+    path, speed, ask
+        As for `scan`.
+    readings
+        The total to reach.
+    rig
+        Gives only the instruments' addresses and the stage's travel limits, where these have changed.
+    **options
+        The fields of `Options`.
+
+    Returns
+    -------
+    What the file holds.
+
+    Raises
+    ------
+    UserError
+        If the scan is complete already, the sample or the detector has changed, or a fault ends the scan.
     """
-    total = None if readings is None else str(readings)
-    run_to_end(ScanJob.resuming(path, _options(options), total, speed, load_rig(rig) if rig else None), ask)
+    total, ports = None if readings is None else str(readings), load_rig(rig) if rig else None
+    _run(ScanJob.resuming(path, replace(Options(live=False), **options), total, speed, ports), ask)
     return read_scan(path)
 
 
 def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
-    """The positions of a scan and the time it will take. It connects to the rig to learn its pace; nothing moves."""
+    """Plan a scan without taking it. It connects to the rig to learn its speed; nothing moves.
+
+    Parameters
+    ----------
+    rig, **recipe
+        As for `scan`.
+
+    Returns
+    -------
+    The positions, their count and the bench time.
+
+    Raises
+    ------
+    UserError
+        If a setting is wrong, or an instrument does not answer.
+    """
     rig, checked = rig_and_recipe(rig, None, None, recipe.pop("seed", None), recipe)
-    shape = checked.region.shape if checked.region else plate_of(rig).shape
-    with open_devices(rig, region=checked.region) as devices:
-        return Planner(rig, checked, shape, devices.stage_info, devices.detector_info).plan()
+    with open_devices(rig, geometry_of(rig, checked.region)) as devices:
+        return Planner(rig, checked, devices.geometry, devices.stage_info, devices.detector_info).plan()
 
 
-def _options(given: dict[str, Any]) -> Options:
-    return replace(Options(live=False), **given)
+def calibrate(
+    name: str,
+    rig: RigLike = "simulated",
+    *,
+    scans: Sequence[Scan | str | Path] = (),
+    ready: Callable[[str], bool] | None = None,
+    ask: Ask = None,
+    speed: float | str | None = None,
+    folder: str | Path | None = None,
+    home: bool = False,
+    stage: Stage | None = None,
+    detector: Detector | None = None,
+    **settings: Any,
+) -> "Proposal":
+    """Carry out a calibration.
+
+    Parameters
+    ----------
+    name
+        "align", "loads", "mirror" or "noise".
+    rig, ask, speed, home, stage, detector
+        As for `scan`.
+    scans
+        Scans taken before, to use in the place of new ones.
+    ready
+        On a real rig it is given each instruction, and the stage moves only once it returns True.
+    folder
+        For the new scans.
+    **settings
+        Those of the procedure, such as `hot_k`.
+
+    Returns
+    -------
+    What was found, and the calibrated rig. Nothing changes until `Proposal.save`.
+
+    Raises
+    ------
+    UserError, InputError
+        If a setting is wrong, a scan fails, or the scans do not support a calibration.
+    """
+    from maskraster.app.calibration import catalogue, session
+
+    procedure, rig = catalogue.procedure_named(name, **settings), load_rig(rig)
+    if scans:
+        return catalogue.from_scans(procedure, rig, scans)
+    steps = session.Session(procedure, with_own_objects(rig, stage, detector), speed)
+    options = Options(live=False, home=home, stage=stage, detector=detector)
+    return catalogue.see_through(steps, folder, options, ready, lambda job: _run(job, ask))
 
 
 def rig_and_recipe(
@@ -75,5 +193,20 @@ def rig_and_recipe(
     rig = load_rig(rig)
     scene = None if scene is None else str(scene)
     rig = with_simulation(rig, scene=scene, speed=speed, seed=seed if rig.simulated else None)
-    given = {name: value for name, value in (recipe | {"seed": seed}).items() if value is not None}
-    return rig, validated(Recipe, given, "The recipe")
+    return rig, validated(Recipe, with_region(recipe | {"seed": seed}), "The recipe")
+
+
+def inline_figure(shown: Any) -> bytes | None:
+    """A scan's preview, a cube's default view or a picture, as a PNG for a notebook. None if it has no image."""
+    from maskraster.app.export.figures import draw_figure
+
+    with suppress(*MISTAKES):
+        shown = pipeline.picture_of(pipeline.read_dataset(shown), live=True) if isinstance(shown, Scan) else shown
+        draw_figure(shown.picture() if hasattr(shown, "picture") else shown, png := BytesIO(), ".png", dpi=130)
+        return png.getvalue()
+    return None
+
+
+def _run(job: ScanJob, ask: Ask) -> None:
+    with progress("Connecting") as show:
+        run_to_end(job, ask, lambda status: show(str(status), status.done / (status.total or 1)))

@@ -1,32 +1,34 @@
-"""From readings to the picture that console, command line and scripts all show."""
+"""From any source of readings to the picture that console, command line and scripts all show."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from maskraster.app.common.notebook import progress
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.datasets.loading import load_dataset
 from maskraster.app.files.rigs import load_rig
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
-from maskraster.config.errors import UserError
+from maskraster.app.tds.cube import Cube, cube_of
 from maskraster.config.rig import Rig
 from maskraster.recon import pipeline
 from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
-from maskraster.recon.solvers import check_method
-
-if TYPE_CHECKING:
-    from maskraster.app.tds.cube import Cube
+from maskraster.recon.preview import Memory
+from maskraster.recon.solvers import solver_named
 
 Source = Dataset | Scan | Measurements | str | Path
 
 
 def read_dataset(
-    source: Source, plate: Plate | str | Path | None = None, rig: Rig | str | Path | None = None, correct: bool = False
+    source: Source,
+    plate: Plate | str | Path | None = None,
+    rig: Rig | str | Path | None = None,
+    correct: bool = False,
+    phase_deg: float = 0.0,
 ) -> Dataset:
-    """With `correct`, the readings as mended by the correction that their diagnosis offers."""
+    """The readings of any source. The parameters are those of `reconstruct`."""
     rig = None if rig is None else load_rig(rig)
     if isinstance(source, str | Path):
         source = load_dataset(source, plate, rig)
@@ -35,15 +37,12 @@ def read_dataset(
     elif isinstance(source, Measurements):
         source = Dataset("", source)
     dataset = replace(source, rig=rig or source.rig)
+    dataset = dataset.rephased(phase_deg) if phase_deg else dataset
     if not correct:
         return dataset
-    if dataset.has_traces:
-        from maskraster.app.tds.cube import corrected_traces
-
-        measurements = corrected_traces(dataset)
-    else:
-        measurements = corrected(dataset.measurements)
-    return replace(dataset, measurements=measurements, corrections=("Readings mended as diagnosed",))
+    judged_by = cube_of(dataset, live=True).field.telling_readings() if dataset.has_traces else ()
+    corrections = (*dataset.corrections, "Readings mended as diagnosed")
+    return replace(dataset, measurements=corrected(dataset.measurements, judged_by), corrections=corrections)
 
 
 def reconstruct(
@@ -53,42 +52,66 @@ def reconstruct(
     plate: Plate | str | Path | None = None,
     rig: Rig | str | Path | None = None,
     correct: bool = False,
+    phase_deg: float = 0.0,
 ) -> Picture:
-    """The final image of a scan, or of readings from other software."""
-    check_method(method)
-    return picture_of(read_dataset(source, plate, rig, correct), method)
+    """Reconstruct an image from readings.
+
+    Parameters
+    ----------
+    source
+        A scan or its file, a table or array file from other software, or `Measurements`.
+    method
+        One of `maskraster.recon.METHODS`.
+    plate
+        The plate or its file, for a table of readings at positions.
+    rig
+        Gives the plate, the size of a pixel and the calibration.
+    correct
+        Whether to apply the correction that a finding offers.
+    phase_deg
+        For a lock-in's X + iY: use X cos φ + Y sin φ, as if its phase had been set higher by this angle.
+
+    Returns
+    -------
+    The image with its uncertainty. `reconstruction.findings` says why the readings do not fit, if they do not.
+
+    Raises
+    ------
+    UserError, InputError
+        If the source cannot be read or used, the method is unknown, or there is nothing to correct.
+    DivergedError
+        If a method chosen by name finds no image that explains the readings.
+    """
+    solver_named(method)
+    with progress("Reconstructing"):
+        return picture_of(read_dataset(source, plate, rig, correct, phase_deg), method)
 
 
-def cube(source: Source, method: str = "auto") -> "Cube":
-    """The trace of every pixel of a time-domain scan."""
-    from maskraster.app.tds.cube import cube_of
+def cube(source: Source, method: str = "auto") -> Cube:
+    """Reconstruct the trace of every pixel of a time-domain scan.
 
-    check_method(method)
-    return cube_of(read_dataset(source), method)
+    Parameters
+    ----------
+    source, method
+        As for `reconstruct`.
+
+    Returns
+    -------
+    The cube, which gives traces, spectra and pictures.
+
+    Raises
+    ------
+    UserError, InputError
+        If the source cannot be read or holds no traces, or the method is unknown.
+    """
+    solver_named(method)
+    with progress("Reconstructing"):
+        return cube_of(read_dataset(source), method)
 
 
-def picture_of(
-    dataset: Dataset, method: str = "auto", live: bool = False, memory: pipeline.Memory | None = None
-) -> Picture:
+def picture_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> Picture:
     """With `live`, a quick preview instead of the final image. The previews of one scan share a `memory`."""
     if dataset.has_traces:
-        from maskraster.app.tds.cube import cube_of
-
-        return cube_of(dataset, method, live).picture()
+        return cube_of(dataset, method, live, memory).picture()
+    dataset = replace(dataset, measurements=dataset.measurements.as_real())
     return Picture.of(dataset, pipeline.reconstruct(dataset.measurements, method, live=live, memory=memory))
-
-
-def uncertainty_of(picture: Picture) -> Picture:
-    if picture.std is None or picture.reconstruction.std is None:
-        raise UserError(f"The method {picture.reconstruction.method} gives no uncertainty here. Use auto or bayes.")
-    raw = replace(picture.reconstruction, image=picture.reconstruction.std)
-    return replace(picture, image=picture.std, std=None, label="Uncertainty (1 σ)", reconstruction=raw)
-
-
-def probability_of(picture: Picture) -> Picture:
-    if picture.probability is None or picture.reconstruction.probability is None:
-        raise UserError(f"The method {picture.reconstruction.method} gives no probabilities. Use binary.")
-    raw = replace(picture.reconstruction, image=picture.reconstruction.probability)
-    return replace(
-        picture, image=picture.probability, std=None, label="Probability of the high level", unit="", reconstruction=raw
-    )

@@ -5,12 +5,12 @@ import sys
 import numpy as np
 from common import measure, psnr, scenes
 
-from maskraster.recon import solvers
 from maskraster.recon.learned.training.scenes import FAMILIES
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.problem import DivergedError
+from maskraster.recon.solvers import solver_named
 
 SINGLES = ("learned", "bayes", "wiener", "binary")
 EXACT_DB = 45
@@ -20,7 +20,7 @@ EXACT_DB = 45
 def single_image(measurements: Measurements, method: str) -> np.ndarray:
     problem = prepare(measurements).problem
     try:
-        return problem.in_own_units(solvers.solve(method, problem).image)
+        return problem.in_own_units(solver_named(method).solve(problem).image)
     except DivergedError:
         return np.full(problem.sensing.shape, problem.level)
 

@@ -11,7 +11,7 @@ import numpy as np
 from common import PLATE, psnr
 
 from maskraster.app import load_rig, reconstruct, scan
-from maskraster.app.calibration.catalogue import calibrate
+from maskraster.app.api import calibrate
 from maskraster.app.calibration.noise import NoiseProposal
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Scan
@@ -110,10 +110,10 @@ def levels(folder: Path, full: bool) -> None:
 def real_snr_db(folder: Path, rig: Rig, scene: str, seed: int) -> float:
     """The noise of a scan is what sets it apart from its twin on a noiseless receiver, spikes aside."""
     noisy, clean = (
-        Dataset.of_scan(scanned(folder, each, scene, seed)).measurements.values
+        Dataset.of_scan(scanned(folder, each, scene, seed)).measurements.as_real().values
         for each in (rig, on_bench(rig, radiometer={"system_k": 0}))
     )
-    truth = PlateSensing.settled(PLATE, np.zeros(2)).all_readings(truth_of(folder, rig, scene))
+    truth = PlateSensing.settled(PLATE, np.zeros(2)).everywhere().forward(truth_of(folder, rig, scene))
     noise = (noisy - clean)[np.abs(noisy - clean) < 5 * np.median(np.abs(noisy - clean)) / 0.6745]
     return float(10 * np.log10(truth.var() / np.mean(noise**2)))
 

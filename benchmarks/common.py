@@ -43,7 +43,7 @@ def measure(
     if isinstance(positions, int):
         positions = plan_positions(plate.shape, positions)
     sensing = PlateSensing.settled(plate, positions)
-    noise_std = sensing.all_readings(scene).std() * 10 ** (-snr_db / 20)
+    noise_std = sensing.everywhere().forward(scene).std() * 10 ** (-snr_db / 20)
     return Measurements(sensing, np.random.default_rng(seed).normal(sensing.forward(scene), noise_std))
 
 

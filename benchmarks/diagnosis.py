@@ -77,7 +77,7 @@ def mirrored(m: Measurements) -> Measurements:
 
 
 def by_columns(m: Measurements) -> Measurements:
-    patterns = m.sensing.matrix().reshape(-1, *m.sensing.shape)
+    patterns = m.sensing.patterns()
     return replace(m, sensing=PatternSensing(patterns.swapaxes(1, 2).reshape(patterns.shape)))
 
 

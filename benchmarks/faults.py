@@ -67,7 +67,7 @@ class Witness:
     def read(self) -> Sample:
         began_s = self._bench.clock.now()
         sample = self._detector.read()
-        self._trial.samples.append((sample.value, self._bench.position((began_s + self._bench.clock.now()) / 2)))
+        self._trial.samples.append((sample.level, self._bench.position((began_s + self._bench.clock.now()) / 2)))
         return sample
 
 

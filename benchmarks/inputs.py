@@ -62,7 +62,7 @@ def scan_of(rng: Generator, scene: Floats, rows: int = 41, preset: str = "simula
     with tempfile.TemporaryDirectory() as folder:
         Image.fromarray(np.round(65535 * scene).astype(np.uint16)).save(picture := Path(folder, "scene.png"))
         scan = mr.scan(Path(folder, "run.scan"), rig, scene=picture, speed="max", seed=rng.integers(2**31), **recipe)
-    return Dataset.of_scan(scan).measurements, scan.arrays["truth"]
+    return Dataset.of_scan(scan).measurements.as_real(), scan.arrays["truth"]
 
 
 def true_psnr_db(image: Floats, truth: Floats) -> float:

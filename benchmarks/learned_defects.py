@@ -10,10 +10,10 @@ import numpy as np
 from common import PLATE, measure, unfamiliar_scene
 from scipy import ndimage
 
-from maskraster.recon import solvers
 from maskraster.recon.arrays import Floats
 from maskraster.recon.learned.training.scenes import draw_defect
 from maskraster.recon.preprocessing.preparation import prepare
+from maskraster.recon.solvers import solver_named
 
 METHODS = ("learned", "bayes")
 DEFECTS = 4
@@ -45,7 +45,7 @@ def compare(readings: int, snr_db: float, scans: int) -> None:
             "flat areas": (0 * sound, ndimage.morphological_gradient(sound, 5) < 0.05),
         }
         for method in METHODS:
-            images = [problem.in_own_units(solvers.solve(method, problem).image) for problem in problems]
+            images = [problem.in_own_units(solver_named(method).solve(problem).image) for problem in problems]
             for inspector, (master, searched) in inspectors.items():
                 clean, flawed = (spots(image - master) for image in images)
                 alarms[method, inspector] += clean[searched].tolist()

@@ -8,13 +8,13 @@ import argparse
 import numpy as np
 from common import PLATE, measure, psnr, scenes
 
-from maskraster.recon import solvers
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.learned.solver import weights_version
 from maskraster.recon.learned.training.scenes import FAMILIES
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.preprocessing.preparation import prepare
+from maskraster.recon.solvers import solver_named
 
 TABLES = ("readings", "snr", "size", "order", "family", "growth")
 
@@ -23,8 +23,8 @@ def row(label: str, truths: list[Floats], positions: Ints | int, snr_db: float =
     figures = []
     for seed, truth in enumerate(truths):
         problem = prepare(measure(truth, positions, snr_db, plate, seed)).problem
-        estimates = [solvers.solve("learned", problem, live=live) for live in (False, True)]
-        estimates += [solvers.solve(method, problem) for method in ("bayes", "direct")]
+        estimates = [solver_named("learned").solve(problem, live=live) for live in (False, True)]
+        estimates += [solver_named(method).solve(problem) for method in ("bayes", "direct")]
         figures.append([psnr(problem.in_own_units(estimate.image), truth) for estimate in estimates])
     print(f"| {label} | " + " | ".join(f"{figure:.1f}" for figure in np.mean(figures, axis=0)) + " |", flush=True)
 
@@ -36,7 +36,7 @@ def growth(count: int) -> None:
     for seed, truth in enumerate(scenes(count)):
         whole = measure(truth, full, seed=seed)
         problems = (prepare(whole.take(np.arange(readings))).problem for readings in counts)
-        figures.append([psnr(each.in_own_units(solvers.solve("learned", each).image), truth) for each in problems])
+        figures.append([psnr(each.in_own_units(solver_named("learned").solve(each).image), truth) for each in problems])
     gains = np.diff(np.mean(figures, axis=0))
     print(f"\nThe least gain from one count to the next is {gains.min():+.2f} dB, after {counts[gains.argmin()]}.")
 

@@ -21,7 +21,7 @@ from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import equal_spacing_below, full_scan_length, plan_positions
 from maskraster.recon.preprocessing.preparation import prepare
-from maskraster.recon.sensing import PlateSensing, StageSensing
+from maskraster.recon.sensing import PlateSensing
 from maskraster.recon.solvers import bayes
 from maskraster.simulators.scenes import load_scene
 
@@ -79,8 +79,7 @@ def scanned(name: str) -> tuple[Floats, Reader]:
     with tempfile.TemporaryDirectory() as folder:
         readings = full_scan_length(PLATE.shape)
         scan = app.scan(Path(folder, "full.scan"), scene=name, speed="max", seed=0, readings=readings, settling="full")
-    full = Dataset.of_scan(scan).measurements
-    assert isinstance(full.sensing, StageSensing)
+    full = Dataset.of_scan(scan).measurements.as_real()
     # A subset is scattered over the whole scan's time, so the drift comes off first.
     prepared = prepare(full)
     steady = replace(full, values=full.values - prepared.drift, times_s=None, segments=None)

@@ -47,7 +47,7 @@ def compare(bench: TdsBench, scene: Floats, seed: int) -> Iterator[float]:
         traces = np.array([sample.trace(spectra[n], DELAYS_PS, unsteady * late_ps[n]) for n in range(len(spectra))])
         traces = traces * (1 + unsteady * gain_error[:, None]) + noise
         began = time.perf_counter()
-        cube = MaskCube(Measurements(PlateSensing.settled(PLATE, POSITIONS), np.ptp(traces, axis=1)), traces, DELAYS_PS)
+        cube = MaskCube(Measurements(PlateSensing.settled(PLATE, POSITIONS), traces), DELAYS_PS)
         field = gated_field(DELAYS_PS, cube.automatic_gate_ps)
         picture = cube.image(field).reconstruction
         cube.traces(np.arange(PLATE.pixels))
@@ -62,7 +62,7 @@ def raster(bench: TdsBench, scene: Floats, seed: int) -> str:
     traces = np.array([sample.trace(one, DELAYS_PS, rng.normal(0, bench.jitter_fs / 1000)) for one in spectra])
     traces = rng.normal(traces * rng.normal(1, bench.gain_noise, (scene.size, 1)), noise_of(bench))
     sensing = SpotSensing.settled(PLATE.shape, np.argwhere(np.ones(PLATE.shape)))
-    cube = RasterCube(Measurements(sensing, np.ptp(traces, axis=1)), traces, DELAYS_PS)
+    cube = RasterCube(Measurements(sensing, traces), DELAYS_PS)
     error_um = np.std(-LIGHT_UM_PER_PS / 2 * cube.surface().reconstruction.image - sample.height_um)
     pattern = cube.image(gated_field(DELAYS_PS, cube.automatic_gate_ps)).reconstruction.image
     quality = psnr(pattern * sample.reflectance.mean() / pattern.mean(), sample.reflectance)

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
+from maskraster.config.errors import UserError
 from maskraster.config.model import Model
 
-MAX_READINGS = 200_000
 Order = Literal["progressive", "raster", "random", "equal", "adaptive", "adaptive-sequential"]
 
 
@@ -54,6 +54,22 @@ class Region(Model):
     def shape(self) -> tuple[int, int]:
         """Both edges are included. The slack keeps 0.3 / 0.1 from rounding down to 2."""
         return int(self.height_mm / self.step_mm + 1e-6) + 1, int(self.width_mm / self.step_mm + 1e-6) + 1
+
+
+def with_region(settings: dict[str, Any]) -> dict[str, Any]:
+    """Typed settings without those that are None, and with a `region` such as "30x20+5+10" and its `step` joined."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if "step" not in given and not isinstance(given.get("region"), str):
+        return given
+    number = r"(?:\d+[.,]?\d*|[.,]\d+)"
+    parts = re.fullmatch(
+        rf"(?P<width_mm>{number})[x×](?P<height_mm>{number})(?:(?P<x_mm>[+-]{number})(?P<y_mm>[+-]{number}))?",
+        str(given.get("region")).lower().replace("mm", "").replace(" ", ""),
+    )
+    if not parts or "step" not in given:
+        raise UserError("A raster scan needs a region and a step in mm, such as --region 30x20+5+10 --step 0.5.")
+    sizes = parts.groupdict("0") | {"step_mm": str(given.pop("step")).lower().removesuffix("mm")}
+    return given | {"region": {name: size.replace(",", ".") for name, size in sizes.items()}}
 
 
 class Recipe(Model):

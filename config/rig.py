@@ -9,8 +9,7 @@ from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat, StringConstrai
 
 from maskraster.config.calibration import AlignmentRecord, Calibration
 from maskraster.config.geometry import Geometry
-from maskraster.config.model import Model
-from maskraster.config.recipe import Region
+from maskraster.config.model import Model, validated
 from maskraster.config.simulation import Simulation
 
 
@@ -52,9 +51,30 @@ class Rig(Model):
     def simulated(self) -> bool:
         return self.simulation is not None
 
-    def pitch_mm(self, region: Region | None) -> float:
-        """From one position to the next: a raster region's step, or else the plate's cell."""
-        return region.step_mm if region else self.plate.pitch_mm
+    def with_settings(self, **settings: Any) -> "Rig":
+        """A copy with some settings changed, such as `with_settings(detector={"time_constant_s": 0.03})`.
+
+        Parameters
+        ----------
+        **settings
+            As in a rig file. A table changes only the keys that it gives.
+
+        Returns
+        -------
+        The new rig. This one, and its file, stay as they are.
+
+        Raises
+        ------
+        UserError
+            If a setting is unknown or wrong. A driver checks its own settings when it connects.
+        """
+        return validated(Rig, _merged(self.model_dump(), settings), "The rig")
+
+
+def _merged(table: Any, changes: Any) -> Any:
+    if not (isinstance(table, dict) and isinstance(changes, dict)):
+        return changes
+    return table | {key: _merged(table.get(key), value) for key, value in changes.items()}
 
 
 def valid_alignment(rig: Rig) -> AlignmentRecord | None:

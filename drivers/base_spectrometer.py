@@ -117,7 +117,7 @@ class BaseSpectrometer(ABC):
             raise ReplyError(f"The time window has changed from {first[0]:g} to {first[-1]:g} ps. Set it back.")
         sizes = np.abs(trace)
         flat = np.convolve(sizes == sizes.max(), np.ones(_FLAT_TOP), "valid").max() == _FLAT_TOP
-        return Sample(float(np.ptp(trace)), bool(flat and sizes.any()), unlocked or not sizes.any(), trace, first)
+        return Sample(trace, bool(flat and sizes.any()), unlocked or not sizes.any(), first)
 
 
 def is_sound(delays_ps: np.ndarray, trace: np.ndarray) -> bool:

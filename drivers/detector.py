@@ -8,6 +8,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class DetectorInfo:
+    """What a detector says of itself and of its readings, once, on connecting."""
+
     identity: str
     unit: str = "V"
     settling_s: float = 0.0
@@ -19,23 +21,27 @@ class DetectorInfo:
     """The output filter as equal RC stages, 6 dB per octave each. 0 if it has no memory."""
     full_scale: float | None = None
     gives_traces: bool = False
-    """Whether each sample holds a whole trace."""
+    """Whether each sample holds a whole trace, on an axis of delays."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Its state as read back, as keys of the driver's own settings: resuming connects with them to restore it."""
+    is_complex: bool = False
+    """Whether each sample is X + iY."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    value: float
-    """For a trace, its peak to peak: fit for a meter, not for reconstruction."""
+    value: float | complex | np.ndarray
+    """As `DetectorInfo` describes it: a real number, X + iY, or a trace."""
     overloaded: bool = False
     unlocked: bool = False
     """The reference was lost."""
-    trace: np.ndarray | None = None
-    delays_ps: np.ndarray | None = None
-    """The trace's time axis."""
-    quadrature: float | None = None
-    """A lock-in's Y, as a check on its phase."""
+    axis: np.ndarray | None = None
+    """A trace's delays in ps. Spectrometers tell them only together with a trace."""
+
+    @property
+    def level(self) -> float:
+        """One number for a meter: X, or a trace's peak to peak."""
+        return float(np.ptp(self.value) if np.ndim(self.value) else self.value.real)
 
 
 class Detector(Protocol):

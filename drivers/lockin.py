@@ -91,7 +91,7 @@ class LockIn(BaseDetector):
             raise self._changed()
         full_scale = self._info.full_scale or math.inf
         overloaded = bool(status & self.OVERLOAD_BITS) or abs(x) > 1.08 * full_scale
-        return Sample(x, overloaded, unlocked=bool(status & self.UNLOCK_BIT), quadrature=y)
+        return Sample(complex(x, y), overloaded, unlocked=bool(status & self.UNLOCK_BIT))
 
     def _ask_each(self, *questions: str) -> list[str]:
         self._link.require_quiet()
@@ -129,6 +129,7 @@ class LockIn(BaseDetector):
             poles=poles,
             full_scale=state["sensitivity_v"] * (_AMPERES_PER_VOLT if is_current else 1),
             settings=state,
+            is_complex=True,
         )
 
     def _state(self) -> dict[str, Any]:

@@ -1,1 +1,5 @@
-"""Plates, orders and solvers. Arrays in, arrays out."""
+"""Plates, orders, forward models and solvers: arrays in, arrays out. Each name loads on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,18 +5,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maskraster.recon.arrays import Floats, InputError, Ints
-from maskraster.recon.sensing import Sensing
+from maskraster.recon.sensing import PatternSensing, Sensing
 
 USUAL_PLACEMENT_CELLS = 0.03
 """The error of a position along each axis where no calibration states it: 40 µm on the usual plate."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Measurements:
-    """Readings in the order taken, in any unit and with any offset and sign."""
+    """Readings in the order taken, in any unit and with any offset and sign.
+
+    Raises
+    ------
+    InputError
+        If there is not one reading for each pattern, or a value or a time is not finite.
+    """
 
     sensing: Sensing
-    values: Floats
+    """The forward model."""
+    values: np.ndarray
+    """(count,) for one number a reading, real or X + iY; or (count, channels) for traces."""
     times_s: Floats | None = None
     """Without times, readings count as evenly spaced."""
     segments: Ints | None = None
@@ -29,14 +37,39 @@ class Measurements:
     """Where each reading stood, from 0, before any were left out."""
 
     def __post_init__(self) -> None:
-        if self.values.shape != (self.sensing.count,):
-            raise InputError(f"There are {self.sensing.count} patterns but {self.values.size} readings.")
+        if self.values.shape[:1] != (self.sensing.count,):
+            raise InputError(f"There are {self.sensing.count} patterns but {len(np.atleast_1d(self.values))} readings.")
         for name, numbers in (("value", self.values), ("time", self.times_s)):
-            if numbers is not None and (bad := np.flatnonzero(~np.isfinite(numbers))).size:
-                raise InputError(f"The {name} of reading {bad[0] + 1} is {numbers[bad[0]]}, not a finite number.")
+            if numbers is not None and (bad := np.argwhere(~np.isfinite(numbers))).size:
+                raise InputError(f"The {name} of reading {bad[0, 0] + 1} is {numbers[*bad[0]]}, not a finite number.")
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"<Measurements: {self.values.dtype} {self.values.shape} of an image of {self.sensing.shape}>"
+
+    def as_real(self) -> "Measurements":
+        """One real number a reading, as the solvers take them.
+
+        Returns
+        -------
+        Under a real forward model, the in-phase parts. Under a complex one, the real and the imaginary part of each
+        reading in turn, from which a real image follows.
+
+        Raises
+        ------
+        InputError
+            For traces, which make a cube instead.
+        """
+        if self.values.ndim > 1:
+            raise InputError("These readings are traces. Make a cube of them, or choose one number from each.")
+        if not self.sensing.is_complex:
+            return replace(self, values=self.values.real)
+        patterns, twice = self.sensing.patterns(), self.take(np.arange(len(self)).repeat(2))
+        parts = np.stack([patterns.real, patterns.imag], axis=1).reshape(-1, *self.sensing.shape)
+        values = np.column_stack([self.values.real, self.values.imag]).ravel()
+        return replace(twice, sensing=PatternSensing(parts), values=values, original_numbers=None)
 
     @property
     def numbers(self) -> Ints:

@@ -8,19 +8,17 @@ from scipy.special import expit
 from maskraster.recon.diagnosis import Diagnosis, diagnose, lack_of_signal
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
-from maskraster.recon.preprocessing.stray_light import without_stray_light
+from maskraster.recon.preprocessing.stray_light import can_show_lines, without_stray_light
 from maskraster.recon.preview import Memory
 from maskraster.recon.reconstruction import Reconstruction
-from maskraster.recon.solvers import METHODS, check_method
-from maskraster.recon.solvers.measured import MEASURED, is_complete_raster
+from maskraster.recon.solvers import LEARNED, METHODS, Solver, solver_named
+from maskraster.recon.solvers.measured import is_complete_raster
 from maskraster.recon.threads import one_blas_thread
 from maskraster.recon.validation import selection
 from maskraster.recon.validation.folds import Fold
 from maskraster.recon.validation.uncertainty import WIDENING, error_budget, range_clear_of_noise
 
 __all__ = ["METHODS", "Memory", "reconstruct"]
-
-_WITHOUT_PRIOR = ("direct", MEASURED)
 
 
 @one_blas_thread()
@@ -51,36 +49,34 @@ def reconstruct(
     DivergedError
         If a method chosen by name finds no image that explains the readings.
     """
-    check_method(method)
-    return _preview(measurements, method, memory or Memory()) if live else _final(measurements, method)
+    solver, readings = solver_named(method), measurements.as_real()
+    return _preview(readings, solver, memory or Memory()) if live else _final(readings, solver)
 
 
-def _final(measurements: Measurements, method: str) -> Reconstruction:
+def _final(measurements: Measurements, solver: Solver) -> Reconstruction:
     prepared = prepare(measurements)
     now = Fold(prepared.problem)
     diagnosis = diagnose(prepared, now)
     if diagnosis.realignment:
         prepared = prepare(diagnosis.realignment.applied(measurements))
-    if method != "direct":
-        prepared = without_stray_light(prepared, now)
     sensing = prepared.problem.sensing
-    as_measured = method == "auto" and is_complete_raster(sensing)
+    if solver.has_prior and can_show_lines(sensing):
+        prepared = without_stray_light(prepared, now.enter(LEARNED).image)
     # Unless a prior is chosen, a complete set keeps what may be fine detail. The budget allows for that being noise.
-    may_smooth = method in ("learned", "bayes") or (method == "auto" and sensing.count < sensing.pixels)
-    if may_smooth and prepared.noise_is_a_guess and sensing.count >= 60:
-        prepared = prepared.noisier(selection.noise_factor(prepared.problem, "learned" if method == "auto" else method))
-    if prepared.problem is not now.problem:
-        now = Fold(prepared.problem)
-    if as_measured:
-        outcome = selection.as_measured(now)
+    judge = LEARNED if solver.chooses and sensing.count < sensing.pixels else solver
+    if judge.knows_edges and prepared.noise_is_a_guess and sensing.count >= 60:
+        prepared = prepared.noisier(selection.noise_factor(prepared.problem, judge))
+    now = now if prepared.problem is now.problem else Fold(prepared.problem)
+    if not solver.chooses:
+        outcome = selection.by_solver(now.problem, solver)
     else:
-        outcome = selection.by_best_blend(now.problem) if method == "auto" else selection.by_method(now.problem, method)
+        outcome = selection.as_measured(now) if is_complete_raster(sensing) else selection.by_best_blend(now.problem)
     return _stated(outcome, prepared, diagnosis, now, 1.0)
 
 
-def _preview(measurements: Measurements, method: str, memory: Memory) -> Reconstruction:
-    prepared, now, diagnosis = memory.advance(measurements, method)
-    if method == "auto" and is_complete_raster(now.problem.sensing):
+def _preview(measurements: Measurements, solver: Solver, memory: Memory) -> Reconstruction:
+    prepared, now, diagnosis = memory.advance(measurements, solver)
+    if solver.chooses and is_complete_raster(now.problem.sensing):
         return _stated(selection.as_measured(now, live=True), prepared, diagnosis, now, 1.0)
     return _stated(memory.preview(prepared, now), prepared, diagnosis, *memory.recent(now))
 
@@ -92,7 +88,7 @@ def _stated(
     problem, estimate = prepared.problem, outcome.estimate
     signal_log_odds = max(prepared.signal_log_odds, outcome.signal_log_odds)
     # A prior draws shapes from noise that only happens to look like a signal, so they count by the chance of one.
-    chance = 1.0 if set(outcome.blend) & set(_WITHOUT_PRIOR) else float(expit(signal_log_odds))
+    chance = float(expit(signal_log_odds)) if outcome.leader.has_prior else 1.0
     terms = error_budget(outcome, prepared, basis, factor)
     terms["noise"] += ((1 - chance) * estimate.image) ** 2
     terms["placement"] += diagnosis.harm**2 / problem.scale**2
@@ -113,13 +109,7 @@ def _stated(
         probability=estimate.probability,
         text=estimate.text,
         findings=diagnosis.findings or lack_of_signal(replace(prepared, signal_log_odds=signal_log_odds)),
-        weights_version=_weights_version() if "learned" in outcome.blend else None,
+        weights_version=next(filter(None, map(Solver.weights_version, outcome.blend)), None),
         error_shares={name: float(problem.scale**2 * term.mean() / error_rms**2) for name, term in terms.items()},
         misplacement=diagnosis.realignment.misplacement if diagnosis.realignment else None,
     )
-
-
-def _weights_version() -> str:
-    from maskraster.recon.learned.solver import weights_version  # loads the network's runtime
-
-    return weights_version()

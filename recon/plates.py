@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from maskraster.recon.arrays import InputError, Ints, Shape
+from maskraster.recon.limits import MAX_PIXELS, check_size
 
 Folding = Literal["diagonal", "helical"]
-MAX_PIXELS = 128 * 130
 """The largest window. A solver's time and memory grow with the square of the readings it needs."""
 
 
@@ -77,13 +77,6 @@ class Plate:
         overlaps = np.fft.ifftn(np.abs(np.fft.fftn(period)) ** 2).real.ravel()
         quarter = (self.pixels + 1) / 4
         return bool(np.isclose(overlaps[0], 2 * quarter) and np.allclose(overlaps[1:], quarter))
-
-
-def check_size(shape: Shape) -> None:
-    if shape[0] * shape[1] > MAX_PIXELS:
-        raise InputError(
-            f"An image of {shape[0]} x {shape[1]} pixels is past the limit of {MAX_PIXELS:,} pixels (128 x 130)."
-        )
 
 
 def make_plate(rows: int, folding: Folding = "diagonal") -> Plate:

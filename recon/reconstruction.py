@@ -26,8 +26,10 @@ class Finding:
     """Whether `diagnosis.corrected` can mend the readings."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Reconstruction:
+    """An image in the units of the readings' equation, with its error and all that was found on the way."""
+
     image: Floats
     method: str
     """What made the image; `auto` names what it chose."""
@@ -55,3 +57,7 @@ class Reconstruction:
     """The share of the squared error that each of `ERROR_TERMS` causes."""
     misplacement: Misplacement | None = None
     """Where the plate really was, if the readings showed the rig to be out of alignment."""
+
+    def __repr__(self) -> str:
+        findings = "".join(f", {finding.kind}" for finding in self.findings)
+        return f"<Reconstruction: {self.image.shape} by {self.method}, PSNR {self.psnr_db:.1f} dB{findings}>"

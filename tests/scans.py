@@ -39,7 +39,7 @@ def wait_until(condition, timeout_s=60):
 
 def misfit(scan):
     """The usable readings' rms error against the truth, as a share of their spread. Offset and slow drift aside."""
-    measurements = Dataset.of_scan(scan).measurements
+    measurements = Dataset.of_scan(scan).measurements.as_real()
     expected = measurements.sensing.forward(scan.arrays["truth"])
     error, times = measurements.values - expected, measurements.times_s
     error = error - np.polynomial.Polynomial.fit(times, error, 3)(times)

@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from maskraster.app.common.home import exclusive
-from maskraster.app.files.rigs import plate_of
+from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.clock import Clock, WallClock
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
-from maskraster.config.recipe import Region
 from maskraster.config.rig import Instrument, Rig
 from maskraster.drivers.catalogue import checked_settings, detector_driver, stage_driver
 from maskraster.drivers.detector import Detector, DetectorInfo
 from maskraster.drivers.stage import Stage, StageInfo
-from maskraster.recon.plates import Plate
 
 if TYPE_CHECKING:
     from maskraster.simulators.rig import SimulatedRig
@@ -31,6 +29,7 @@ _ADDRESS_SETTINGS = ("address", "y_address", "resource")
 @dataclass
 class Devices:
     rig: Rig
+    geometry: ScanGeometry
     stage: Stage
     detector: Detector
     clock: Clock
@@ -85,17 +84,16 @@ def with_addresses_of(rig: Rig, other: Rig) -> Rig:
 @contextmanager
 def open_devices(
     rig: Rig,
+    geometry: ScanGeometry | None = None,
     *,
-    region: Region | None = None,
-    plate: Plate | None = None,
     scene: np.ndarray | None = None,
     stage: Stage | None = None,
     detector: Detector | None = None,
 ) -> Iterator[Devices]:
-    """Connect, moving nothing. Leaving by an exception halts the stage. `plate` and `scene` replace the rig's."""
+    """Connect, moving nothing. Leaving by an exception halts the stage. `geometry` and `scene` replace the rig's."""
     with ExitStack() as stack:
         clock: Clock = WallClock()
-        wired, simulator = rig, None
+        wired, simulator, geometry = rig, None, geometry or geometry_of(rig)
         if rig.simulation:
             checked_settings("stage", rig.stage)
             checked_settings("detector", rig.detector)
@@ -103,8 +101,8 @@ def open_devices(
             from maskraster.simulators.scenes import load_scene
 
             scene = load_scene(rig.simulation.scene) if scene is None else scene
-            cells = None if region else (plate or plate_of(rig)).cells
-            simulator = stack.enter_context(SimulatedRig(rig, cells, scene, region))
+            cells = geometry.plate.cells if geometry.plate else None
+            simulator = stack.enter_context(SimulatedRig(rig, cells, scene, geometry.region))
             wired, clock = simulator.rig, simulator.clock
         for address in _addresses(wired):
             stack.enter_context(exclusive(address.lower(), f"Another scan or program is using {address}."))
@@ -114,7 +112,7 @@ def open_devices(
         clock.sleep(0)  # a simulated clock runs freely until someone waits, and drivers time their links on connecting
         stage_info = stage.connect()
         stack.callback(detector.close)
-        devices = Devices(rig, stage, detector, clock, stage_info, detector.connect(), simulator, scene)
+        devices = Devices(rig, geometry, stage, detector, clock, stage_info, detector.connect(), simulator, scene)
         try:
             yield devices
         except BaseException:

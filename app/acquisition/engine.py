@@ -20,6 +20,7 @@ from maskraster.app.files.scan_writer import ScanWriter, StorageError
 from maskraster.app.pipeline import picture_of
 from maskraster.drivers.errors import DeviceError, HaltedError
 from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, split_into_sweeps
+from maskraster.recon.solvers import BAYES
 
 _TRIES_AT_A_POSITION = 2
 _FLAGGED_POSITIONS_IN_A_ROW = 3
@@ -38,7 +39,7 @@ class Engine:
         between_readings: Callable[[], None] = lambda: None,
     ) -> None:
         self._writer, self._scan, self._planner, self._control = writer, writer.scan, planner, control
-        self._positioner = Positioner(devices, self._scan.recipe.region, control.halted)
+        self._positioner = Positioner(devices, control.halted)
         self._stepper = Stepper(devices, self._positioner, control, writer, planner.timing)
         self._recovery = Recovery(self._stepper, may_home)
         self._between_readings = between_readings
@@ -149,8 +150,7 @@ class Engine:
 
         at_once = 1 if self._scan.recipe.order == "adaptive-sequential" else min(wanted, int(np.prod(self._scan.shape)))
         dataset = Dataset.of_scan(self._scan)
-        # The peak to peak of a trace is not linear in the image, but a time gate is.
-        dataset = picture_of(dataset, "bayes", live=True).dataset if dataset.has_traces else dataset
+        dataset = picture_of(dataset, BAYES.name, live=True).dataset if dataset.has_traces else dataset  # its time gate
         chosen = most_uncertain(dataset.measurements, at_once)
         self._writer.set_array(
             "plan", np.vstack([self._stepper.plan, self._planner.toured(chosen, self._stepper.plan[-1])])

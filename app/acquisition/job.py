@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
@@ -60,6 +61,10 @@ class Status:
     question: Question | None
     message: str
     """Why it ended, if not at the end of its plan or on command."""
+
+    def __str__(self) -> str:
+        left = "" if self.state.ended else f", {timedelta(seconds=round(self.remaining_s))} left"
+        return f"{self.done}/{self.total} readings saved, {self.state}{left}"
 
 
 class ScanJob:

@@ -8,16 +8,16 @@ import numpy as np
 from maskraster.app.acquisition import slip_check
 from maskraster.app.acquisition.positions import count_readings
 from maskraster.app.acquisition.timing import Timing
-from maskraster.config.recipe import MAX_READINGS, Recipe
+from maskraster.app.files.scan_geometry import ScanGeometry
+from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
-from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
+from maskraster.recon.limits import MAX_READINGS, check_size
 from maskraster.recon.orders import equal_spacing_below, interleaved_tour, plan_positions, reference_position
 from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, plan_sweeps, split_into_sweeps
 from maskraster.recon.orders.tours import short_tour
-from maskraster.recon.plates import check_size
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,17 @@ class Plan:
 class Planner:
     rig: Rig
     recipe: Recipe
-    shape: Shape
+    geometry: ScanGeometry
     stage: StageInfo
     detector: DetectorInfo
 
+    @property
+    def shape(self) -> Shape:
+        return self.geometry.shape
+
     @cached_property
     def timing(self) -> Timing:
-        return Timing(self.rig, self.recipe, self.stage, self.detector)
+        return Timing(self.rig, self.recipe, self.geometry.pitch_mm, self.stage, self.detector)
 
     @property
     def adaptive(self) -> bool:
@@ -49,7 +53,7 @@ class Planner:
         check_size(self.shape)
         recipe = self.recipe
         if recipe.readings or not recipe.duration_s:
-            amount = recipe.readings or ("100%" if recipe.region else "20%")
+            amount = recipe.readings or self.geometry.usual_readings
             plan = self._plan_of(count_readings(amount, self.shape, recipe.order))
             if not recipe.duration_s or plan.duration_s <= recipe.duration_s:
                 return plan
@@ -86,7 +90,7 @@ class Planner:
         return times_s
 
     def _travel_s(self, cells: np.ndarray) -> np.ndarray:
-        return np.asarray(travel_time_s(self.stage, cells * self.timing.pitch_mm))
+        return self.timing.step.time_at(cells, cells)
 
     def _positions(self, count: int) -> Ints:
         if self.timing.sweeps:

@@ -9,16 +9,14 @@ from maskraster.app.acquisition.devices import OWN_OBJECT, Devices
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.model import changed
-from maskraster.config.recipe import Region
 from maskraster.drivers.motion import move
 
 
 class Positioner:
-    def __init__(self, devices: Devices, region: Region | None, halted: threading.Event) -> None:
+    def __init__(self, devices: Devices, halted: threading.Event) -> None:
         self._devices, self._halted = devices, halted
         self.geometry = devices.rig.geometry
-        self._pitch_mm = devices.rig.pitch_mm(region)
-        self._first_cell = (region.y_mm / region.step_mm, region.x_mm / region.step_mm) if region else (0.0, 0.0)
+        self._pitch_mm, self._first_cell = devices.geometry.pitch_mm, devices.geometry.first_cell
         self._carriage: Point | None = None
         self._slack_mm = [0.0, 0.0]
 

@@ -6,9 +6,10 @@ from maskraster.app.files.plates import load_plate
 from maskraster.app.files.rigs import plate_of
 from maskraster.config.errors import UserError
 from maskraster.config.model import validated
-from maskraster.config.recipe import MAX_READINGS, Recipe, count_of
+from maskraster.config.recipe import Recipe, count_of
 from maskraster.config.rig import PlateSpec, Rig
 from maskraster.recon.arrays import Ints, Shape
+from maskraster.recon.limits import MAX_READINGS
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import make_plate
 

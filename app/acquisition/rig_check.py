@@ -139,7 +139,7 @@ def _check_detector(detector: Detector, info: DetectorInfo, clock: Clock) -> Ite
 
 
 def _judge(samples: list[Sample], info: DetectorInfo) -> Iterator[CheckResult]:
-    values = [sample.value for sample in samples]
+    values = [sample.level for sample in samples]
     if any(sample.unlocked for sample in samples):
         yield CheckResult(
             "Reading", "problem", "The reference is lost. Start the chopper or source, and check its cable."
@@ -162,5 +162,5 @@ def _judge(samples: list[Sample], info: DetectorInfo) -> Iterator[CheckResult]:
         elif share is not None and not 0.01 < share < 0.9:
             fault, remedy = ("little", "smaller") if share < 0.5 else ("nearly all", "larger")
             yield CheckResult("Range", "advice", f"The signal uses {fault} of it. Choose a {remedy} one.")
-        if all(abs(sample.quadrature or 0) > abs(sample.value) for sample in samples):
+        if info.is_complex and all(abs(np.imag(sample.value)) > abs(sample.level) for sample in samples):
             yield CheckResult("Phase", "advice", "More of the signal is in Y than in X. Set the phase on a known load.")

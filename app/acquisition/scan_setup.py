@@ -20,8 +20,9 @@ from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.acquisition.positions import count_readings
 from maskraster.app.common.home import exclusive
-from maskraster.app.files.rigs import plate_of, with_simulation
+from maskraster.app.files.rigs import with_simulation
 from maskraster.app.files.scan import Scan
+from maskraster.app.files.scan_geometry import geometry_of
 from maskraster.app.files.scan_writer import create_scan_file, timestamp
 from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
@@ -31,8 +32,8 @@ from maskraster.config.rig import Rig
 from maskraster.drivers.detector import Detector
 from maskraster.drivers.stage import Stage
 from maskraster.recon.arrays import Ints
-from maskraster.recon.plates import check_size
-from maskraster.recon.solvers import check_method
+from maskraster.recon.limits import check_size
+from maskraster.recon.solvers import solver_named
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,19 @@ class AlreadyCompleteError(UserError):
 def open_new(
     path: Path, rig: Rig, recipe: Recipe, overwrite: bool, stage: Stage | None, detector: Detector | None
 ) -> Iterator[OpenScan]:
-    check_method(recipe.method)
+    solver_named(recipe.method)
     if path.suffix.lower() != ".scan":
         raise UserError(f"A scan's name ends in .scan, and {path.name} does not. Images are made from it afterwards.")
     rig = with_own_objects(rig, stage, detector)
-    scan = Scan(rig, recipe, None if recipe.region else plate_of(rig), timestamp(), version("maskraster"))
+    scan = Scan(rig, recipe, geometry_of(rig, recipe.region).plate, timestamp(), version("maskraster"))
     check_size(scan.shape)
     with sole_writer(path):
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists already. Choose another name, resume it, or ask to overwrite it.")
-        with open_devices(rig, region=recipe.region, plate=scan.plate, stage=stage, detector=detector) as devices:
-            planner = Planner(rig, recipe, scan.shape, devices.stage_info, devices.detector_info)
+        with open_devices(rig, scan.geometry, stage=stage, detector=detector) as devices:
+            planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)
             plan = planner.plan()
-            positioner = Positioner(devices, recipe.region, threading.Event())
+            positioner = Positioner(devices, threading.Event())
             if not positioner.origin_is_manual:
                 positioner.check_limits(plan.positions)
             require_disk_space(path, plan.count)
@@ -97,11 +98,9 @@ def open_existing(
         rig = with_simulation(_as_installed(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
         rig = with_own_objects(changed(rig, detector=changed(rig.detector, **found)), stage, detector)
         scene = scan.arrays.get("scene")
-        with open_devices(
-            rig, region=recipe.region, plate=scan.plate, scene=scene, stage=stage, detector=detector
-        ) as devices:
+        with open_devices(rig, scan.geometry, scene=scene, stage=stage, detector=detector) as devices:
             require_same_detector(found, devices.detector_info)
-            planner = Planner(rig, recipe, scan.shape, devices.stage_info, devices.detector_info)
+            planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)
             if total > len(positions) and not planner.adaptive:
                 positions = planner.extended(positions, total)
             count = max(planner.plan().count if planner.adaptive else 0, len(positions))

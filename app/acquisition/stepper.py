@@ -77,11 +77,13 @@ class Stepper:
     def record(self, where: Reading, sample: Sample) -> Reading:
         """Store the sample as taken at the place and time of `where`."""
         flags = where.flags | Flag.OVERLOAD * bool(sample.overloaded) | Flag.UNLOCKED * bool(sample.unlocked)
-        if not math.isfinite(sample.value) or (sample.trace is not None and not np.isfinite(sample.trace).all()):
-            flags |= Flag.NOT_A_NUMBER
-        if sample.delays_ps is not None:
-            self._keep_time_axis(sample.delays_ps)
-        reading = replace(where, value=float(sample.value), flags=Flag(flags), segment=self.segment, trace=sample.trace)
+        flags |= Flag.NOT_A_NUMBER * (not np.isfinite(sample.value).all())
+        reading = replace(where, value=sample.level, flags=Flag(flags), segment=self.segment)
+        if self.devices.detector_info.is_complex:
+            reading = replace(reading, quadrature=float(sample.value.imag))
+        elif sample.axis is not None:
+            self._keep_time_axis(sample.axis)
+            reading = replace(reading, trace=np.asarray(sample.value))
         self.writer.append(reading)
         return reading
 

@@ -1,8 +1,9 @@
 """How fast a rig can be driven: the wait after a move, and the speed of a sweep."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 
+from maskraster.app.datasets.footprints import detector_response, motion_profile
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
@@ -18,12 +19,9 @@ _SHORTEST_CELL_S = 0.01
 class Timing:
     rig: Rig
     recipe: Recipe
+    pitch_mm: float
     stage: StageInfo
     detector: DetectorInfo
-
-    @property
-    def pitch_mm(self) -> float:
-        return self.rig.pitch_mm(self.recipe.region)
 
     @property
     def full_rest_s(self) -> float:
@@ -35,7 +33,7 @@ class Timing:
         """From the end of a move to its reading."""
         if self.recipe.settling == "full" or not self.detector.poles:
             return self.full_rest_s
-        return max(self._memory.shortest_rest_s(self._step, self.full_rest_s), self.rig.stage_settling_s)
+        return max(self._response.shortest_rest_s(self.step, self.full_rest_s), self.rig.stage_settling_s)
 
     @property
     def why_not_sweep(self) -> str | None:
@@ -53,18 +51,18 @@ class Timing:
     def sweep(self) -> MotionProfile:
         """One cell for each independent reading, so the detector's time constant sets the speed."""
         exchanges_s = _EXCHANGES_MARGIN * self.detector.reading_s + self.stage.status_s
-        cell_s = max(self._memory.averaging_s, exchanges_s, _SHORTEST_CELL_S)
-        return MotionProfile(min(self._step.speed, 1 / cell_s), self._step.acceleration)
+        cell_s = max(self._response.averaging_s, exchanges_s, _SHORTEST_CELL_S)
+        return MotionProfile(min(self.step.speed, 1 / cell_s), self.step.acceleration)
 
     @cached_property
     def lag_s(self) -> float:
         """How long after passing a cell a read is centred on it."""
-        return float(self._memory.ages_s().mean())
+        return float(self._response.ages_s().mean())
 
-    @property
-    def _step(self) -> MotionProfile:
-        return MotionProfile.from_mm(self.stage.speed_mm_s, self.stage.acceleration_mm_s2, self.pitch_mm)
+    @cached_property
+    def step(self) -> MotionProfile:
+        return motion_profile(asdict(self.stage), self.pitch_mm)
 
-    @property
-    def _memory(self) -> DetectorResponse:
-        return DetectorResponse(self.detector.time_constant_s, self.detector.poles)
+    @cached_property
+    def _response(self) -> DetectorResponse:
+        return detector_response(asdict(self.detector))

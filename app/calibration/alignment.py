@@ -66,7 +66,7 @@ class TargetAlignment(Model):
         if dataset.has_traces:
             # A trace's peak to peak moves with gain and delay. These readings of its strongest echo do not.
             dataset = picture_of(dataset, live=True).dataset
-        found = fit_alignment(scan.plate, believed, directions, dataset.measurements)
+        found = fit_alignment(scan.plate, believed, directions, dataset.measurements.as_real())
         placed, accuracy = corrected(scan, found.fit.misalignment, found.accuracy)
         fitted = self._optics(placed, found)
         # Readings drawn from traces have an arbitrary sign, which says nothing about the rig.
@@ -113,7 +113,7 @@ def _with_repeats(positions: Ints) -> Ints:
 
 
 def _facts(scan: Scan, new: Geometry, found: Alignment, accuracy: float) -> dict[str, str]:
-    old, pitch_mm = scan.rig.geometry, scan.pitch_mm
+    old, pitch_mm = scan.rig.geometry, scan.geometry.pitch_mm
     moved = np.subtract(new.to_stage(0, 0, pitch_mm), old.to_stage(0, 0, pitch_mm))
     pixel_mm, plane = pitch_mm * (new.magnification or 1), "sample" if new.magnification else "mask"
     size = f", magnification {new.magnification:g}" if new.magnification else ""

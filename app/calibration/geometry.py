@@ -18,7 +18,7 @@ def positions_and_directions(scan: Scan) -> tuple[Floats, Floats]:
     believed = np.array([(reading.row, reading.col) for reading in scan.readings])
     geometry = scan.rig.geometry
     # The play lies in the stage's axes, which a skew moves even when the row or column stays.
-    stage = _on_stage(geometry, believed, scan.pitch_mm)
+    stage = _on_stage(geometry, believed, scan.geometry.pitch_mm)
     moves = np.sign(np.diff(stage, axis=0, prepend=stage[:1]).round(6))
     last_move = np.maximum.accumulate(np.where(moves, np.arange(len(moves))[:, None], 0))
     directions = np.take_along_axis(moves, last_move, 0) * (geometry.x_sense, geometry.y_sense)
@@ -32,7 +32,7 @@ def corrected(scan: Scan, found: Misalignment, accuracy: float) -> tuple[Geometr
     Parameters: `found` is the fitted misalignment, and `accuracy` its standard error in cells.
     Returns: the geometry, and the rms error of a position under it. That includes any skew left uncorrected.
     """
-    old, pitch_mm = scan.rig.geometry, scan.pitch_mm
+    old, pitch_mm = scan.rig.geometry, scan.geometry.pitch_mm
     believed = found.believed(found.pivot + np.array([(0, 0), (1, 0), (0, 1)]))
     centre, *neighbours = _on_stage(old, believed, pitch_mm)
     per_row, per_col = (np.array(neighbours) - centre) / pitch_mm
@@ -72,7 +72,9 @@ def require_within_travel(scan: Scan, geometry: Geometry) -> None:
     if origin_is_manual(scan):
         return
     stage, (last_row, last_col) = scan.instruments["stage"], np.subtract(scan.shape, 1)
-    corners = _on_stage(geometry, np.array([(0, 0), (0, last_col), (last_row, 0), (last_row, last_col)]), scan.pitch_mm)
+    corners = _on_stage(
+        geometry, np.array([(0, 0), (0, last_col), (last_row, 0), (last_row, last_col)]), scan.geometry.pitch_mm
+    )
     for axis, name in enumerate("XY"):
         play = geometry.backlash_mm[axis] / 2
         low, high = corners[:, axis].min() - play, corners[:, axis].max() + play

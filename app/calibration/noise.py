@@ -156,7 +156,7 @@ def _averaging(scan: Scan, setting: float, factor: float) -> _Averaging:
     detector = TypeAdapter(DetectorInfo).validate_python(scan.instruments["detector"])
     longer = ("time_constant_s", "settling_s") if detector.poles else ("reading_s",)
     detector = replace(detector, **{name: getattr(detector, name) * factor for name in longer})
-    planner = Planner(scan.rig, Recipe(region=scan.recipe.region), scan.shape, stage, detector)
+    planner = Planner(scan.rig, Recipe(region=scan.recipe.region), scan.geometry, stage, detector)
     return _Averaging(setting, factor, planner.timing.rest_s + detector.reading_s, planner.plan().duration_s)
 
 

@@ -91,7 +91,7 @@ def require_taken_on(rig: Rig, scan: Scan) -> None:
     if scan.rig.simulated != rig.simulated:
         kinds = ("real", "simulated")
         raise UserError(f"A {kinds[scan.rig.simulated]} scan cannot calibrate a {kinds[rig.simulated]} rig.")
-    if scan.plate and (scan.plate != plate_of(rig) or scan.pitch_mm != rig.plate.pitch_mm):
+    if scan.plate and (scan.plate != plate_of(rig) or scan.geometry.pitch_mm != rig.plate.pitch_mm):
         raise UserError("The scan was taken with another plate or pitch than the rig's. Scan again on this rig.")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from maskraster.app.cli.scanning import Home, Speed, parse_region
+from maskraster.app.cli.scanning import Home, Speed
 from maskraster.config.errors import UserError
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def loads(
 ) -> None:
     """Calibrate in kelvin, from scans of a cold and a hot load."""
     run = _Run(rig, output, save, scans, home, speed)
-    run.of("loads", cold_k=cold, hot_k=hot, readings=readings, region=parse_region(region, step))
+    run.of("loads", cold_k=cold, hot_k=hot, readings=readings, region=region, step=step)
 
 
 @calibrate.command()
@@ -97,7 +97,7 @@ def mirror(
 ) -> None:
     """Calibrate background, beam profile and reflectance, from scans of a blank and a mirror."""
     run = _Run(rig, output, save, scans, home, speed)
-    run.of("mirror", mirror_reflectance=reflectance, readings=readings, region=parse_region(region, step))
+    run.of("mirror", mirror_reflectance=reflectance, readings=readings, region=region, step=step)
 
 
 @calibrate.command()
@@ -116,7 +116,7 @@ def noise(
 ) -> None:
     """Predict a sample's SNR, and recommend range, time constant and dwell."""
     run = _Run(rig, output, save, scans, home, speed, in_place)
-    run.of("noise", wanted_snr_db=snr, positions=positions, region=parse_region(region, step))
+    run.of("noise", wanted_snr_db=snr, positions=positions, region=region, step=step)
 
 
 @dataclass(frozen=True)

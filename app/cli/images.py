@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from maskraster.app.cli.outputs import refuse_to_overwrite
 from maskraster.config.errors import UserError
+from maskraster.recon.solvers import METHODS
 
 if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
@@ -16,9 +16,7 @@ Source = Annotated[Path, typer.Argument(metavar="INPUT", help="A .scan, or readi
 ScanFile = Annotated[Path, typer.Argument(metavar="RUN.scan")]
 PlateFile = Annotated[Path | None, typer.Option(metavar="PLATE.csv", help="The plate, for readings at positions.")]
 RigName = Annotated[str | None, typer.Option(metavar="FILE|PRESET", help="Gives plate, millimetres and calibration.")]
-Method = Annotated[
-    str, typer.Option(metavar="NAME", help="auto, bayes, learned, binary, gamp-vb, tv, wiener, direct, map1 to map3.")
-]
+Method = Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(METHODS)}.")]
 Correct = Annotated[bool, typer.Option("--correct", help="Apply the correction that a diagnosis offers.")]
 
 
@@ -32,6 +30,7 @@ def reconstruct(
     rig: RigName = None,
     method: Method = "auto",
     correct: Correct = False,
+    phase: Annotated[float, typer.Option(metavar="DEGREES", help="Use the lock-in's signal at this phase.")] = 0,
     uncertainty: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Also write each pixel's standard deviation.")
     ] = None,
@@ -47,36 +46,32 @@ def reconstruct(
 ) -> None:
     """Make an image from readings."""
     from maskraster.app import pipeline
-    from maskraster.app.common.access import checked_suffix
-    from maskraster.app.export.images import PICTURE_SUFFIXES, save_picture
+    from maskraster.app.common.access import checked_suffix, refuse_to_overwrite
+    from maskraster.app.export.formats import MAP_SUFFIXES, PICTURE_SUFFIXES, save_picture
 
     maps = list(filter(None, (uncertainty, probability)))
     if len({path.resolve() for path in (*output, *maps)}) < len(output) + len(maps):
         raise UserError("Two of the outputs have the same name. Give each its own.")
     for path in (*output, *maps):
-        checked_suffix(path, PICTURE_SUFFIXES if path in maps else (*PICTURE_SUFFIXES, ".thz"), "Images are written as")
+        checked_suffix(path, MAP_SUFFIXES if path in maps else PICTURE_SUFFIXES, "Images are written as")
         refuse_to_overwrite(path, source, plate)
-    dataset = pipeline.read_dataset(source, plate, rig, correct)
-    cubes = [path for path in output if path.suffix.lower() == ".thz"]
+    dataset = pipeline.read_dataset(source, plate, rig, correct, phase)
     picture: Picture
-    if cubes or view or gate or band or reference:
-        from maskraster.app.export.dotthz import save_cube
+    if view or gate or band or reference:
         from maskraster.app.tds.view import CubeView
 
         chosen = CubeView.parse(view, gate, band)
-        cube = pipeline.cube(dataset, method)
-        picture = cube.picture(chosen, pipeline.cube(reference, method) if reference else None)
-        for path in cubes:
-            save_cube(cube, path)
+        picture = pipeline.cube(dataset, method).picture(
+            chosen, pipeline.cube(reference, method) if reference else None
+        )
     else:
         picture = pipeline.reconstruct(dataset, method)
     for path in output:
-        if path not in cubes:
-            save_picture(picture, path)
+        save_picture(picture, path)
     if uncertainty:
-        save_picture(pipeline.uncertainty_of(picture), uncertainty)
+        save_picture(picture.uncertainty_map(), uncertainty)
     if probability:
-        save_picture(pipeline.probability_of(picture), probability)
+        save_picture(picture.probability_map(), probability)
     _tell(picture, output)
 
 
@@ -90,6 +85,7 @@ def report(
 ) -> None:
     """Write a one-page report that states the method."""
     from maskraster.app import pipeline
+    from maskraster.app.common.access import refuse_to_overwrite
     from maskraster.app.export.report import save_report
 
     refuse_to_overwrite(output, source, plate)
@@ -100,10 +96,9 @@ def report(
 
 def export(file: ScanFile, output: Annotated[Path, typer.Option("--output", "-o", metavar="READINGS.csv")]) -> None:
     """Write a scan's raw readings as a table."""
-    from maskraster.app.datasets.loading import save_readings
-    from maskraster.app.files.scanfile import read_scan
+    from maskraster.app.export.tables import save_readings
 
-    save_readings(read_scan(file, traces=False), output)
+    save_readings(file, output)
     typer.echo(f"Wrote {output}.", err=True)
 
 

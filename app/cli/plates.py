@@ -15,7 +15,7 @@ def mask(
     pitch: Annotated[float, typer.Option(metavar="MM", help="The size of one cell.")] = 1.24,
 ) -> None:
     """Write a plate, as a table or as a drawing to have it made."""
-    from maskraster.app.files.plates import save_plate
+    from maskraster.app.export.plates import save_plate
     from maskraster.recon.plates import make_plate
 
     plate = make_plate(rows, folding)
@@ -38,8 +38,8 @@ def plan(
 ) -> None:
     """Write the positions of a scan, for other software to visit."""
     from maskraster.app.acquisition.positions import positions_for
-    from maskraster.app.cli.outputs import refuse_to_overwrite
-    from maskraster.app.datasets.loading import save_positions
+    from maskraster.app.common.access import refuse_to_overwrite
+    from maskraster.app.export.tables import save_positions
 
     refuse_to_overwrite(output, plate)
     loaded = None

@@ -53,10 +53,7 @@ class _Display:
         self._tell_events()
         if not status.total:
             return
-        line = f"{status.done}/{status.total} readings saved, {status.state}"
-        if not status.state.ended:
-            line += f", {timedelta(seconds=round(status.remaining_s))} left"
-        line += self._quality()
+        line = f"{status}{self._quality()}"
         self.bar.update(self._task, total=status.total, completed=status.done, description=line)
         if self.bar.disable and line != self._last_line and time.monotonic() >= self._last_line_at + _LINE_EVERY_S:
             self._console.print(line)

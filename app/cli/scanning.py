@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from maskraster.config.errors import UserError
-
 Speed = Annotated[str | None, typer.Option(metavar="20|max", help="Simulated rigs: bench seconds per real second.")]
 Home = Annotated[bool, typer.Option("--home", help="Home the stage if it needs it, without asking.")]
 Notify = Annotated[str | None, typer.Option(metavar="COMMAND", help="Run this when the scan ends or meets a fault.")]
@@ -68,7 +66,8 @@ def scan(
         "order": order,
         "motion": "continuous" if continuous else None,
         "settling": "full" if settle else None,
-        "region": parse_region(region, step),
+        "region": region,
+        "step": step,
         "method": method,
         "stop_at_psnr_db": stop_at,
         "stop_when_steady": stop_when_steady,
@@ -104,19 +103,3 @@ def resume(
 
     ports = load_rig(rig) if rig else None
     run_in_terminal(ScanJob.resuming(file, Options(speed != "max", home, notify), readings, speed, ports), traffic)
-
-
-def parse_region(region: str | None, step: str | None) -> dict[str, str] | None:
-    import re
-
-    if region is None and step is None:
-        return None
-    number = r"(?:\d+[.,]?\d*|[.,]\d+)"
-    parts = re.fullmatch(
-        rf"(?P<width_mm>{number})[x×](?P<height_mm>{number})(?:(?P<x_mm>[+-]{number})(?P<y_mm>[+-]{number}))?",
-        (region or "").lower().replace("mm", "").replace(" ", ""),
-    )
-    if not parts or step is None:
-        raise UserError("A raster scan needs a region and a step in mm, such as --region 30x20+5+10 --step 0.5.")
-    sizes = parts.groupdict("0") | {"step_mm": step.lower().removesuffix("mm")}
-    return {name: size.replace(",", ".") for name, size in sizes.items()}

@@ -28,6 +28,12 @@ def write_file(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
+def refuse_to_overwrite(output: Path, *inputs: Path | None) -> None:
+    """Keep a command's output from replacing its input."""
+    if output.exists() and any(source and source.exists() and output.samefile(source) for source in inputs):
+        raise UserError(f"{output} is an input of this command. Choose another name for the output.")
+
+
 def checked_suffix(path: Path, known: Collection[str], lead: str) -> str:
     """The suffix in lower case. `lead` begins the sentence that lists the known ones."""
     suffix = path.suffix.lower()

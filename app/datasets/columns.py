@@ -30,6 +30,7 @@ _ROLES = {
     "row",
     "col",
     "value",
+    "quadrature",
     "x",
     "y",
     "time",

@@ -1,15 +1,17 @@
 """Readings ready to reconstruct, from a scan or from another program's file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from maskraster.app.datasets.footprints import footprints_of
 from maskraster.app.files.scan import Scan
+from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.errors import UserError
+from maskraster.config.model import changed
 from maskraster.config.rig import Rig, valid_alignment
 from maskraster.recon.measurements import USUAL_PLACEMENT_CELLS, Measurements
-from maskraster.recon.sensing import PlateSensing, SpotSensing
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,22 @@ class Dataset:
     def has_traces(self) -> bool:
         return self.scan is not None and "delays_ps" in self.scan.arrays
 
+    @cached_property
+    def geometry(self) -> ScanGeometry | None:
+        """None where the readings came without a rig."""
+        if not self.rig:
+            return None
+        return geometry_of(self.rig, self.scan.recipe.region, self.scan.plate) if self.scan else geometry_of(self.rig)
+
+    def rephased(self, degrees: float) -> "Dataset":
+        """As if the lock-in's phase had been set higher by this angle. Raises `UserError` for readings without a Y."""
+        if not np.iscomplexobj(values := self.measurements.values):
+            raise UserError("These readings hold no Y, so their phase cannot be changed.")
+        turned = replace(self.measurements, values=values * np.exp(-1j * np.radians(degrees)))
+        # Kelvin and reflectance were measured at the old phase.
+        rig = self.rig and changed(self.rig, calibration=changed(self.rig.calibration, levels=None))
+        return replace(self, measurements=turned, rig=rig, corrections=(f"Phase turned by {degrees:g}°",))
+
     @classmethod
     def of_scan(cls, scan: Scan, name: str = "") -> "Dataset":
         readings = scan.usable_readings()
@@ -39,10 +57,12 @@ class Dataset:
             cause = "every reading is flagged" if scan.readings else "it holds no readings yet"
             raise UserError(f"There is no image to make from {name or 'the scan'}: {cause}.")
         footprints, delay_s = footprints_of(scan)
-        sensing = PlateSensing(scan.plate, footprints) if scan.plate else SpotSensing(scan.shape, footprints)
+        if len({np.shape(reading.channels) for reading in readings} | {np.shape(scan.arrays.get("delays_ps", 0))}) > 1:
+            raise UserError(f"Some traces of {name or 'the scan'} do not match its time axis: it is damaged.")
+        values = np.array([reading.channels for reading in readings])
         measurements = Measurements(
-            sensing,
-            np.array([reading.value for reading in readings]),
+            scan.geometry.sensing(footprints),
+            values if scan.is_complex else values.real,
             np.array([reading.time_s for reading in readings]),
             np.array([reading.segment for reading in readings]),
             _placement_cells(scan),
@@ -55,5 +75,5 @@ class Dataset:
 def _placement_cells(scan: Scan) -> float:
     """Along one axis and in the scan's own pixels. An alignment states a distance in the plane, in the plate's."""
     if record := valid_alignment(scan.rig):
-        return record.accuracy_cells / 2**0.5 * scan.rig.plate.pitch_mm / scan.pitch_mm
+        return record.accuracy_cells / 2**0.5 * scan.rig.plate.pitch_mm / scan.geometry.pitch_mm
     return USUAL_PLACEMENT_CELLS

@@ -1,14 +1,26 @@
 """How each reading of a scan sensed the sample, allowing for motion and for the detector's memory."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from maskraster.app.files.scan import Scan
-from maskraster.recon.sensing import footprints_at
 from maskraster.recon.sensing.delay import estimate_delay_s
 from maskraster.recon.sensing.detector_response import DetectorResponse
+from maskraster.recon.sensing.footprints import footprints_at
 from maskraster.recon.sensing.motion_profile import MotionProfile
 from maskraster.recon.sensing.trajectory import Trajectory
+
+
+def motion_profile(stage: dict[str, Any], pitch_mm: float) -> MotionProfile:
+    """From a `StageInfo` as a scan stores it."""
+    return MotionProfile(stage["speed_mm_s"] / pitch_mm, stage["acceleration_mm_s2"] / pitch_mm)
+
+
+def detector_response(detector: dict[str, Any]) -> DetectorResponse:
+    """From a `DetectorInfo` as a scan stores it."""
+    return DetectorResponse(detector["time_constant_s"], detector["poles"], detector["reading_s"])
 
 
 def footprints_of(scan: Scan) -> tuple[sparse.csr_array, float | None]:
@@ -18,9 +30,8 @@ def footprints_of(scan: Scan) -> tuple[sparse.csr_array, float | None]:
     usable = np.flatnonzero(good)
     if np.isinf(rests_s).all():
         return footprints_at(positions[usable], scan.shape), None
-    stage, detector = scan.instruments["stage"], scan.instruments["detector"]
-    profile = MotionProfile.from_mm(stage["speed_mm_s"], stage["acceleration_mm_s2"], scan.pitch_mm)
-    memory = DetectorResponse(detector["time_constant_s"], detector["poles"], detector["reading_s"])
+    profile = motion_profile(scan.instruments["stage"], scan.geometry.pitch_mm)
+    memory = detector_response(scan.instruments["detector"])
     trajectory = Trajectory(times_s, positions, rests_s, profile)
     delay_s = None if rests_s.all() else estimate_delay_s(trajectory, values, good > 0, memory)
     return trajectory.footprints(usable, scan.shape, memory, delay_s or 0.0), delay_s

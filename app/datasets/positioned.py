@@ -12,9 +12,10 @@ from maskraster.app.datasets.time_column import is_clock
 from maskraster.config.geometry import Point
 from maskraster.config.rig import Rig
 from maskraster.recon.arrays import Floats, InputError, Ints, Shape
+from maskraster.recon.limits import check_size
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import reference_position
-from maskraster.recon.plates import Plate, check_size
+from maskraster.recon.plates import Plate
 from maskraster.recon.sensing import PlateSensing, SpotSensing
 
 SNAP_CELLS = 0.02
@@ -35,7 +36,7 @@ class PositionedReadings:
 
     def dataset(self, name: str, plate: Plate | None, rig: Rig | None) -> Dataset:
         kept = self._kept()
-        taken = {role: self._finite(role, kept) for role in self.columns if role != "excluded"}
+        taken = {role: self._finite(role, kept) for role in self.columns if role not in ("excluded", "quadrature")}
         if "time" in taken and not is_clock(taken["time"]) and np.ptp(taken.pop("time")):
             _log.warning(
                 f"{name}: {self.columns['time'].heading} does not run like a clock, so it is passed over. "
@@ -57,7 +58,9 @@ class PositionedReadings:
             _log.warning(f"{name}: {doubt}")
         positions = _on_the_plate(positions, shape, name)
         sensing = PlateSensing.settled(plate, positions) if plate else SpotSensing.settled(shape, positions)
-        measurements = Measurements(sensing, taken["value"], taken.get("time"), _segments(taken))
+        quadrature = self.numbers.get("quadrature", np.full(kept.max() + 1, np.nan))[kept]
+        values = taken["value"] + 1j * quadrature if np.isfinite(quadrature).all() else taken["value"]
+        measurements = Measurements(sensing, values, taken.get("time"), _segments(taken))
         if "time" in taken:  # a spreadsheet may have sorted them by position
             measurements = measurements.take(np.argsort(taken["time"], kind="stable"))
         unit = self.columns["value"].unit

@@ -7,8 +7,8 @@ from maskraster.app.common.numerals import parse_numeral
 from maskraster.app.common.table import Table, quoted, read_table
 from maskraster.app.datasets.columns import NEEDED, Column, columns_of, has_readings
 from maskraster.app.datasets.positioned import PositionedReadings
-from maskraster.config.recipe import MAX_READINGS
 from maskraster.recon.arrays import InputError
+from maskraster.recon.limits import MAX_READINGS
 
 MAX_ROWS = MAX_READINGS * 5 // 4
 """The longest scan, with room for its checks and retaken readings."""

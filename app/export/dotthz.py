@@ -8,21 +8,40 @@ import numpy as np
 
 from maskraster.app.common.access import checked_suffix, write_file
 from maskraster.app.common.formatting import printable
-from maskraster.app.tds.cube import Cube
+from maskraster.app.imaging.picture import Picture
+from maskraster.app.tds.cube import Cube, CubePicture, cube_of
 from maskraster.app.tds.view import CubeView
 
 _FORMAT_VERSION = "1.00"
 
 
+def save_cube_of(picture: Picture, path: Path) -> None:
+    save_cube(picture.cube if isinstance(picture, CubePicture) else cube_of(picture.dataset), path)
+
+
 def save_cube(cube: Cube, path: str | Path) -> None:
-    """The cube is indexed [x, y, time]. A raster scan's is aligned, and `delay` holds what was taken off, in ps."""
+    """Write the trace of every pixel as dotTHz, indexed [x, y, time].
+
+    Parameters
+    ----------
+    cube
+        From `cube`. A raster scan's traces are aligned, and the dataset `delay` holds what was taken off, in ps.
+    path
+        A .thz file.
+
+    Raises
+    ------
+    UserError
+        If the file cannot be written.
+    """
     import h5py
 
     checked_suffix(path := Path(path), (".thz",), "Cubes are saved as")
     scan, started = cube.scan, datetime.fromisoformat(cube.scan.started)
+    is_raster = scan.geometry.plate is None
     datasets = {"time": cube.delays_ps, "dataset": cube.traces().transpose(1, 0, 2).astype(np.float32, copy=False)}
-    picture = cube.picture(CubeView(quantity="height") if scan.recipe.region else None)
-    if scan.recipe.region:
+    picture = cube.picture(CubeView(quantity="height") if is_raster else None)
+    if is_raster:
         datasets |= {"delay": cube.removed_delays_ps().T, "height": picture.image.T}
     assert picture.pixel_mm
     (rows, cols), step_mm = cube.shape, picture.pixel_mm
@@ -38,13 +57,13 @@ def save_cube(cube: Cube, path: str | Path) -> None:
         "y_max [mm]": y_mm + (rows - 1) * step_mm,
         "plane": picture.plane,
         "unit": scan.unit,
-        "type": "raster scan" if scan.recipe.region else "reconstructed from a mask scan",
+        "type": "raster scan" if is_raster else "reconstructed from a mask scan",
         "method": picture.reconstruction.method,
         "readings": len(cube.dataset.measurements),
         "data": "simulated" if cube.dataset.simulated else "measured",
         "software": scan.software,
         "notes": scan.recipe.notes,
-        **({"pixels too weak to time": int(np.isnan(picture.image).sum())} if scan.recipe.region else {}),
+        **({"pixels too weak to time": int(np.isnan(picture.image).sum())} if is_raster else {}),
     }
     attributes = {
         "description": ("Simulated: " if cube.dataset.simulated else "") + cube.dataset.name,

@@ -6,7 +6,9 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from math import floor, log10
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import matplotlib
@@ -19,8 +21,10 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from maskraster.app.common.access import write_file
 from maskraster.app.common.colour_scale import ColourScale
 from maskraster.app.common.formatting import one_line
+from maskraster.app.export.formats import COLOUR_MAP
 from maskraster.app.export.provenance import SIMULATED, as_text, picture_facts, software
 from maskraster.app.export.typesetting import wrapped
 from maskraster.app.imaging.picture import Picture
@@ -45,8 +49,18 @@ _style_lock = threading.RLock()
 _log = logging.getLogger(__name__)
 
 
-def write_figure(
-    picture: Picture, file: BinaryIO, suffix: str, colour_map: str, levels: tuple[float, float] | None
+def write_figure(picture: Picture, path: Path, colour_map: str, levels: tuple[float, float] | None) -> None:
+    draw_figure(picture, content := BytesIO(), path.suffix.lower(), colour_map, levels)
+    write_file(path, content.getvalue())
+
+
+def draw_figure(
+    picture: Picture,
+    file: BinaryIO,
+    suffix: str,
+    colour_map: str = COLOUR_MAP,
+    levels: tuple[float, float] | None = None,
+    dpi: int = 400,
 ) -> None:
     if colour_map not in matplotlib.colormaps:
         raise UserError(
@@ -67,7 +81,7 @@ def write_figure(
         )
         if simulated:
             axes.annotate(SIMULATED, (0, 1), (0, 5), "axes fraction", "offset points", color=WARNING_COLOUR)
-        save_figure(figure, picture, file, suffix, dpi=400, bbox_inches="tight", pad_inches=0.04)
+        save_figure(figure, picture, file, suffix, dpi=dpi, bbox_inches="tight", pad_inches=0.04)
 
 
 def _remarks(picture: Picture) -> Iterator[str]:

@@ -1,13 +1,16 @@
-"""The files that the console can write of what it shows."""
+"""The one table of what can be written of a picture, for the console, the command line and scripts."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from maskraster.app.files.scanfile import read_scan
+from maskraster.app.common.access import checked_suffix, refuse_to_overwrite
 
 if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
+
+COLOUR_MAP = "inferno"
 
 
 @dataclass(frozen=True)
@@ -25,27 +28,52 @@ class Export:
 
 
 FIGURE = Export("Figure", (".png", ".pdf", ".svg"))
-VALUES = Export("Image values", (".tiff", ".nxs", ".npy", ".csv"), "_image")
+VALUES = Export("Image values", (".tiff", ".tif", ".nxs", ".npy", ".csv"), "_image")
 READINGS = Export("Readings", (".csv",), "_readings")
-REPORT = Export("Report", (".pdf",), "_report")
+REPORT = Export("Report", (".pdf", ".png"), "_report")
 CUBE = Export("Time-domain cube", (".thz",))
 EXPORTS = (FIGURE, VALUES, READINGS, REPORT, CUBE)
+MAP_SUFFIXES = (*FIGURE.suffixes, *VALUES.suffixes)
+PICTURE_SUFFIXES = (*MAP_SUFFIXES, *CUBE.suffixes)
+
+
+def save_picture(
+    picture: "Picture", path: Path | str, colour_map: str = COLOUR_MAP, levels: tuple[float, float] | None = None
+) -> None:
+    """Write a picture in the format that the file's name asks for.
+
+    Parameters
+    ----------
+    picture
+        From `reconstruct`, or from a cube.
+    path
+        .png, .pdf or .svg for a figure; .tiff, .nxs, .npy or .csv for the values; .thz for a time-domain scan's cube.
+    colour_map, levels
+        For a figure: a Matplotlib name, and the two ends of the scale in the picture's unit. Values are never clipped.
+
+    Raises
+    ------
+    UserError
+        If the format is unknown, or the file cannot be written. An earlier file then stays whole.
+    """
+    suffix = checked_suffix(path := Path(path), PICTURE_SUFFIXES, "Images are written as")
+    if suffix in FIGURE.suffixes:
+        resolve_name("maskraster.app.export.figures:write_figure")(picture, path, colour_map, levels)
+    elif suffix in CUBE.suffixes:
+        resolve_name("maskraster.app.export.dotthz:save_cube_of")(picture, path)
+    else:
+        resolve_name("maskraster.app.export.images:write_values")(picture, path)
 
 
 def export(
     kind: Export, picture: "Picture", source: Path, path: Path, colour_map: str, levels: tuple[float, float] | None
 ) -> None:
-    from maskraster.app.cli.outputs import refuse_to_overwrite
-    from maskraster.app.datasets import loading
-    from maskraster.app.export import dotthz, images, report
-
+    """Write one of `EXPORTS`, but never over the file `source` that the picture came from."""
     refuse_to_overwrite(path, source)
     if kind == READINGS:
         # From the file, since a picture that is being replayed holds only some of them.
-        loading.save_readings(read_scan(source), path)
+        resolve_name("maskraster.app.export.tables:save_readings")(source, path)
     elif kind == REPORT:
-        report.save_report(picture, path)
-    elif kind == CUBE:
-        dotthz.save_cube(picture.cube, path)  # type: ignore[attr-defined]
+        resolve_name("maskraster.app.export.report:save_report")(picture, path)
     else:
-        images.save_picture(picture, path, colour_map, levels)
+        save_picture(picture, path, colour_map, levels)

@@ -1,4 +1,4 @@
-"""Saving a picture in the format that its file name asks for."""
+"""A picture's values, as a table, an array, a TIFF or a NeXus file."""
 
 import json
 from io import BytesIO
@@ -7,32 +7,20 @@ from typing import BinaryIO
 
 import numpy as np
 
-from maskraster.app.common.access import checked_suffix, write_file
+from maskraster.app.common.access import write_file
 from maskraster.app.common.table import write_table
 from maskraster.app.export.provenance import SIMULATED, as_fields, picture_facts, software
 from maskraster.app.imaging.picture import Picture
 
-FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
-PICTURE_SUFFIXES = (*FIGURE_SUFFIXES, ".tiff", ".tif", ".nxs", ".npy", ".csv")
-COLOUR_MAP = "inferno"
 
-
-def save_picture(
-    picture: Picture, path: Path | str, colour_map: str = COLOUR_MAP, levels: tuple[float, float] | None = None
-) -> None:
-    """`colour_map` (a Matplotlib name) and `levels` (in the picture's unit) apply to figures. Data is never clipped."""
-    path = Path(path)
-    suffix = checked_suffix(path, PICTURE_SUFFIXES, "Images are written as")
+def write_values(picture: Picture, path: Path) -> None:
+    suffix = path.suffix.lower()
     if suffix == ".csv":
         mark = [[f"# {SIMULATED}"]] if picture.dataset.simulated else []
         write_table(path, [*picture.image.tolist(), *mark])
         return
     content = BytesIO()
-    if suffix in FIGURE_SUFFIXES:
-        from maskraster.app.export.figures import write_figure
-
-        write_figure(picture, content, suffix, colour_map, levels)
-    elif suffix == ".nxs":
+    if suffix == ".nxs":
         from maskraster.app.export.nexus import write_nexus
 
         write_nexus(picture, content)

@@ -9,11 +9,10 @@ import h5py
 import numpy as np
 
 from maskraster.app.common.formatting import printable
-from maskraster.app.datasets.loading import scan_columns
 from maskraster.app.export.provenance import SIMULATED, as_fields, as_text, picture_facts, software
+from maskraster.app.export.tables import scan_columns
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
-from maskraster.recon.sensing import PlateSensing, StageSensing
 
 
 def write_nexus(picture: Picture, file: BinaryIO) -> None:
@@ -73,13 +72,13 @@ def _write_readings(entry: h5py.Group, picture: Picture) -> None:
     if measurements.segments is not None:
         _field(readings, "segment", measurements.segments)
     sensing, optics = measurements.sensing, _group(entry, "optics", "NXcollection")
-    if isinstance(sensing, StageSensing):
+    if sensing.is_scanned:
         _field(readings, "row", sensing.positions[:, 0])
         _field(readings, "col", sensing.positions[:, 1])
     else:
-        patterns = sensing.matrix().reshape(-1, *sensing.shape)
+        patterns = sensing.patterns()
         optics.create_dataset("patterns", data=patterns, compression="gzip", compression_opts=1)
-    if isinstance(sensing, PlateSensing):
+    if sensing.plate:
         _field(optics, "plate", sensing.plate.cells, interpretation="image")
 
 

@@ -15,7 +15,6 @@ from maskraster.app.files.scan import Flag, Scan
 from maskraster.app.imaging.picture import Picture
 from maskraster.recon.plates import Plate
 from maskraster.recon.reconstruction import ERROR_TERMS
-from maskraster.recon.sensing import PlateSensing, SpotSensing
 
 SIMULATED = "Simulated data"
 
@@ -79,7 +78,7 @@ def _scan(scan: Scan) -> Iterator[Fact]:
         f"Started {scan.started.replace('T', ' ')}; {outcome} after {duration(bench_s)}{interruptions}",
         {"started": scan.started, "outcome": outcome, "bench_time_s": bench_s},
     )
-    yield _optics(scan.plate, scan.shape, scan.pitch_mm)
+    yield _optics(scan.plate, scan.shape, scan.geometry.pitch_mm)
     planned = [reading for reading in scan.readings if reading.step is not None]
     flagged = Counter(reading.flags for reading in planned if reading.flags)
     reasons = ", ".join(f"{count} {_reason(flags)}" for flags, count in flagged.most_common())
@@ -98,9 +97,8 @@ def _scan(scan: Scan) -> Iterator[Fact]:
 def _imported(dataset: Dataset) -> Iterator[Fact]:
     measurements, rig = dataset.measurements, dataset.rig
     sensing = measurements.sensing
-    if isinstance(sensing, PlateSensing | SpotSensing):
-        plate = sensing.plate if isinstance(sensing, PlateSensing) else None
-        yield _optics(plate, sensing.shape, rig.plate.pitch_mm if rig and plate else None)
+    if sensing.is_scanned:
+        yield _optics(sensing.plate, sensing.shape, rig.plate.pitch_mm if rig and sensing.plate else None)
     else:
         rows, cols = sensing.shape
         yield Fact("Patterns", f"Given one by one, {rows} × {cols} pixels", {"shape": [rows, cols]})

@@ -14,7 +14,7 @@ from maskraster.app.common.access import checked_suffix, write_file
 from maskraster.app.common.colour_scale import ColourScale, value_range
 from maskraster.app.common.formatting import one_line
 from maskraster.app.export.figures import WARNING_COLOUR, add_colour_bar, draw_image, paper_style, save_figure
-from maskraster.app.export.images import COLOUR_MAP
+from maskraster.app.export.formats import COLOUR_MAP, REPORT
 from maskraster.app.export.provenance import SIMULATED, picture_facts
 from maskraster.app.export.typesetting import Box, draw_facts, wrapped
 from maskraster.app.imaging.picture import Picture
@@ -22,8 +22,8 @@ from maskraster.app.pipeline import picture_of
 from maskraster.app.tds.cube import CubePicture, cube_of
 from maskraster.recon.arrays import Floats, InputError
 from maskraster.recon.problem import DivergedError
+from maskraster.recon.solvers import BAYES, LEARNED, Solver
 
-REPORT_SUFFIXES = (".pdf", ".png")
 _PAGE = Box(0, 0, 595, 842)
 """A4. Boxes are in points from the top left."""
 _MARGIN = 40
@@ -43,10 +43,23 @@ class _Panel:
 
 
 def save_report(picture: Picture, path: Path | str) -> None:
-    """It solves again by `bayes` and by `learned`, unless the picture is that image already."""
+    """Write a one-page report that states the method. It solves again by `bayes` and by `learned`, for comparison.
+
+    Parameters
+    ----------
+    picture
+        From `reconstruct`, or from a cube.
+    path
+        A .pdf or .png file.
+
+    Raises
+    ------
+    UserError
+        If the format is another, or the file cannot be written.
+    """
     path = Path(path)
-    suffix = checked_suffix(path, REPORT_SUFFIXES, "Reports are written as")
-    compared = {method: _solved_by(method, picture) for method in ("learned", "bayes")}
+    suffix = checked_suffix(path, REPORT.suffixes, "Reports are written as")
+    compared = {solver.name: _solved_by(solver, picture) for solver in (LEARNED, BAYES)}
     content = BytesIO()
     with paper_style(font_size=6.5):
         page = Figure((_PAGE.width / 72, _PAGE.height / 72), dpi=200)
@@ -60,10 +73,10 @@ def save_report(picture: Picture, path: Path | str) -> None:
     write_file(path, content.getvalue())
 
 
-def _solved_by(method: str, picture: Picture) -> Picture | str:
+def _solved_by(solver: Solver, picture: Picture) -> Picture | str:
     """That method's picture of the same readings, or why there is none."""
-    result = picture.reconstruction
-    if result.method == method or (method == "learned" and result.weights_version):
+    result, method = picture.reconstruction, solver.name
+    if result.method == method or (solver.version and result.weights_version):
         return picture
     try:
         if isinstance(picture, CubePicture):

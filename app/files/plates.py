@@ -1,44 +1,44 @@
-"""Plates in and out."""
+"""Reading a plate from its table of zeros and ones."""
 
-from math import isfinite
 from pathlib import Path
 
 import numpy as np
 
-from maskraster.app.common.access import checked_suffix, opened, write_file
+from maskraster.app.common.access import opened
 from maskraster.app.common.numerals import parse_numeral
-from maskraster.app.common.table import Table, quoted, read_table, write_table
+from maskraster.app.common.table import Table, quoted, read_table
 from maskraster.config.errors import UserError
 from maskraster.recon.arrays import InputError
-from maskraster.recon.plates import MAX_PIXELS, Plate
+from maskraster.recon.limits import MAX_PIXELS
+from maskraster.recon.plates import Plate
 
 PLATE_SUFFIXES = (".csv", ".png", ".svg", ".dxf")
 _EXPECTED = "A plate file has rows of 0 (closed) and 1 (open), separated by commas."
 
 
 def load_plate(path: Path | str) -> Plate:
+    """Read a plate.
+
+    Parameters
+    ----------
+    path
+        A table of 0 (closed) and 1 (open), with (2p - 1) x (2q - 1) cells.
+
+    Returns
+    -------
+    The plate for an image of p x q pixels.
+
+    Raises
+    ------
+    UserError
+        If the file cannot be read, or is no such table. The message names the line.
+    """
     path = Path(path)
     if path.suffix.lower() in PLATE_SUFFIXES[1:]:
         raise UserError(f"{path} is a drawing, and a plate is read from a table. Give its .csv file. {_EXPECTED}")
     with opened(path) as file:
         table = read_table(file, _is_plate_row, MAX_PIXELS, _EXPECTED)
         return Plate(_cells(table))
-
-
-def save_plate(plate: Plate, path: Path | str, pitch_mm: float) -> None:
-    path = Path(path)
-    suffix = checked_suffix(path, PLATE_SUFFIXES, "Plates are written as")
-    if not (isfinite(pitch_mm) and 0.001 <= pitch_mm <= 1000):
-        raise UserError(f"The pitch is {pitch_mm:g} mm. Give the size of one cell, from 0.001 to 1000 mm.")
-    if suffix == ".csv":
-        write_table(path, plate.cells.tolist())
-        return
-    from maskraster.app.export.plate_drawings import Drawing, as_dxf, as_png, as_svg
-
-    if suffix == ".png":
-        write_file(path, as_png(plate, pitch_mm))
-    else:
-        write_file(path, (as_svg if suffix == ".svg" else as_dxf)(Drawing.of(plate, pitch_mm)))
 
 
 def _bit(cell: str) -> int | None:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from enum import IntFlag
+from functools import cached_property
 from math import inf
 from typing import Any
 
 import numpy as np
 
+from maskraster.app.common.notebook import ShownInline
+from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.geometry import Point
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
@@ -44,6 +47,13 @@ class Reading:
     trace: np.ndarray | None = None
     rest_s: float = inf
     """How long the plate had been at rest: 0 on the move, infinite once the detector had fully settled."""
+    quadrature: float | None = None
+    """A lock-in's Y. Its X is `value`."""
+
+    @property
+    def channels(self) -> np.ndarray | complex:
+        """All that the detector gave: a trace, or X + iY."""
+        return complex(self.value, self.quadrature or 0) if self.trace is None else self.trace
 
 
 @dataclass(frozen=True)
@@ -55,8 +65,10 @@ class Event:
     message: str
 
 
-@dataclass
-class Scan:
+@dataclass(repr=False)
+class Scan(ShownInline):
+    """Everything that a scan file holds: the rig, the recipe, the raw readings and the log."""
+
     rig: Rig
     recipe: Recipe
     plate: Plate | None
@@ -73,16 +85,22 @@ class Scan:
     outcome: str = "interrupted"
     """finished, stopped, halted, failed, or interrupted if the program never got to say."""
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        if self.recipe.region:
-            return self.recipe.region.shape
-        assert self.plate
-        return self.plate.shape
+    @cached_property
+    def geometry(self) -> ScanGeometry:
+        return geometry_of(self.rig, self.recipe.region, self.plate)
 
     @property
-    def pitch_mm(self) -> float:
-        return self.rig.pitch_mm(self.recipe.region)
+    def shape(self) -> tuple[int, int]:
+        return self.geometry.shape
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether every reading has a lock-in's Y. Those that release 0.1 took have none."""
+        return {reading.quadrature is None for reading in self.usable_readings()} == {False}
+
+    def __repr__(self) -> str:
+        name, kind = self.recipe.sample or "an unnamed sample", "simulated " * self.rig.simulated
+        return f"<Scan of {name!r}: {len(self.usable_readings())} {kind}readings for {self.shape}, {self.outcome}>"
 
     @property
     def unit(self) -> str:

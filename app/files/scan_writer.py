@@ -159,6 +159,7 @@ class ScanWriter:
     def _commit(self, batch: list[scanfile.Statement]) -> str | None:
         try:
             with scanfile.COMMITTING, self._connection:
+                scanfile.migrate(self._connection)
                 for statement in batch:
                     self._connection.execute(*statement)
         except sqlite3.Error as error:

@@ -21,7 +21,7 @@ from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.recon.plates import Plate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"MRSC")
 BUSY_TIMEOUT_S = 60
 SCHEMA = f"""
@@ -33,7 +33,7 @@ CREATE TABLE readings (
     id INTEGER PRIMARY KEY, row REAL NOT NULL, col REAL NOT NULL,
     commanded_x_mm REAL NOT NULL, commanded_y_mm REAL NOT NULL, x_mm REAL NOT NULL, y_mm REAL NOT NULL,
     time_s REAL NOT NULL, value REAL, flags INTEGER NOT NULL, segment INTEGER NOT NULL, step INTEGER,
-    rest_s REAL NOT NULL, trace BLOB
+    rest_s REAL NOT NULL, trace BLOB, quadrature REAL
 );
 CREATE TABLE later_flags (reading INTEGER NOT NULL REFERENCES readings, flags INTEGER NOT NULL);
 CREATE TABLE events (at TEXT NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL);
@@ -48,6 +48,16 @@ Statement = tuple[str, tuple[Any, ...]]
 def connect(path: Path) -> sqlite3.Connection:
     """Never read-only: after a kill even a reader must roll the unfinished commit back."""
     return sqlite3.connect(path, timeout=BUSY_TIMEOUT_S, check_same_thread=False)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring an older file to the present format in one transaction, before anything is added to it."""
+    if _format(connection) == 1:
+        connection.executescript("BEGIN; ALTER TABLE readings ADD quadrature REAL; PRAGMA user_version = 2; COMMIT")
+
+
+def _format(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
 def header_statement(name: str, value: Any) -> Statement:
@@ -65,7 +75,7 @@ def reading_statement(index: int, reading: Reading) -> Statement:
     # SQLite would store a NumPy scalar, as a lab's own driver may give, as raw bytes.
     where = map(float, (reading.row, reading.col, *reading.commanded, *reading.read_back))
     what = (reading.time_s, reading.value, int(reading.flags), reading.segment, reading.step, reading.rest_s)
-    return "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (index, *where, *what, trace)
+    return f"INSERT INTO readings VALUES ({', '.join('?' * 15)})", (index, *where, *what, trace, reading.quadrature)
 
 
 def flag_statement(index: int, flags: Flag) -> Statement:
@@ -92,7 +102,24 @@ def opening_statements(scan: Scan) -> list[Statement]:
 
 
 def read_scan(path: str | Path, traces: bool = True) -> Scan:
-    """The whole scan. It may be read while another program writes it."""
+    """Read a scan file of any released format. Another program may be writing it.
+
+    Parameters
+    ----------
+    path
+        The .scan file. It is not changed.
+    traces
+        False leaves out a time-domain scan's traces, which is quicker.
+
+    Returns
+    -------
+    The whole scan.
+
+    Raises
+    ------
+    UserError
+        If the file cannot be read, is damaged, or comes from a newer release.
+    """
     path = Path(path)
     _check_signature(path)
     try:
@@ -129,10 +156,11 @@ def _fetch(connection: sqlite3.Connection, path: Path, traces: bool) -> dict[str
     if path.stat().st_size < size:
         raise sqlite3.DatabaseError("the last page is incomplete")
     columns = "row, col, commanded_x_mm, commanded_y_mm, x_mm, y_mm, time_s, value, flags, segment, step, rest_s"
+    channels = f"{'trace' if traces else 'NULL'}, {'quadrature' if _format(connection) > 1 else 'NULL'}"
     queries = {
         "header": "SELECT name, json FROM header",
         "arrays": "SELECT name, zipped_npy FROM arrays",
-        "readings": f"SELECT id, {columns}, {'trace' if traces else 'NULL'} FROM readings ORDER BY id",
+        "readings": f"SELECT id, {columns}, {channels} FROM readings ORDER BY id",
         "later_flags": "SELECT reading, flags FROM later_flags",
         "events": "SELECT at, kind, message FROM events ORDER BY rowid",
     }
@@ -160,8 +188,11 @@ def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
             step,
             None if trace is None else np.frombuffer(trace, _TRACE_TYPE),
             rest_s,
+            quadrature,
         )
-        for index, row, col, *stage, time_s, value, flags, segment, step, rest_s, trace in tables["readings"]
+        for index, row, col, *stage, time_s, value, flags, segment, step, rest_s, trace, quadrature in tables[
+            "readings"
+        ]
     ]
     recipe = validated(Recipe, header["recipe"], f"The recipe in {path.name}")
     if "plan" not in arrays:

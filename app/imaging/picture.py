@@ -1,17 +1,19 @@
 """A reconstruction as the operator sees it: the right way up, calibrated where it can be, with axes and a unit."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from maskraster.app.common.colour_scale import finite_median, value_range
+from maskraster.app.common.notebook import ShownInline
 from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.files.scan_geometry import ScanGeometry
 from maskraster.app.imaging import stored_levels
 from maskraster.app.imaging.calibration_status import orientation_remark
 from maskraster.config.calibration import Levels
-from maskraster.config.geometry import Geometry
+from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig, valid_alignment
 from maskraster.recon.arrays import Floats
 from maskraster.recon.calibration.levels import Rescaling, TwoPointRescaling
@@ -22,8 +24,10 @@ _LEAST_SPAN = 4
 _CAPTIONS = {"kelvin": ("Brightness temperature", "K"), "reflectance": ("Reflectance", "")}
 
 
-@dataclass(frozen=True)
-class Picture:
+@dataclass(frozen=True, repr=False)
+class Picture(ShownInline):
+    """An image as the operator sees it. `reconstruction` has the same in the units of the readings."""
+
     image: Floats
     """First index down."""
     std: Floats | None
@@ -44,41 +48,32 @@ class Picture:
     withheld: str | None = None
     """Why the rig's kelvin or reflectance calibration was not applied."""
     rescaling: Rescaling = Rescaling()  # noqa: RUF009 - frozen
-    turned: bool = False
 
     @classmethod
     def of(cls, dataset: Dataset, reconstruction: Reconstruction) -> "Picture":
-        rig, scan = dataset.rig, dataset.scan
-        geometry = rig.geometry if rig else Geometry()
-        region = scan.recipe.region if scan else None
-        turned = geometry.inverted and not region
+        """The picture of a dataset's reconstruction."""
+        rig, scan, geometry = dataset.rig, dataset.scan, dataset.geometry
+        upright = geometry.upright if geometry else np.asarray
         levels, withheld = _levels_for(dataset)
-        rescaling = stored_levels.rescaling_of(levels) if levels else Rescaling(geometry.polarity)
+        rescaling = stored_levels.rescaling_of(levels) if levels else Rescaling(rig.geometry.polarity if rig else 1)
         image, std, probability = reconstruction.image, reconstruction.std, reconstruction.probability
         if probability is not None and rescaling.reverses:
             probability = 1 - probability
-        if region:
-            pixel_mm: float | None = region.step_mm
-            corner_mm = (region.x_mm - region.step_mm / 2, region.y_mm - region.step_mm / 2)
-        else:
-            pixel_mm = rig.plate.pitch_mm * (geometry.magnification or 1) if rig else None
-            corner_mm = (0.0, 0.0)
         label, unit = _CAPTIONS[levels.quantity] if levels else ("Relative signal", dataset.unit)
         return cls(
-            _turn(rescaling.values(image), turned),
-            None if std is None else _turn(rescaling.std(image, std), turned),
-            None if probability is None else _turn(probability, turned),
+            upright(rescaling.values(image)),
+            None if std is None else upright(rescaling.std(image, std)),
+            None if probability is None else upright(probability),
             label,
             unit,
-            pixel_mm,
-            "sample" if region or geometry.magnification else "mask",
-            corner_mm,
+            geometry.pixel_mm if geometry else None,
+            geometry.plane if geometry else "mask",
+            geometry.corner_mm if geometry else (0.0, 0.0),
             reconstruction,
             dataset,
-            corrections=(*(_of_the_stage(scan.rig) if scan else ()), *_of_the_image(rescaling, levels, turned)),
+            corrections=(*(_of_the_stage(scan.rig) if scan else ()), *_of_the_image(rescaling, levels, geometry)),
             withheld=withheld,
             rescaling=rescaling,
-            turned=turned,
         )
 
     @property
@@ -98,7 +93,7 @@ class Picture:
     def levels(self) -> tuple[float, float]:
         """The values at the ends of the colour scale. Contrast well below the error is not stretched to fill it."""
         low, high = value_range(self.image)
-        spare = max(_LEAST_SPAN * self.error_rms - (high - low), 0) / 2
+        spare = 0 if self.std is None else max(_LEAST_SPAN * self.error_rms - (high - low), 0) / 2
         return low - spare, high + spare
 
     @property
@@ -110,11 +105,26 @@ class Picture:
 
     def as_shown(self, image: Floats) -> Floats:
         """Another image in the units of the readings, such as the simulator's truth, treated as this one was."""
-        return _turn(self.rescaling.values(image), self.turned)
+        geometry, image = self.dataset.geometry, self.rescaling.values(image)
+        return geometry.upright(image) if geometry else image
 
+    def uncertainty_map(self) -> "Picture":
+        """Each pixel's standard deviation in the image's place. Raises `UserError` if the method gives none."""
+        return self._map(self.std, self.reconstruction.std, "Uncertainty (1 σ)", self.unit, "uncertainty. Use auto")
 
-def _turn(image: Floats, turned: bool) -> Floats:
-    return image[::-1, ::-1] if turned else image
+    def probability_map(self) -> "Picture":
+        """Each pixel's chance of the brighter level. Raises `UserError` unless the method has two levels."""
+        label = "Probability of the brighter level"
+        return self._map(self.probability, self.reconstruction.probability, label, "", "probabilities. Use binary")
+
+    def _map(self, shown: Floats | None, raw: Floats | None, label: str, unit: str, lack: str) -> "Picture":
+        if shown is None or raw is None:
+            raise UserError(f"The method {self.reconstruction.method} gives no {lack}.")
+        result = replace(self.reconstruction, image=raw)
+        return replace(self, image=shown, std=None, probability=None, label=label, unit=unit, reconstruction=result)
+
+    def __repr__(self) -> str:
+        return f"<Picture of {self.dataset.name or 'an unnamed sample'!r}: {self.label}, {self.reconstruction!r}>"
 
 
 def _levels_for(dataset: Dataset) -> tuple[Levels | None, str | None]:
@@ -136,8 +146,8 @@ def _of_the_stage(rig: Rig) -> Iterator[str]:
         yield "Backlash of {:g} and {:g} mm taken up".format(*geometry.backlash_mm)
 
 
-def _of_the_image(rescaling: Rescaling, levels: Levels | None, turned: bool) -> Iterator[str]:
-    if turned:
+def _of_the_image(rescaling: Rescaling, levels: Levels | None, geometry: ScanGeometry | None) -> Iterator[str]:
+    if geometry and geometry.turned:
         yield "Turned by 180° for the lens"
     if not levels:
         if rescaling.reverses:

@@ -1,7 +1,6 @@
 """A time-domain scan's cube as the operator sees it: the right way up, with labels and units."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import cos, radians
 
@@ -9,6 +8,7 @@ import numpy as np
 from scipy.constants import speed_of_light
 
 from maskraster.app.common.colour_scale import finite_median
+from maskraster.app.common.notebook import ShownInline
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.view import SPECTRAL, CubeView
@@ -16,9 +16,8 @@ from maskraster.config.calibration import Calibration
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated
 from maskraster.config.tds import SpectrometerSettings
-from maskraster.recon.arrays import Floats, InputError
-from maskraster.recon.diagnosis import corrected
-from maskraster.recon.measurements import Measurements
+from maskraster.recon.arrays import Floats
+from maskraster.recon.preview import Memory
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.tds import quantities
 from maskraster.recon.tds.cube import FieldCube, Slice
@@ -31,21 +30,17 @@ _LIGHT_UM_PER_PS = speed_of_light * 1e-6
 _AMPLITUDES = ("gate", "peak", "amplitude")
 
 
-def cube_of(dataset: Dataset, method: str = "auto", live: bool = False) -> "Cube":
+def cube_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> "Cube":
     """With `live`, a quick preview instead of the final cube."""
     scan = dataset.scan
     if scan is None or not dataset.has_traces:
         raise UserError(
             f"{dataset.name or 'The scan'} holds one number a reading. Views and .thz files are for time-domain traces."
         )
-    delays_ps, readings = scan.arrays["delays_ps"], scan.usable_readings()
-    if any(reading.trace is None or reading.trace.shape != delays_ps.shape for reading in readings):
-        raise UserError(f"Some traces of {dataset.name or 'the scan'} do not match its time axis: it is damaged.")
-    traces = np.array([readings[number].trace for number in dataset.measurements.numbers])
-    inputs = (dataset.measurements, traces, delays_ps, method)
-    if scan.recipe.region:
-        return Cube(dataset, RasterCube(*inputs, live=live))
-    return Cube(dataset, MaskCube(*inputs, live=live, negative=scan.rig.geometry.polarity < 0))
+    inputs = (dataset.measurements, scan.arrays["delays_ps"], method)
+    if dataset.measurements.sensing.is_spot:
+        return Cube(dataset, RasterCube(*inputs, live=live, memory=memory))
+    return Cube(dataset, MaskCube(*inputs, live=live, memory=memory, negative=scan.rig.geometry.polarity < 0))
 
 
 def _weak_pixels(image: Floats, has_reference: bool) -> tuple[Finding, ...]:
@@ -58,25 +53,7 @@ def _weak_pixels(image: Floats, has_reference: bool) -> tuple[Finding, ...]:
     return (Finding("too-weak", message),)
 
 
-def corrected_traces(dataset: Dataset) -> Measurements:
-    """A time-domain scan's measurements with the corrections that the diagnosis of its traces offers.
-
-    Raises
-    ------
-    InputError
-        If it offers none.
-    """
-    *telling, last = cube_of(dataset, live=True).field.telling_readings()
-    for readings in telling:
-        with suppress(InputError):
-            mended = corrected(readings)
-            break
-    else:
-        mended = corrected(last)
-    return replace(mended, values=dataset.measurements.values[np.isin(dataset.measurements.numbers, mended.numbers)])
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CubePicture(Picture):
     cube: "Cube"
     view: CubeView
@@ -84,7 +61,7 @@ class CubePicture(Picture):
     reference: "Cube | None"
 
 
-class Cube:
+class Cube(ShownInline):
     """Rows and columns are those of its pictures."""
 
     def __init__(self, dataset: Dataset, field: FieldCube) -> None:
@@ -96,8 +73,12 @@ class Cube:
             key: value for key, value in rig.detector.settings.items() if key in SpectrometerSettings.model_fields
         }
         self.setup = validated(SpectrometerSettings, shared, "The scan's [detector]")
-        turn = -1 if rig.geometry.inverted and not self.scan.recipe.region else 1
-        self._pixels = np.arange(self.shape[0] * self.shape[1]).reshape(self.shape)[::turn, ::turn]
+        self._pixels = self.scan.geometry.upright(np.arange(self.shape[0] * self.shape[1]).reshape(self.shape))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Cube of {self.dataset.name or 'an unnamed sample'!r}: {self.shape} pixels, {len(self.delays_ps)} delays>"
+        )
 
     def traces(self) -> Floats:
         """The whole cube, as (rows, columns, time)."""
@@ -144,7 +125,7 @@ class Cube:
             solved = mapped(solved, 1.0, 2 * np.pi * round(finite_median(solved.image) / (2 * np.pi)))
         solved = replace(solved, findings=solved.findings + _weak_pixels(solved.image, reference is not None))
         dataset = replace(self.dataset, measurements=measurements)
-        if self.scan.recipe.region:  # its readings are the view's own values, before any reference
+        if measurements.sensing.is_spot:  # its readings are the view's own values, before any reference
             dataset = replace(dataset, unit="ps" if view.quantity == "height" else self._caption(view, False)[1])
         plain = self._oriented(dataset, solved)
         normalised = (f"Normalised by the reference scan of {reference.scan.started}",) if reference else ()
@@ -202,7 +183,7 @@ class Cube:
 
     def _pixel_by_pixel(self, reference: "Cube") -> bool:
         """A mask's reference holds the beam's profile. A focused spot is the same everywhere, so any region will do."""
-        region, other = self.scan.recipe.region, reference.scan.recipe.region
+        region, other = self.scan.geometry.region, reference.scan.geometry.region
         if bool(region) != bool(other) or (not region and self.shape != reference.shape):
             wanted = "a raster scan" if region else f"a mask scan of {self.shape[0]} x {self.shape[1]} pixels"
             raise UserError(f"The reference must be {wanted}, as the sample is. Scan a mirror in the same way.")

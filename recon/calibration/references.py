@@ -9,7 +9,6 @@ from maskraster.recon.calibration.levels import dimmest_lit
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Reconstruction
-from maskraster.recon.sensing import SpotSensing
 
 _CLEARLY_APART = 10.0
 """How many times their own unsteadiness two references must differ by."""
@@ -31,9 +30,9 @@ class Reference:
 
 
 def reference_of(measurements: Measurements) -> Reference:
-    values = measurements.values
+    values = measurements.values.real
     level = float(np.median(values))
-    if isinstance(measurements.sensing, SpotSensing):
+    if measurements.sensing.is_spot:
         scatter = float(np.median(np.abs(values - level))) / 0.6745
         return Reference(np.full((1, 1), level), 1.25 * scatter / np.sqrt(len(values)), level, 3 * scatter)
     result = reconstruct(measurements)

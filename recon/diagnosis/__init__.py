@@ -3,7 +3,7 @@
 Each check only puts forward a suspicion. It becomes a finding if the mended readings predict held-out ones better.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,8 @@ from maskraster.recon.diagnosis.wrong_patterns import find_wrong_patterns
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.reconstruction import Finding, Reconstruction
-from maskraster.recon.sensing import PatternSensing, SpotSensing
+from maskraster.recon.sensing import PatternSensing
+from maskraster.recon.solvers import LEARNED
 from maskraster.recon.threads import one_blas_thread
 from maskraster.recon.validation.comparison import predicts_better
 from maskraster.recon.validation.folds import Fold
@@ -51,7 +52,7 @@ def diagnose(prepared: Prepared, now: Fold) -> Diagnosis:
     Parameters
     ----------
     prepared, now
-        The readings, and the trial that holds their images.
+        The readings, and the fold that holds their images.
 
     Returns
     -------
@@ -67,23 +68,33 @@ def diagnose(prepared: Prepared, now: Fold) -> Diagnosis:
 
 
 @one_blas_thread()
-def corrected(measurements: Measurements) -> Measurements:
+def corrected(measurements: Measurements, judged_by: Iterable[Measurements] = ()) -> Measurements:
     """Apply every correction that the readings' diagnosis offers.
+
+    Parameters
+    ----------
+    measurements
+        Of any channels.
+    judged_by
+        For traces: real numbers drawn from them. The first set that shows a fault decides.
 
     Returns
     -------
-    The mended readings. Some may be left out; `numbers` says which remain.
+    The corrected readings. Some may be left out; `numbers` says which remain.
 
     Raises
     ------
     InputError
         If the diagnosis offers none.
     """
-    prepared = prepare(measurements)
-    faults, mended = _faults(prepared, Fold(prepared.problem))
-    if not faults:
-        raise InputError("The readings show no fault that can be corrected. Reconstruct them as they are.")
-    return mended.measurements
+    measurements = measurements.as_real() if measurements.sensing.is_complex else measurements
+    for readings in judged_by or [measurements.as_real()]:
+        prepared = prepare(readings)
+        faults, mended = _faults(prepared, Fold(prepared.problem))
+        if faults:
+            kept = measurements.values[np.isin(measurements.numbers, mended.measurements.numbers)]
+            return replace(mended.measurements, values=kept)
+    raise InputError("The readings show no fault that can be corrected. Reconstruct them as they are.")
 
 
 def diagnosed_alike(measurements: Measurements, solved: Reconstruction) -> Measurements:
@@ -181,7 +192,7 @@ def _lag(measurements: Measurements, prepared: Prepared, _: Fold) -> _Fault | No
 
 def _clipping(measurements: Measurements, prepared: Prepared, _: Fold) -> _Fault | None:
     """A pile of different patterns with the very same highest or lowest reading."""
-    is_spot = isinstance(measurements.sensing, SpotSensing)
+    is_spot = measurements.sensing.is_spot
     pairs = np.unique(np.column_stack([measurements.values, measurements.sensing.repeat_labels()]), axis=0)
     levels, counts = np.unique(pairs[:, 0], return_counts=True)
     if len(levels) < 12 or (is_spot and prepared.snr_db > 50):  # flat parts of a noiseless image pile up too
@@ -197,7 +208,7 @@ def _clipping(measurements: Measurements, prepared: Prepared, _: Fold) -> _Fault
 
     def lie_beyond(mended: Prepared, _: Prepared) -> bool:
         """The others must predict these readings past their limit. Extremes that are true are predicted short of it."""
-        image = mended.problem.in_own_units(Fold(mended.problem).enter("learned").image)
+        image = mended.problem.in_own_units(Fold(mended.problem).enter(LEARNED).image)
         drift = np.interp(measurements.numbers, mended.measurements.numbers, mended.drift)
         excess = measurements.sensing.forward(image) + drift - measurements.values
         return bool(np.sum((excess * np.sign(measurements.values - np.mean(levels[[0, -1]])))[clipped]) > 0)
@@ -219,7 +230,7 @@ def _inversion(measurements: Measurements, prepared: Prepared, _: Fold) -> _Faul
     """Σ (1 - pattern) · x is the reading of the image -x on top of an offset Σ x."""
     sensing, offset = measurements.sensing, prepared.drift.mean()
     total = prepared.problem.level * sensing.pixels
-    if not (isinstance(sensing, PatternSensing) and total and abs(offset / total + 1) < 0.15):
+    if not (not sensing.is_scanned and total and abs(offset / total + 1) < 0.15):
         return None
     if not np.isin(sensing.matrix(), (0, 1)).all():
         return None
@@ -229,7 +240,7 @@ def _inversion(measurements: Measurements, prepared: Prepared, _: Fold) -> _Faul
     )
 
     def mend(readings: Measurements) -> Measurements:
-        return replace(readings, sensing=PatternSensing(1 - readings.sensing.matrix().reshape(-1, *sensing.shape)))
+        return replace(readings, sensing=PatternSensing(1 - readings.sensing.patterns()))
 
     # A free offset predicts as well as the inversion, which wins by predicting that offset too.
     return _Fault("inverted", message, mend, lambda *_: True)

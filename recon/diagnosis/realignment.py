@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskraster.recon import solvers
 from maskraster.recon.arrays import Floats
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.plates import Plate
 from maskraster.recon.preprocessing.noise_model import NoiseModel
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH, rim_curves
-from maskraster.recon.preprocessing.stray_light import overhang_cells
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH
+from maskraster.recon.preprocessing.stray_light import can_show_lines, overhang_cells
 from maskraster.recon.problem import DivergedError, Problem
-from maskraster.recon.sensing import PlateSensing
 from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement, lost_cells
+from maskraster.recon.solvers import LEARNED
 from maskraster.recon.validation.comparison import predicts_better
 from maskraster.recon.validation.folds import Fold
 
@@ -53,12 +53,12 @@ class Realignment:
     def applied(self, measurements: Measurements) -> Measurements:
         """The readings with the positions that the plate really had."""
         sensing = measurements.sensing
-        assert isinstance(sensing, PlateSensing)
+        assert sensing.plate
         misplaced = MisplacedPlateSensing(sensing.plate, sensing.footprints, self.misplacement)
         return replace(
             measurements,
             sensing=misplaced,
-            values=measurements.values + self.contrast * misplaced.overhang,
+            values=measurements.values + self.contrast * misplaced.rim_curves()[:, 0],
             placement_cells=REMAINING_CELLS,
             corrected=(*measurements.corrected, MISALIGNED),
         )
@@ -92,12 +92,15 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     """
     measurements = prepared.measurements
     sensing = measurements.sensing
-    if not isinstance(sensing, PlateSensing) or min(sensing.shape) < 4 * WATCHED_DEPTH:
+    if not can_show_lines(sensing):
         return None
     some = np.sort(np.random.default_rng(0).permutation(sensing.count)[: max(_READINGS, sensing.pixels // 5)])
     sample = measurements.take(some)
     starts, lead = [_Guess(np.zeros(len(_STEPS)), 0.0)], -np.inf
-    if prepared.overhang_evidence > _EVIDENCE and overhang_cells(now) > SOUND_OVERHANG_CELLS:
+    if (
+        prepared.overhang_evidence > _EVIDENCE
+        and overhang_cells(prepared.problem, now.enter(LEARNED).image) > SOUND_OVERHANG_CELLS
+    ):
         starts, lead = _from_lost_light(sample)
     elif _pull(prepared, now) < _PULL:
         return None
@@ -119,10 +122,10 @@ def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:
     Also returns the nats by which the best of them beats any lines along the edges, such as a frame would draw.
     """
     sensing = measurements.sensing
-    assert isinstance(sensing, PlateSensing)
+    assert sensing.plate
     model = NoiseModel(measurements, with_rim=False)
     fit, _ = model.fitted(None)
-    of_lines = fit.gain_from(rim_curves(sensing, WATCHED_DEPTH) / model.rim_size)[0]
+    of_lines = fit.gain_from(sensing.rim_curves(WATCHED_DEPTH) / model.rim_size)[0]
     guesses = {}
     for stretch in _STRETCHES:
         stretched = _Guess(np.array([0, 0, stretch, 0, 0]), 0.0).realignment(sensing.shape).misplacement
@@ -140,9 +143,8 @@ def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:
 
 def _pull(prepared: Prepared, now: Fold) -> float:
     """How clearly what a sharp image leaves unexplained points to a stretch or a turn, in standard deviations."""
-    problem, image = prepared.problem, now.enter("learned").image
-    assert isinstance(problem.sensing, PlateSensing)
-    slopes = _slopes(problem, image, _Guess(np.zeros(len(_STEPS)), 0.0), (2, 4))
+    problem, image = prepared.problem, now.enter(LEARNED).image
+    slopes = _slopes(problem.sensing.plate, problem, image, _Guess(np.zeros(len(_STEPS)), 0.0), (2, 4))
     misfit = problem.values - problem.sensing.forward(image)
     misfit -= problem.nuisance @ np.linalg.lstsq(problem.nuisance, misfit)[0]
     return float(np.max(np.abs(misfit @ slopes) / (misfit.std() * np.linalg.norm(slopes, axis=0) + 1e-300)))
@@ -153,15 +155,16 @@ def _focused(measurements: Measurements, guess: _Guess, rounds: int) -> _Guess:
     shape = measurements.sensing.shape
     prepared = prepare(guess.realignment(shape).applied(measurements))
     try:
-        image = prepared.problem.in_own_units(solvers.solve("learned", prepared.problem, live=True).image)
+        image = prepared.problem.in_own_units(LEARNED.solve(prepared.problem, live=True).image)
         for number in range(rounds):
             if number:
                 prepared = prepare(guess.realignment(shape).applied(measurements), prepared.start)
             problem = prepared.problem
-            assert isinstance(problem.sensing, MisplacedPlateSensing)
-            slopes = _slopes(problem, (image - problem.level) / problem.scale, guess, range(len(_STEPS)))
-            free = np.column_stack([slopes * _STEPS, -problem.sensing.overhang, problem.nuisance])
-            estimate = solvers.solve("learned", replace(problem, nuisance=free), live=True)
+            slopes = _slopes(
+                measurements.sensing.plate, problem, (image - problem.level) / problem.scale, guess, range(len(_STEPS))
+            )
+            free = np.column_stack([slopes * _STEPS, -problem.sensing.rim_curves(), problem.nuisance])
+            estimate = LEARNED.solve(replace(problem, nuisance=free), live=True)
             weighted = free.T / problem.noise_variance
             misfit = problem.values - problem.sensing.forward(estimate.image)
             amounts = np.linalg.solve(weighted @ free + np.eye(len(weighted)), weighted @ misfit)
@@ -177,14 +180,16 @@ def _focused(measurements: Measurements, guess: _Guess, rounds: int) -> _Guess:
     return guess
 
 
-def _slopes(problem: Problem, image: Floats, guess: _Guess, which: tuple[int, ...] | range) -> Floats:
+def _slopes(
+    plate: Plate | None, problem: Problem, image: Floats, guess: _Guess, which: tuple[int, ...] | range
+) -> Floats:
     """(count, len(which)): how the readings of this image change with each cell of misplacement."""
     sensing = problem.sensing
-    assert isinstance(sensing, PlateSensing | MisplacedPlateSensing)
+    assert plate
 
     def readings(change: Floats) -> Floats:
         misplacement = replace(guess, cells=guess.cells + change).realignment(sensing.shape).misplacement
-        moved = MisplacedPlateSensing(sensing.plate, sensing.footprints, misplacement)
-        return moved.forward(image) - guess.contrast / problem.scale * moved.overhang
+        moved = MisplacedPlateSensing(plate, sensing.footprints, misplacement)
+        return moved.forward(image) - guess.contrast / problem.scale * moved.rim_curves()[:, 0]
 
     return np.column_stack([5 * (readings(step) - readings(-step)) for step in 0.1 * np.eye(len(_STEPS))[list(which)]])

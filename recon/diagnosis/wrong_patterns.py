@@ -37,21 +37,21 @@ def find_wrong_patterns(measurements: Measurements, problem: Problem, linear_ima
     sensing = problem.sensing
     if min(sensing.shape) < 8:
         return None
-    if isinstance(sensing, PatternSensing):
+    if not sensing.is_scanned:
         return _scrambled_patterns(problem)
-    if not isinstance(sensing, PlateSensing) or (structure := _edginess(linear_image)) > 2 * STRUCTURE:
+    if not (plate := sensing.plate) or (structure := _edginess(linear_image)) > 2 * STRUCTURE:
         return None
     enough = max(_READINGS, sensing.pixels // 5)
 
     def undone(suspicion: WrongPatterns) -> Problem:
-        if sensing.plate.is_s_matrix():  # level, noise and spectrum came out right whatever the plate
+        if plate.is_s_matrix():  # level, noise and spectrum came out right whatever the plate
             return replace(
                 first := problem.take(np.arange(sensing.count)[:enough]), sensing=suspicion.undo(first.sensing)
             )
         readings = measurements.take(np.arange(len(measurements))[:enough])
         return prepare(replace(readings, sensing=suspicion.undo(readings.sensing))).problem
 
-    scores = {suspicion: _edginess(wiener.image(undone(suspicion))) for suspicion in _other_plates(sensing.plate)}
+    scores = {suspicion: _edginess(wiener.image(undone(suspicion))) for suspicion in _other_plates(plate)}
     best = max(scores, key=lambda suspicion: scores[suspicion])
     return best if scores[best] > STRUCTURE / 2 + max(structure, 0) else None
 

@@ -11,7 +11,6 @@ import numpy as np
 from maskraster.recon.arrays import Floats
 from maskraster.recon.linalg import conjugate_gradients, inverse_cholesky
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing.covariance import reading_covariance
 from maskraster.recon.spectrum import from_cosines, to_cosines
 
 ERROR_VARIANCE = 0.2
@@ -75,7 +74,7 @@ class _Factorised(DataStep):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._matrix = problem.sensing.matrix().astype(np.float32)
-        covariance = reading_covariance(problem.sensing, self._spectrum) + problem.nuisance @ problem.nuisance.T
+        covariance = problem.sensing.gram(self._spectrum) + problem.nuisance @ problem.nuisance.T
         covariance[np.diag_indices_from(covariance)] += self._noise_variance + 1e-9 * np.diagonal(covariance)
         self._root = inverse_cholesky(covariance)
 

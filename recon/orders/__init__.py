@@ -9,11 +9,10 @@ from math import ceil
 import numpy as np
 
 from maskraster.recon.arrays import Floats, InputError, Ints, Shape
+from maskraster.recon.limits import MAX_READINGS, check_size
 from maskraster.recon.orders.tours import TravelTime, short_tour
-from maskraster.recon.plates import check_size
 
 ORDERS = ("progressive", "raster", "random", "equal")
-MAX_PLAN = 200_000
 LOOP, LATE_LOOP = 64, 192
 """The progressive order returns to its reference at least once in this many readings, up to 20 % and after it."""
 _FIRST_PASS = 12
@@ -32,8 +31,8 @@ def plan_positions(
     check_size(shape)
     if order not in ORDERS:
         raise InputError(f"The order {order!r} cannot be planned ahead. Choose one of {', '.join(ORDERS)}.")
-    if not 1 <= count <= MAX_PLAN:
-        raise InputError(f"A plan holds 1 to {MAX_PLAN:,} readings, not {count:,}.")
+    if not 1 <= count <= MAX_READINGS:
+        raise InputError(f"A plan holds 1 to {MAX_READINGS:,} readings, not {count:,}.")
     if order == "raster" or (order == "equal" and count >= shape[0] * shape[1]):
         return np.resize(_row_by_row(shape, count), (count, 2))
     if order == "equal":

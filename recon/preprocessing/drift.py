@@ -4,7 +4,6 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.sensing import StageSensing
 
 READINGS_TO_FIT_DRIFT = 24
 MOST_STEPS = 48
@@ -66,7 +65,7 @@ def _bumps(time: Floats, width: float) -> Floats:
 def _separable(measurements: Measurements, time: Floats, repeats: np.ndarray) -> bool:
     """In a single sweep over the positions, a slow drift looks just like a band across the image."""
     sensing = measurements.sensing
-    if not isinstance(sensing, StageSensing) or np.count_nonzero(np.histogram(time[repeats], 5, (0, 1))[0]) >= 4:
+    if not sensing.is_scanned or np.count_nonzero(np.histogram(time[repeats], 5, (0, 1))[0]) >= 4:
         return True
     sample = np.linspace(0, sensing.count - 1, 24).astype(int)
     distances = np.linalg.norm(sensing.positions[sample, None] - sensing.positions, axis=2)

@@ -10,11 +10,11 @@ from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import READINGS_TO_FIT_DRIFT, drift_shapes
 from maskraster.recon.preprocessing.evidence import Block, Fit, Model
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_contrast, rim_curves
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_contrast
 from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
-from maskraster.recon.sensing import PlateSensing, Sensing, StageSensing
+from maskraster.recon.sensing import Sensing
 from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
-from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, part_covariances
+from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS
 
 RIM = "rim"
 """Is fitted as one more kind of drift, though it follows the position and not the time."""
@@ -59,7 +59,7 @@ class NoiseModel:
         self.repeats = is_revisit(labels)
         """The readings whose pattern was read before."""
         self._drift_shapes = drift_shapes(measurements, self.repeats)
-        rim = rim_curves(self._sensing)
+        rim = self._sensing.rim_curves()
         self.rim_size = float(np.sqrt(np.sum(rim**2) / self._count))
         """By which the rim's curves are divided, to give them unit variance as a drift has."""
         if with_rim and self.rim_size > 1e-6 and self._count >= READINGS_TO_FIT_DRIFT:
@@ -70,7 +70,7 @@ class NoiseModel:
 
     def fitted(self, start: Start | None) -> tuple[Fit, Start]:
         """The most probable variances, with drift where the readings show it and without the spikes."""
-        blocks = [Block(group, part_covariances(self._sensing.take(group))) for group in self._sample]
+        blocks = [Block(group, self._sensing.take(group).part_grams()) for group in self._sample]
         usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
         expected = np.log(USUAL_POWERS / (usual or 1))
         theta, shift = np.append(expected, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
@@ -85,7 +85,7 @@ class NoiseModel:
         if len(blocks) < len(self._groups):
             powers, blocks = fit.powers, []
             for group in self._groups:
-                blocks.append(Block(group, np.tensordot(powers, part_covariances(self._sensing.take(group)), 1)[None]))
+                blocks.append(Block(group, np.tensordot(powers, self._sensing.take(group).part_grams(), 1)[None]))
             fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[PARTS:]), drifts, rejected)
             theta = np.append(theta[:PARTS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
         return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
@@ -164,7 +164,7 @@ class NoiseModel:
                 kind: fit.gain_from(curves[used]) for kind, curves in self._drift_shapes.items() if kind not in drifts
             }
             # A larger loss is misalignment, or a line along the sample's edge that belongs in the image.
-            is_aligned = RIM in gains and isinstance(self._sensing, PlateSensing)
+            is_aligned = RIM in gains and self._drift_shapes[RIM].shape[1] > 1
             if is_aligned and np.exp(gains[RIM][1] / 2) > SOUND_OVERHANG_CELLS * self.contrast * self.rim_size:
                 del gains[RIM]
             if not (promising := {kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1.2}):
@@ -192,7 +192,7 @@ def _spectrum_covariance() -> Floats:
 def _constants(sensing: Sensing) -> Floats:
     """Columns for the image's level and, where the patterns can tell the two apart, for the detector's offset."""
     uniform, ones = sensing.uniform, np.ones(sensing.count)
-    if np.max(uniform**2) <= 1e-12 * sensing.gains.max():
+    if not uniform.any():
         return np.column_stack([0 * ones, ones])
     level = uniform / np.sqrt(np.mean(uniform**2))
     return np.column_stack([level, ones if len(ones) >= 10 and level.std() > 1e-6 else 0 * ones])
@@ -201,7 +201,7 @@ def _constants(sensing: Sensing) -> Floats:
 def _noise_shapes(sensing: Sensing) -> Floats:
     """Noise that is the same for all readings and, where patterns differ much in size, noise that grows with it."""
     shapes = np.ones((1, sensing.count))
-    if isinstance(sensing, StageSensing):
+    if sensing.is_scanned:
         return shapes
     size = sensing.gains / np.median(sensing.gains)
     return np.vstack([shapes, size]) if size.max() > 3 else shapes
@@ -209,9 +209,9 @@ def _noise_shapes(sensing: Sensing) -> Floats:
 
 def _groups(sensing: Sensing, labels: Ints) -> list[Ints]:
     """Readings that say most about one another: neighbours on the stage, or patterns with their own repeats."""
-    size = int(np.clip(2e7 / sensing.count, 100, 450 if isinstance(sensing, StageSensing) else 1024))
+    size = int(np.clip(2e7 / sensing.count, 100, 450 if sensing.is_scanned else 1024))
     readings, parts = np.arange(sensing.count), ceil(sensing.count / size)
-    if isinstance(sensing, StageSensing):
+    if sensing.is_scanned:
         return _patches(sensing.positions, readings, parts)
     return np.array_split(np.lexsort([labels, labels % parts]), parts)
 

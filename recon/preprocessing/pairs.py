@@ -20,7 +20,7 @@ _LEAST_KEPT = 0.2
 
 def complementary_pairs(measurements: Measurements) -> Ints | None:
     """(pairs, 2) numbers of readings, the earlier first; or None unless the readings come in pairs throughout."""
-    if not isinstance(measurements.sensing, PatternSensing):
+    if measurements.sensing.is_scanned:
         return None
     patterns = measurements.sensing.matrix()
     both = patterns.max() + patterns.min()

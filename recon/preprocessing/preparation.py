@@ -5,22 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
+from maskraster.recon.limits import MAX_PATTERNS, MAX_READINGS, check_size
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.plates import check_size
 from maskraster.recon.preprocessing.drift import inseparable_drift
 from maskraster.recon.preprocessing.evidence import Fit
 from maskraster.recon.preprocessing.noise_model import RIM, NoiseModel, Start
 from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, noise_of_sums
-from maskraster.recon.preprocessing.rim import WATCHED_DEPTH, rim_curves
+from maskraster.recon.preprocessing.rim import WATCHED_DEPTH
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import Sensing, StageSensing
+from maskraster.recon.sensing import Sensing
 from maskraster.recon.solvers.direct import least_squares
 from maskraster.recon.spectrum import PARTS, unit_spectrum
 from maskraster.recon.threads import one_blas_thread
 
-MAX_READINGS = 200_000
-MAX_PATTERNS = 40_000
-"""Different explicit patterns; repeats are merged and do not count."""
 DRIFT_DOUBT = 2.0
 """The same readings gave the drift's estimate, so its doubt is widened to let a sharper prior overrule it."""
 _PLACING_ERROR_CELLS = 0.12
@@ -120,7 +117,7 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     _, first, rows, times_read = np.unique(labels[kept], return_index=True, return_inverse=True, return_counts=True)
     merged = np.flatnonzero(kept)[first]
     distinct = sensing if len(merged) == sensing.count and np.all(np.diff(merged) > 0) else sensing.take(merged)
-    if len(fit.model.blocks) > 1 and not isinstance(sensing, StageSensing) and _has_readings_to_spare(distinct):
+    if len(fit.model.blocks) > 1 and not sensing.is_scanned and _has_readings_to_spare(distinct):
         noise *= _misfit_of_least_squares(measurements, values, noise, kept)
     noise = np.maximum(noise, max(_rounding_variance(measurements.values), _placing_variance(sensing, values)))
     snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
@@ -150,14 +147,14 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
         signal_log_odds=_signal_log_odds(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else -np.inf,
         inseparable_drift=inseparable_drift(measurements, model.repeats) / variance,
         rim_losses=amounts[of_rim] * model.unit / (model.rim_size or 1) / scale,
-        overhang_evidence=fit.gain_from(rim_curves(sensing, WATCHED_DEPTH) / (model.rim_size or 1))[0],
+        overhang_evidence=fit.gain_from(sensing.rim_curves(WATCHED_DEPTH) / (model.rim_size or 1))[0],
         start=start,
     )
 
 
 def _checked_labels(sensing: Sensing) -> Ints:
     labels = sensing.repeat_labels()
-    if labels.max() >= MAX_PATTERNS and not isinstance(sensing, StageSensing):
+    if labels.max() >= MAX_PATTERNS and not sensing.is_scanned:
         raise InputError(
             f"The readings hold {labels.max() + 1:,} different patterns, past the limit of {MAX_PATTERNS:,}. "
             "Reconstruct a part of them."
@@ -228,10 +225,10 @@ def _placing_variance(sensing: Sensing, values: Floats) -> float:
     That error is smooth along a sweep, so the fit takes it for signal, and a sharp prior would then draw it.
     Further passes repeat it, so it must not shrink as they are averaged.
     """
-    if not isinstance(sensing, StageSensing) or not sensing.sweeps or sensing.count < 3:
+    if not sensing.sweeps or sensing.is_settled or sensing.count < 3:
         return 0.0
     straight = np.mean(np.abs(np.diff(sensing.positions, 2, axis=0)).max(axis=1) < 0.5) > 0.7
-    if not straight or sensing.footprints.nnz == sensing.count:
+    if not straight:
         return 0.0
     passes = max(sensing.count / sensing.pixels, 1)
     return passes * float(_PLACING_ERROR_CELLS * 1.48 * np.median(np.abs(np.diff(values)))) ** 2

@@ -4,7 +4,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.preprocessing.evidence import Fit
-from maskraster.recon.sensing import PlateSensing, Sensing
+from maskraster.recon.sensing import Sensing
 from maskraster.recon.spectrum import to_cosines
 
 THRESHOLD = 5.0
@@ -21,9 +21,9 @@ def may_be_spikes(sensing: Sensing, labels: Ints) -> Bools:
     """
     if sensing.count < READINGS_TO_FIND_SPIKES:
         return np.zeros(sensing.count, bool)
-    if isinstance(sensing, PlateSensing) and sensing.plate.is_s_matrix():
+    if sensing.plate and sensing.plate.is_s_matrix():
         return np.ones(sensing.count, bool)
-    patterns = sensing.take(np.linspace(0, sensing.count - 1, 16).astype(int)).matrix().reshape(-1, *sensing.shape)
+    patterns = sensing.take(np.linspace(0, sensing.count - 1, 16).astype(int)).patterns()
     patterns = patterns - patterns.mean(axis=(1, 2), keepdims=True)
     mixes = min(_spread(patterns), _spread(to_cosines(patterns))) > 0.15
     return mixes | (np.bincount(labels)[labels] >= 3)

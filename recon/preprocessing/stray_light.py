@@ -10,9 +10,9 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.preprocessing.preparation import Prepared
-from maskraster.recon.preprocessing.rim import WATCHED_DEPTH, likely_contrast, rim_curves
-from maskraster.recon.sensing import PlateSensing
-from maskraster.recon.validation.folds import Fold
+from maskraster.recon.preprocessing.rim import WATCHED_DEPTH, likely_contrast
+from maskraster.recon.problem import Problem
+from maskraster.recon.sensing import PlateSensing, Sensing
 
 USUAL_LINE = 0.1
 """The contrast of such a line (rms) against the image's standard deviation."""
@@ -22,23 +22,14 @@ _ALIKE = 6
 """Pixels along an edge whose roughness says much the same."""
 
 
-def without_stray_light(prepared: Prepared, now: Fold) -> Prepared:
-    """Take off as much of each line as leaves the image smoothest across its edges.
+def can_show_lines(sensing: Sensing) -> bool:
+    """Whether these are a bare plate's readings, of an image that has room for more than its edges."""
+    return sensing.plate is not None and min(sensing.shape) >= 4 * WATCHED_DEPTH
 
-    Parameters
-    ----------
-    prepared, now
-        The readings, and the trial that holds their images.
 
-    Returns
-    -------
-    The readings as they were, unless they were taken through a plate.
-    """
-    problem = prepared.problem
-    sensing = problem.sensing
-    if not isinstance(sensing, PlateSensing) or min(sensing.shape) < 4 * WATCHED_DEPTH:
-        return prepared
-    image = now.enter("learned").image
+def without_stray_light(prepared: Prepared, image: Floats) -> Prepared:
+    """The readings less as much of each line as leaves their sharp `image` smoothest across its edges."""
+    problem, sensing = prepared.problem, prepared.problem.sensing
     lines, curves = _lines(sensing)
     usual = np.hypot(USUAL_LINE * image.std(), np.abs(prepared.rim_losses).max(initial=0) / 2) + 1e-12
     overlaps = np.tensordot(lines, lines, ((1, 2), (1, 2)))
@@ -47,20 +38,18 @@ def without_stray_light(prepared: Prepared, now: Fold) -> Prepared:
     return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
 
 
-def overhang_cells(now: Fold) -> float:
+def overhang_cells(problem: Problem, image: Floats) -> float:
     """How far the windows reach past the plate, by the strongest line that lost light draws in the sharp image.
 
     The readings' evidence cannot say: it also rises for a sample whose opposite sides differ.
     """
-    problem, image = now.problem, now.enter("learned").image
-    assert isinstance(problem.sensing, PlateSensing)
     lines, curves = (each[4:] for each in _lines(problem.sensing))
     undrawn = np.linalg.lstsq(curves.T, problem.values - problem.sensing.forward(image))[0]
     contrasts = _contrasts(lines, image, np.ptp(image) + 1e-12) + undrawn
     return float(np.abs(contrasts).max() / likely_contrast(problem.level / problem.scale, max(image.std(), 1)))
 
 
-def _contrasts(lines: Floats, image: Floats, usual: float) -> Floats:
+def _contrasts(lines: Floats, image: Floats, usual: float | np.floating) -> Floats:
     """Reweighted least squares for the least absolute roughness, so that the sample's own edges have little say."""
     roughness, causes = _roughness(image[None])[0], _roughness(lines)
     amounts = np.zeros(len(lines))
@@ -71,15 +60,16 @@ def _contrasts(lines: Floats, image: Floats, usual: float) -> Floats:
     return amounts
 
 
-def _lines(sensing: PlateSensing) -> tuple[Floats, Floats]:
+def _lines(sensing: Sensing) -> tuple[Floats, Floats]:
     """Each line as an image and as readings: the four that are coded, then the four that are lost."""
     coded = np.zeros((4, *sensing.shape))
     coded[0, 0] = coded[1, -1] = coded[2, :, 0] = coded[3, :, -1] = 1
-    everywhere = PlateSensing.settled(sensing.plate, np.indices(sensing.shape).reshape(2, -1).T)
-    lost = rim_curves(everywhere).T
+    assert sensing.plate
+    everywhere = PlateSensing(sensing.plate, sensing.footprints).everywhere()
+    lost = everywhere.rim_curves().T
     # The windows are about orthogonal once their mean is out, so back-projection inverts them.
     drawn = everywhere.adjoint(lost - lost.mean(axis=1, keepdims=True)) / everywhere.gains[0]
-    return np.vstack([coded, drawn]), np.vstack([sensing.forward(coded), rim_curves(sensing).T])
+    return np.vstack([coded, drawn]), np.vstack([sensing.forward(coded), sensing.rim_curves().T])
 
 
 def _roughness(images: Floats) -> Floats:

@@ -1,25 +1,23 @@
-"""The covariance of readings under a stationary prior that stays the same from one image to the next."""
+"""Shortcuts to the covariance of a plate's readings under a stationary prior. Each is None if it saves nothing."""
 
 import threading
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, sparse
 
 from maskraster.recon.arrays import Floats, Ints
-from maskraster.recon.plates import Plate
-from maskraster.recon.sensing import PlateSensing, Sensing
-from maskraster.recon.spectrum import to_cosines
+from maskraster.recon.plates import Folding, Plate
+from maskraster.recon.spectrum import PARTS, parts_at, to_cosines
 
 _LARGEST_TABLE = 2000
 """Pixels. The table of such a plate takes up to 64 MB."""
 
 
-def reading_covariance(sensing: Sensing, spectrum: Floats) -> Floats:
-    """A C Aᵀ, where the image's cosines are independent with the variances `spectrum`."""
-    if isinstance(sensing, PlateSensing) and sensing.is_settled and sensing.pixels <= _LARGEST_TABLE:
-        return _table(sensing.plate, spectrum.astype(float).tobytes()).between(sensing.footprints.indices)
-    rows = _whitened_rows(sensing, spectrum)
-    return rows @ rows.T
+def tabled_gram(plate: Plate, cells: Ints, spectrum: Floats) -> Floats | None:
+    """`Sensing.gram` of settled readings at these positions, counted along rows."""
+    return _table(plate, spectrum.astype(float).tobytes()).between(cells) if plate.pixels <= _LARGEST_TABLE else None
 
 
 class _Table:
@@ -40,8 +38,9 @@ class _Table:
 
     def _add(self, cells: Ints) -> None:
         start, stop = self._filled, self._filled + len(cells)
-        sensing = PlateSensing.settled(self._plate, np.column_stack(np.divmod(cells, self._plate.shape[1])))
-        self._rows[start:stop] = _whitened_rows(sensing, self._spectrum)
+        shape = self._plate.shape
+        windows = sliding_window_view(self._plate.cells, shape)[np.divmod(cells, shape[1])].astype(float)
+        self._rows[start:stop] = (to_cosines(windows) * np.sqrt(self._spectrum)).reshape(len(cells), -1)
         self._covariance[start:stop, :stop] = self._rows[start:stop] @ self._rows[:stop].T
         self._covariance[:start, start:stop] = self._covariance[start:stop, :start].T
         self._place[cells], self._filled = np.arange(start, stop), stop
@@ -52,6 +51,28 @@ def _table(plate: Plate, spectrum: bytes) -> _Table:
     return _Table(plate, np.frombuffer(spectrum).reshape(plate.shape))
 
 
-def _whitened_rows(sensing: Sensing, spectrum: Floats) -> Floats:
-    patterns = sensing.matrix().reshape(-1, *sensing.shape)
-    return (to_cosines(patterns) * np.sqrt(spectrum)).reshape(sensing.count, -1)
+def cyclic_part_grams(plate: Plate, footprints: sparse.csr_array, is_settled: bool) -> Floats | None:
+    """`Sensing.part_grams`. On a cyclic plate the covariance of two positions depends only on their shift."""
+    (rows, cols), folding, cells = plate.shape, plate.folding(), np.unique(footprints.indices)
+    if not folding or 3 * cells.size**2 >= max(footprints.shape[0], 450) * plate.pixels:
+        return None
+    cells, by_shift = footprints.indices if is_settled else cells, _covariance_by_shift(plate, folding)
+    # In a period laid out twice along each axis, a shift is a plain difference.
+    flat = cells if folding == "helical" else cells // cols * 2 * cols + cells % cols
+    shifts = np.subtract.outer(flat + (rows * cols if folding == "helical" else (2 * rows + 1) * cols), flat, dtype=int)
+    if is_settled:
+        return by_shift.take(shifts, axis=1)
+    mix = footprints[:, cells]
+    return np.array([mix @ (mix @ part.take(shifts)).T for part in by_shift])
+
+
+@lru_cache(maxsize=2)
+def _covariance_by_shift(plate: Plate, folding: Folding) -> Floats:
+    period = plate.window(0, 0).astype(float)
+    if folding == "helical":
+        period, across = period.reshape(1, -1), fft.fftfreq(plate.pixels)[None]
+        down = (across * plate.shape[1] + 0.5) % 1 - 0.5
+    else:
+        down, across = fft.fftfreq(plate.shape[0])[:, None], fft.fftfreq(plate.shape[1])
+    by_shift = fft.ifft2(np.abs(fft.fft2(period)) ** 2 * parts_at(down, across, plate.shape)).real
+    return np.tile(by_shift, (1, 2, 2)).reshape(PARTS, -1)

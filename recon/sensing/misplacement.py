@@ -6,11 +6,12 @@ from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage, sparse
+from scipy import ndimage, sparse
 
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.plates import Plate
-from maskraster.recon.sensing import PlateSensing, StageSensing, cubic_footprints, mixed_windows
+from maskraster.recon.sensing.footprints import correlated, cubic_footprints, gathered, mixed_windows, spread
+from maskraster.recon.sensing.scanned import PlateSensing, ScannedSensing
 
 MARGIN = 8
 """Cells of frame around the plate: the furthest that a misplacement is followed."""
@@ -37,58 +38,44 @@ class Misplacement:
         return float(np.abs(self.of(corners, shape) - corners).max())
 
 
-class MisplacedPlateSensing(StageSensing):
+class MisplacedPlateSensing(ScannedSensing):
     """Footprints and positions are the believed ones; the readings are those of the true ones.
 
-    Cells on the frame lose the image's contrast alone. What they lose of its level is `overhang` times the level's
+    Cells on the frame lose the image's contrast alone. What they lose of its level is the rim curve times the level's
     distance from that of closed cells. That is left to the caller, since a detector's offset passes for a level.
     """
 
     def __init__(self, plate: Plate, footprints: sparse.csr_array, misplacement: Misplacement) -> None:
         super().__init__(plate.shape, footprints)
-        self.plate, self.misplacement = plate, misplacement
-        self._framed, self._size, self._spectrum = _framed(plate)
+        self._plate, self.misplacement, believed = plate, misplacement, PlateSensing(plate, footprints)
+        self.uniform, self.gains = believed.uniform, believed.gains
         self._grid = (self.shape[0] + 2 * MARGIN, self.shape[1] + 2 * MARGIN)
 
-    @cached_property
-    def overhang(self) -> Floats:
-        """How many open cells each reading loses to the frame."""
+    def rim_curves(self, depth: int = 1) -> Floats:
+        """One curve: how many open cells each reading loses to the frame."""
         cells, true = self._true_positions
-        return self.footprints[:, cells] @ lost_cells(self.plate, true)
+        return self.footprints[:, cells] @ lost_cells(self._plate, true)[:, None]
+
+    def forward(self, images: np.ndarray) -> np.ndarray:
+        return self._framed_readings(images) + images.mean(axis=(-2, -1))[..., None] * self._level_restored
+
+    def adjoint(self, values: np.ndarray) -> np.ndarray:
+        images = correlated(self._plate, spread(self._true_footprints, values, self._grid), self.shape, MARGIN)
+        return images + (values @ self._level_restored)[..., None, None] / self.pixels
+
+    def matrix(self) -> Floats:
+        windows = mixed_windows(np.pad(self._plate.cells, MARGIN), self.shape, self._true_footprints)
+        return windows + self._level_restored[:, None] / self.pixels
+
+    def with_footprints(self, footprints: sparse.csr_array) -> "MisplacedPlateSensing":
+        return MisplacedPlateSensing(self._plate, footprints, self.misplacement)
+
+    def _framed_readings(self, images: np.ndarray) -> np.ndarray:
+        return gathered(self._true_footprints, correlated(self._plate, images, self._grid, MARGIN))
 
     @cached_property
     def _level_restored(self) -> Floats:
         return self.uniform - self._framed_readings(np.ones(self.shape))
-
-    def forward(self, images: Floats) -> Floats:
-        return self._framed_readings(images) + images.mean(axis=(-2, -1))[..., None] * self._level_restored
-
-    def adjoint(self, values: Floats) -> Floats:
-        spread = (self._true_footprints.T @ values.reshape(-1, self.count).T).T
-        images = self._correlated(spread.reshape(*values.shape[:-1], *self._grid), self.shape)
-        return images + (values @ self._level_restored)[..., None, None] / self.pixels
-
-    def matrix(self) -> Floats:
-        windows = mixed_windows(self._framed, self.shape, self._true_footprints)
-        return windows + self._level_restored[:, None] / self.pixels
-
-    def with_footprints(self, footprints: sparse.csr_array) -> "MisplacedPlateSensing":
-        return MisplacedPlateSensing(self.plate, footprints, self.misplacement)
-
-    def _first_pattern(self) -> np.ndarray:
-        return self.plate.window(0, 0)
-
-    def _uniform(self) -> Floats:
-        return PlateSensing(self.plate, self.footprints).uniform
-
-    def _framed_readings(self, images: Floats) -> Floats:
-        everywhere = self._correlated(images, self._grid).reshape(-1, self._grid[0] * self._grid[1])
-        return (self._true_footprints @ everywhere.T).T.reshape(*images.shape[:-2], self.count)
-
-    def _correlated(self, planes: Floats, shape: Shape) -> Floats:
-        return fft.irfft2(self._spectrum * fft.rfft2(planes, self._size).conj(), self._size)[
-            ..., : shape[0], : shape[1]
-        ]
 
     @cached_property
     def _true_positions(self) -> tuple[Ints, Floats]:
@@ -111,10 +98,3 @@ def lost_cells(plate: Plate, positions: Floats) -> Floats:
 def _losses(plate: Plate) -> Floats:
     down = sliding_window_view(np.pad(plate.cells, MARGIN), plate.shape[0], axis=0).sum(axis=-1, dtype=float)
     return np.pad(plate.open_cells, MARGIN, "edge") - sliding_window_view(down, plate.shape[1], axis=1).sum(axis=-1)
-
-
-@lru_cache(maxsize=2)
-def _framed(plate: Plate) -> tuple[np.ndarray, Shape, np.ndarray]:
-    cells = np.pad(plate.cells, MARGIN)
-    rows, cols = (fft.next_fast_len(side, real=True) for side in cells.shape)
-    return cells, (rows, cols), fft.rfft2(cells.astype(float), (rows, cols))

@@ -1,7 +1,6 @@
 """How far a stage has come during one move."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +14,6 @@ class MotionProfile:
 
     speed: float
     acceleration: float
-
-    @classmethod
-    def from_mm(cls, speed_mm_s: float, acceleration_mm_s2: float, pitch_mm: float) -> Self:
-        return cls(speed_mm_s / pitch_mm, acceleration_mm_s2 / pitch_mm)
 
     @property
     def ramp(self) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from maskraster.recon.arrays import Floats, Ints, Shape
-from maskraster.recon.sensing import cubic_footprints
 from maskraster.recon.sensing.detector_response import DetectorResponse
+from maskraster.recon.sensing.footprints import cubic_footprints
 from maskraster.recon.sensing.motion_profile import MotionProfile
 
 _SHARES_OF_A_MOVE = np.sin(np.linspace(0, np.pi / 2, 13)) ** 2

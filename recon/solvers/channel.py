@@ -7,8 +7,8 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import Sensing, StageSensing
-from maskraster.recon.solvers.offset import offset_in, uniform_readings, without_offset
+from maskraster.recon.sensing import Sensing
+from maskraster.recon.solvers.offset import offset_in, without_offset
 
 _LEAST_NOISE = 1e-9
 """Against the readings' variance. It keeps noiseless readings from dividing by zero."""
@@ -39,7 +39,7 @@ class Channel:
         self.sensing, self._values = problem.sensing, problem.values
         self.stated_noise = float(np.median(problem.noise_variance))
         self._spread = problem.noise_variance / self.stated_noise
-        uniform = uniform_readings(self.sensing)
+        uniform = self.sensing.uniform
         probe = np.random.default_rng(0).standard_normal(self.sensing.count)
         reach = np.abs(self.sensing.adjoint(probe))
         self.seen = reach > 1e-11 * reach.max()
@@ -132,7 +132,7 @@ def _common_gain(sensing: Sensing, uniform: Floats, probe: Floats) -> float | No
 
 def _blocks(sensing: Sensing, most: int) -> list[Ints]:
     """Readings far apart on the stage hardly correlate, so a long scan is diagonalised band by band."""
-    if not isinstance(sensing, StageSensing):
+    if not sensing.is_scanned:
         return [np.arange(sensing.count)]
     return np.array_split(np.argsort(sensing.positions[:, 0], kind="stable"), ceil(sensing.count / most))
 

@@ -5,7 +5,7 @@ import numpy as np
 from maskraster.recon.arrays import Floats
 from maskraster.recon.linalg import conjugate_gradients
 from maskraster.recon.problem import Estimate, Problem
-from maskraster.recon.sensing import Sensing, StageSensing
+from maskraster.recon.sensing import Sensing
 
 
 def solve(problem: Problem, *, live: bool = False) -> Estimate:
@@ -16,7 +16,7 @@ def least_squares(sensing: Sensing, values: Floats, weights: Floats, steps: int 
     """argmin Σ weights · (values - A x)²"""
     if sensing.count <= sensing.pixels:
         # Every reading can be met, so the weights change only how fast: rows of equal norm are fastest.
-        energy = 1 if isinstance(sensing, StageSensing) else np.sum(sensing.matrix() ** 2, axis=1)
+        energy = 1 if sensing.is_scanned else np.sum(sensing.matrix() ** 2, axis=1)
         weights = (weights > 0) / np.where(energy, energy, np.inf)
 
     def normal(image: Floats) -> Floats:

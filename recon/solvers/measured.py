@@ -5,10 +5,8 @@ import numpy as np
 from maskraster.recon.arrays import Floats
 from maskraster.recon.linalg import conjugate_gradients
 from maskraster.recon.problem import Estimate, Problem
-from maskraster.recon.sensing import Sensing, SpotSensing
+from maskraster.recon.sensing import Sensing
 
-MEASURED = "measured"
-"""What `auto` names as its method for a complete raster."""
 _COMPLETE = 0.95
 """A raster is still complete with a few readings flagged, or dropped by a correction."""
 _SUBPIXEL_DETAIL = 0.1
@@ -17,7 +15,7 @@ _SUBPIXEL_DETAIL = 0.1
 
 def is_complete_raster(sensing: Sensing) -> bool:
     """Whether a focused spot has read all or nearly all pixels."""
-    return isinstance(sensing, SpotSensing) and bool(sensing.visited.mean() >= _COMPLETE)
+    return sensing.is_spot and bool(sensing.visited.mean() >= _COMPLETE)
 
 
 def measured_image(problem: Problem, linear: Floats, linear_errors: Floats) -> Estimate:
@@ -35,7 +33,6 @@ def measured_image(problem: Problem, linear: Floats, linear_errors: Floats) -> E
     The image, with the standard deviation that noise and the filled pixels give it.
     """
     sensing = problem.sensing
-    assert isinstance(sensing, SpotSensing)
     mixing = np.abs(1 - sensing.footprints.power(2).sum(axis=1))
     weights = np.median(problem.noise_variance) / problem.noise_variance / (_SUBPIXEL_DETAIL * mixing + 1e-9)
     diagonal = 1 + sensing.information(weights)

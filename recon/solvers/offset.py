@@ -4,15 +4,8 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import Sensing
 
 _READINGS_FOR_CONTRAST = 6
-
-
-def uniform_readings(sensing: Sensing) -> Floats:
-    """The readings of an image of ones: exactly zero for patterns that are blind to an offset."""
-    uniform = sensing.uniform
-    return uniform * (uniform @ uniform > 1e-12 * sensing.gains.sum())
 
 
 def offset_in(values: Floats, uniform: Floats) -> Floats:
@@ -27,7 +20,7 @@ def without_offset(values: Floats, uniform: Floats) -> Floats:
 def too_little(problem: Problem) -> bool:
     """Whether the readings are too few or too alike to show anything but a flat image."""
     sensing = problem.sensing
-    contrast = np.ptp(sensing.adjoint(without_offset(problem.values, uniform_readings(sensing))))
+    contrast = np.ptp(sensing.adjoint(without_offset(problem.values, sensing.uniform)))
     return bool(
         sensing.count < _READINGS_FOR_CONTRAST or contrast <= 1e-9 * np.abs(sensing.adjoint(problem.values)).max()
     )

@@ -8,7 +8,6 @@ import numpy as np
 from maskraster.recon.arrays import Floats
 from maskraster.recon.linalg import conjugate_gradients, inverse_cholesky
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import SpotSensing
 
 DENSE_WORK = 1.5e9
 """Readings² × pixels up to which the readings' covariance is factorised. Past it, conjugate gradients are quicker."""
@@ -48,8 +47,8 @@ class Posterior:
             self._noise = np.vstack([self._noise, probes])
         self._last: Floats = np.zeros((len(self._white) + 1, *sensing.shape))
         self._patterns = None
-        if sensing.count**2 * sensing.pixels <= DENSE_WORK and not isinstance(sensing, SpotSensing):
-            self._patterns = sensing.matrix().reshape(-1, *sensing.shape)
+        if sensing.count**2 * sensing.pixels <= DENSE_WORK and not sensing.is_spot:
+            self._patterns = sensing.patterns()
 
     def under(self, prior: GaussianPrior) -> tuple[Floats, Floats]:
         """The mean, and (samples, rows, cols) errors."""
@@ -73,9 +72,9 @@ class Posterior:
     def _iterated(self, prior: GaussianPrior) -> Floats:
         """(Aᵀ Σ⁻¹ A + Q) x = Aᵀ Σ⁻¹ y + Q R u"""
         problem, sensing = self._problem, self._problem.sensing
-        spot, unread = isinstance(sensing, SpotSensing), max(1 - sensing.count / sensing.pixels, 0)
+        unread = 0 if sensing.is_spot else max(1 - sensing.count / sensing.pixels, 0)
         # Beside the error from the unread part, so little noise changes nothing but the number of steps.
-        weights = 1 / np.maximum(problem.noise_variance, 0 if spot else 1e-3 * unread**4 * np.var(problem.values))
+        weights = 1 / np.maximum(problem.noise_variance, 1e-3 * unread**4 * np.var(problem.values))
         weighted = problem.nuisance.T * weights
         drift = inverse_cholesky(weighted @ problem.nuisance + np.eye(len(weighted))) @ weighted
 
@@ -88,9 +87,5 @@ class Posterior:
         right = back_project(np.vstack([problem.values, self._noise]))
         if len(self._white):
             right[1:] += prior.precision(prior.colour(self._white))
-        if isinstance(sensing, SpotSensing):
-            shift = sensing.information(weights)
-        else:
-            probe = np.random.default_rng(0).standard_normal(sensing.shape)
-            shift = np.full(sensing.shape, weights @ sensing.forward(probe - probe.mean()) ** 2 / sensing.pixels)
+        shift = sensing.information(weights)
         return conjugate_gradients(product, right, prior.shifted_inverse(shift), self._last, self._steps, 1e-3)

@@ -25,6 +25,7 @@ _NEGLIGIBLE = 3e-3
 _READINGS_PER_SHAPE = 6
 _READINGS_PER_CURVE = 40
 _MOST_CURVES = 10
+_SIGN_READINGS = 24
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def _principal(rows: Floats, most: int) -> Floats:
     # White noise alone reaches noise · (√count + √samples), and a little more once filtered.
     floor = max(1.2 * noise * (np.sqrt(count) + np.sqrt(samples)), _NEGLIGIBLE * strengths[0])
     kept = np.flatnonzero(strengths[:most] > floor)
-    return left[:, kept] * strengths[kept]
+    # A fixed sign lets one preview go on from the last.
+    return left[:, kept] * strengths[kept] * np.sign(np.sum(left[:_SIGN_READINGS, kept] ** 3, axis=0))
 
 
 def _regress(values: Floats, causes: Floats) -> Floats:

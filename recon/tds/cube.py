@@ -46,9 +46,9 @@ def with_image(solved: Reconstruction, image: Floats, std: Floats | None) -> Rec
 
 
 class FieldCube(ABC):
-    def __init__(self, measurements: Measurements, traces: Floats, delays_ps: Floats) -> None:
-        """`measurements` says where and when each trace was taken. Its values are not used."""
-        check_traces(traces, delays_ps, measurements.sensing.pixels)
+    def __init__(self, measurements: Measurements, delays_ps: Floats) -> None:
+        """`measurements` holds one trace a reading, on the time axis `delays_ps`."""
+        check_traces(measurements.values, delays_ps, measurements.sensing.pixels)
         self.shape, self.delays_ps = measurements.sensing.shape, delays_ps
         self.window_ps: Span = (float(delays_ps[0]), float(delays_ps[-1]))
 

@@ -8,8 +8,9 @@ import numpy as np
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.diagnosis import diagnosed_alike
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.pipeline import reconstruct
+from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.reconstruction import Finding, Reconstruction
+from maskraster.recon.solvers import AUTO, solver_named
 from maskraster.recon.tds.anchor import anchored
 from maskraster.recon.tds.components import RIG_COMPONENTS, Components, decompose, drift_curves
 from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
@@ -24,9 +25,6 @@ _MOST_SHAPES = 16
 _MOST_SHAPES_LIVE = 5
 _SOLVED_WITH_CARE = 3
 """The weaker components get the quick solve of a live preview."""
-_READINGS_TO_TEST = 40
-_GREY_METHODS = ("auto", "bayes", "learned", "tv", "direct", "wiener")
-"""Any other method solves only the strongest component, since no other can have two levels; `auto` does the rest."""
 _ODDS_OF_NONE = (200.0, 1.0)
 """For gain and delay. An evenly lit cover is common, and a beam's profile is plain to see; no surface is flat."""
 _ERRORS_TRACED = 6
@@ -54,21 +52,21 @@ class MaskCube(FieldCube):
     def __init__(
         self,
         measurements: Measurements,
-        traces: Floats,
         delays_ps: Floats,
         method: str = "auto",
         *,
         live: bool = False,
+        memory: Memory | None = None,
         negative: bool = False,
     ) -> None:
         """`negative` is for a plate whose open and closed cells are swapped."""
-        super().__init__(measurements, traces, delays_ps)
+        super().__init__(measurements, delays_ps)
         sensing, step_ps = measurements.sensing, step_of(delays_ps)
         openings = sensing.uniform
-        traces = without_baseline(traces.astype(float))
+        traces = without_baseline(measurements.values.astype(float))
         if not traces.any():
             raise InputError("Every trace is flat. Check that the laser and the emitter's bias are on.")
-        parts, self._solved, self._ranked = _solve(measurements, traces, openings, method, live)
+        parts, self._solved, self._ranked = _solve(measurements, traces, openings, method, live, memory or Memory())
         images = np.array([solved.image for solved in self._solved])
         maps = images.reshape(len(images), -1).T * (-1 if negative else 1)
 
@@ -135,7 +133,7 @@ class MaskCube(FieldCube):
 
 
 def _solve(
-    measurements: Measurements, traces: Floats, openings: Floats, method: str, live: bool
+    measurements: Measurements, traces: Floats, openings: Floats, method: str, live: bool, memory: Memory
 ) -> tuple[Components, list[Reconstruction], Floats]:
     """The components, each one's map, and their readings from the strongest down."""
     drifts = drift_curves(len(traces), measurements.times_s, measurements.segments)
@@ -153,17 +151,16 @@ def _solve(
     if 0 in solved:  # the gain is then the rig's, and it has scaled the shapes too
         excess = (parts.readings[:, 0] - measurements.sensing.forward(solved[0].image)) / np.maximum(openings, 1)
         values[RIG_COMPONENTS:] /= 1 + excess.clip(-0.2, 0.2)
-    # Each preview splits the traces anew, so only a full solve can test its error figure on held-out readings.
-    with_care = int(method == "auto" and len(traces) >= _READINGS_TO_TEST) if live else _SOLVED_WITH_CARE
     strengths = values.std(axis=1) * np.linalg.norm(parts.waveforms, axis=1)
     strongest: Reconstruction | None = None
     for rank, index in enumerate(int(index) for index in np.argsort(-strengths) if index not in solved):
-        chosen = method if rank == 0 or method in _GREY_METHODS else "auto"
+        # Only the strongest component can have two levels.
+        chosen = AUTO.name if rank and solver_named(method).two_level else method
         readings = replace(measurements, values=values[index])
-        if strongest:
-            solved[index] = reconstruct(diagnosed_alike(readings, strongest), chosen, live=rank >= with_care)
-        else:
-            solved[index] = strongest = reconstruct(readings, chosen, live=rank >= with_care)
+        readings = diagnosed_alike(readings, strongest) if strongest else readings
+        quick = live or rank >= _SOLVED_WITH_CARE
+        solved[index] = reconstruct(readings, chosen, live=quick, memory=memory.components[index] if live else None)
+        strongest = strongest or solved[index]
     # A fault of the scan spoils every view, whichever component it rests on.
     faults = (
         tuple(each for each in strongest.findings if each.correctable or strongest.misplacement) if strongest else ()

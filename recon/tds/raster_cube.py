@@ -8,10 +8,9 @@ import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.pipeline import reconstruct
+from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.reconstruction import Reconstruction
-from maskraster.recon.sensing import SpotSensing
-from maskraster.recon.solvers.measured import MEASURED
+from maskraster.recon.solvers import MEASURED, solver_named
 from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
 from maskraster.recon.tds.noise import noise_like, scatter, spread
 from maskraster.recon.tds.quantities import Quantity, Span, gated_field, strength_of, time_of_flight
@@ -35,12 +34,18 @@ class RasterCube(FieldCube):
 
     @one_blas_thread()
     def __init__(
-        self, measurements: Measurements, traces: Floats, delays_ps: Floats, method: str = "auto", *, live: bool = False
+        self,
+        measurements: Measurements,
+        delays_ps: Floats,
+        method: str = "auto",
+        *,
+        live: bool = False,
+        memory: Memory | None = None,
     ) -> None:
         from scipy.spatial import KDTree
 
-        super().__init__(measurements, traces, delays_ps)
-        assert isinstance(measurements.sensing, SpotSensing)
+        super().__init__(measurements, delays_ps)
+        traces, self._memory = measurements.values, memory
         self._measurements, self._method, self._live = measurements, method, live
         self._batches = [slice(start, start + BATCH) for start in range(0, len(traces), BATCH)]
         self._aligned = without_baseline(traces.astype(np.float32, copy=False))
@@ -137,17 +142,17 @@ class RasterCube(FieldCube):
         if not usable.any():
             raise InputError("No trace holds a pulse to time. Check that the time window and the gate include it.")
         used, readings = np.flatnonzero(usable), replace(self._measurements, values=values)
-        assert isinstance(readings.sensing, SpotSensing)
         visits = np.bincount(self._pixels[used], minlength=len(self._nearest))
         blank = (visits == 0) & ~usable[self._nearest]
         has_gaps = bool(np.any((visits == 0) & ~blank))
-        solved = reconstruct(readings.take(used), self._method, live=self._live)
+        memory, self._memory = self._memory, None  # it serves the first view, which the next preview shows again
+        solved = reconstruct(readings.take(used), self._method, live=self._live, memory=memory)
         # Without revisits a solver takes some of the noise for detail, whereas the traces show all of it.
         least_std = stds[self._nearest] / np.sqrt(np.maximum(visits, 1))
         assert solved.std is not None
         solved = replace(solved, std=np.maximum(solved.std, least_std.reshape(self.shape)))
         drift, rejected = np.zeros(len(values)), ~usable
-        if self._method == "auto" and readings.sensing.is_settled:
+        if solver_named(self._method).chooses and readings.sensing.is_settled:
             solved = self._as_measured(solved, self._pixels[used], values[used], stds[used], has_gaps)
         else:
             drift[used], rejected[used] = solved.drift, solved.rejected
@@ -175,7 +180,9 @@ class RasterCube(FieldCube):
             image=image,
             std=std,
             error_shares={name: float(cause / (sum(causes.values()) or 1)) for name, cause in causes.items()},
-            method=f"{MEASURED}, gaps by {solved.method}" if has_gaps and solved.method != MEASURED else MEASURED,
+            method=f"{MEASURED.name}, gaps by {solved.method}"
+            if has_gaps and solved.method != MEASURED.name
+            else MEASURED.name,
             noise_std=noise_std,
             snr_db=float(10 * np.log10(max(np.var(values) / (noise_std**2 or np.inf) - 1, 1e-3))),
             probability=None,

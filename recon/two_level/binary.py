@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.sensing import Sensing, SpotSensing
+from maskraster.recon.sensing import Sensing
 from maskraster.recon.solvers.channel import Channel, PixelLikelihood
-from maskraster.recon.solvers.offset import too_little, uniform_readings, without_offset
+from maskraster.recon.solvers.offset import too_little, without_offset
 from maskraster.recon.two_level.fit import TwoLevelFit
 from maskraster.recon.two_level.priors import Independent, Ising
 from maskraster.recon.two_level.qr.solver import fit_code
@@ -63,14 +63,14 @@ def fit_pixels(problem: Problem, *, live: bool = False) -> TwoLevelFit:
 
 def leaves_grey(problem: Problem, image: Floats) -> bool:
     """Whether what this image leaves unexplained has shapes in it. Noise has none, and further grey levels do."""
-    misfit = without_offset(problem.values - problem.sensing.forward(image), uniform_readings(problem.sensing))
+    misfit = without_offset(problem.values - problem.sensing.forward(image), problem.sensing.uniform)
     misfit -= problem.nuisance @ np.linalg.lstsq(problem.nuisance, misfit)[0]
     return bool(misfit.var() > _SURE * problem.values.var()) and is_clustered(problem.sensing, misfit)
 
 
 def _held_out_variance(problem: Problem, belief: Belief) -> float:
     """Holding out a spot's reading hides a whole pixel, which only its neighbours can then predict."""
-    if not isinstance(problem.sensing, SpotSensing):
+    if not problem.sensing.is_spot:
         return belief.surprise
     return float(np.var(problem.values - problem.sensing.forward(belief.half * np.tanh(belief.leaning))))
 

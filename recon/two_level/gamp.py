@@ -7,7 +7,7 @@ from scipy import linalg
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Problem
-from maskraster.recon.solvers.offset import offset_in, too_little, uniform_readings
+from maskraster.recon.solvers.offset import offset_in, too_little
 
 Denoiser = Callable[[Floats, float], tuple[Floats, float]]
 """From the likelihoods N(x; r̂, τ̂) to the pixels' posterior means and their mean variance."""
@@ -20,7 +20,7 @@ class Gamp:
 
     def __init__(self, problem: Problem) -> None:
         self._sensing, self._values = problem.sensing, problem.values
-        self._uniform = uniform_readings(self._sensing)
+        self._uniform = self._sensing.uniform
         self._ignored = linalg.orth(np.c_[self._uniform, problem.nuisance])
         self._count = max(self._sensing.count - self._ignored.shape[1], 1)
         self._gain = float(np.mean(self._sensing.gains))

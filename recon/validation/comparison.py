@@ -4,6 +4,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.preprocessing.preparation import Prepared
+from maskraster.recon.solvers import LEARNED, WIENER
 from maskraster.recon.validation.folds import Fold
 
 _FOLDS, _MOST_HELD = 10, 400
@@ -16,7 +17,7 @@ _WORTHWHILE = 0.85
 
 
 def predicts_better(mended: Prepared, given: Prepared) -> bool:
-    """Leave the same readings out of both accounts, fold by fold, and compare how far each residuals them.
+    """Leave the same readings out of both accounts, fold by fold, and compare how far each misses them.
 
     Parameters
     ----------
@@ -50,7 +51,7 @@ def _residuals(prepared: Prepared, numbers: Ints) -> Floats:
     problem = prepared.problem
     held = prepared.rows[np.isin(prepared.measurements.numbers, numbers)][np.argsort(np.argsort(numbers))]
     held_out = np.isin(np.arange(problem.sensing.count), held) & problem.spare_rows
-    trial = Fold(problem.take(np.flatnonzero(~held_out)))
-    images = np.array([trial.enter(method).image for method in ("learned", "wiener")])
+    fold = Fold(problem.take(np.flatnonzero(~held_out)))
+    images = np.array([fold.enter(solver).image for solver in (LEARNED, WIENER)])
     residuals = problem.scale * (problem.values - problem.sensing.forward(images))[:, held]
     return residuals[np.abs(residuals).sum(axis=1).argmin()]

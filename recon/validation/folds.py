@@ -1,4 +1,4 @@
-"""How well methods predict readings that they were not given.
+"""Cross-validation: how well solvers predict readings that they were not given.
 
 Over all positions of an S-matrix plate, the squared error of predicted readings is (N+1)/4 times that of the image.
 So held-out readings rank the methods, and tell an image's error, with no ground truth.
@@ -9,15 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from maskraster.recon import solvers
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.solvers import wiener
+from maskraster.recon.solvers import WIENER, Solver, wiener
 
-Blend = dict[str, float]
+Blend = dict[Solver, float]
 """The share of each method in an image."""
 
-FLAT = "flat"
+FLAT = Solver("flat", "", "")
 """The entrant that predicts no contrast at all."""
 READINGS_TO_VALIDATE = 16
 _RUN, _ALIKE_IN_A_SWEEP = 20, 5
@@ -29,7 +28,7 @@ ENOUGH = 110
 class Scores:
     """Per held-out reading, in units of the miss that `wiener` expects there."""
 
-    residuals: dict[str, Floats]
+    residuals: dict[Solver, Floats]
     noise: Floats
     """The part of a squared miss that is the reading's own noise."""
     unit: float
@@ -50,15 +49,15 @@ class Scores:
         return len(self) / self.alike
 
     def of(self, blend: Blend) -> Floats:
-        return np.sum([share * self.residuals[method] for method, share in blend.items()], axis=0)
+        return np.sum([share * self.residuals[solver] for solver, share in blend.items()], axis=0)
 
     def then(self, later: "Scores") -> "Scores":
-        shared = [method for method in later.residuals if method in self.residuals]
-        residuals = {method: np.append(self.residuals[method], later.residuals[method]) for method in shared}
+        shared = [solver for solver in later.residuals if solver in self.residuals]
+        residuals = {solver: np.append(self.residuals[solver], later.residuals[solver]) for solver in shared}
         return replace(later, residuals=residuals, noise=np.append(self.noise, later.noise))
 
     def newest(self, count: int) -> "Scores":
-        residuals = {method: residuals[-count:] for method, residuals in self.residuals.items()}
+        residuals = {solver: residuals[-count:] for solver, residuals in self.residuals.items()}
         return replace(self, residuals=residuals, noise=self.noise[-count:])
 
     def error_ratio(self, blend: Blend) -> float:
@@ -68,7 +67,7 @@ class Scores:
         """
         noise, scatter = self.noise.mean(), np.sqrt(2 / self.independent)
         expected = max(1 - noise, 1e-6)
-        linear, own = (np.mean(residuals**2) - noise for residuals in (self.residuals["wiener"], self.of(blend)))
+        linear, own = (np.mean(residuals**2) - noise for residuals in (self.residuals[WIENER], self.of(blend)))
         # Where noise hides the residuals, the model's word stands; where it does not, the measured residuals do.
         trust = 1 / (1 + ((scatter * (linear + noise)) ** 2 + (0.3 * noise) ** 2) / (0.5 * expected) ** 2)
         linear_error = trust * max(linear, 0) + (1 - trust) * expected
@@ -79,7 +78,7 @@ class Scores:
 
 def usual_ratio(blend: Blend) -> float:
     """What `Scores.error_ratio` comes to on ordinary scenes, for when the readings cannot tell."""
-    return sum(share * {"learned": 0.5, "bayes": 0.7}.get(method, 1) for method, share in blend.items())
+    return sum(share * solver.usual_ratio for solver, share in blend.items())
 
 
 class Fold:
@@ -87,28 +86,28 @@ class Fold:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.estimates: dict[str, Estimate] = {}
+        self.estimates: dict[Solver, Estimate] = {}
 
     @cached_property
     def linear(self) -> wiener.Linear:
         return wiener.posterior(self.problem)
 
-    def enter(self, method: str) -> Estimate:
+    def enter(self, solver: Solver) -> Estimate:
         """A method that diverges takes part with a flat image."""
-        if method == "wiener":
-            self.estimates[method] = Estimate(self.linear.image)
-        elif method == FLAT:
-            self.estimates[method] = Estimate(np.zeros(self.problem.sensing.shape))
-        elif method not in self.estimates:
+        if solver is WIENER:
+            self.estimates[solver] = Estimate(self.linear.image)
+        elif solver is FLAT:
+            self.estimates[solver] = Estimate(np.zeros(self.problem.sensing.shape))
+        elif solver not in self.estimates:
             try:
-                self.estimates[method] = solvers.solve(method, self.problem, live=True)
+                self.estimates[solver] = solver.solve(self.problem, live=True)
             except DivergedError:
-                self.estimates[method] = Estimate(np.zeros(self.problem.sensing.shape))
-        return self.estimates[method]
+                self.estimates[solver] = Estimate(np.zeros(self.problem.sensing.shape))
+        return self.estimates[solver]
 
     def scores(self, problem: Problem, held: Ints) -> Scores:
         """On the rows `held` of a problem whose other rows the images have seen."""
-        self.enter("wiener")
+        self.enter(WIENER)
         self.enter(FLAT)
         sensing, linear_errors = problem.sensing, self.problem.scale / problem.scale * self.linear.errors
         images = np.array([estimate.image for estimate in self.estimates.values()])
@@ -122,14 +121,14 @@ class Fold:
         size = sensing.gains[held]
         noise = problem.noise_variance[held] + np.sum(problem.nuisance[held] ** 2, axis=1) / 4
         unit = size * np.mean((expected + noise) / size)
-        by_method = dict(zip(self.estimates, residuals[:, held] / np.sqrt(unit), strict=True))
+        by_solver = dict(zip(self.estimates, residuals[:, held] / np.sqrt(unit), strict=True))
         reach = min(np.mean(expected / size) / np.mean(linear_errors**2), 1)
         alike = _ALIKE_IN_A_SWEEP if _in_sweeps(problem) else 1
-        return Scores(by_method, noise / unit, float(np.median(unit)), alike, float(reach))
+        return Scores(by_solver, noise / unit, float(np.median(unit)), alike, float(reach))
 
 
 class CrossValidation:
-    """Trials on a finished scan, each leaving out another tenth of its readings."""
+    """Folds of a finished scan, each leaving out another tenth of its readings."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -142,16 +141,16 @@ class CrossValidation:
         size = min(round(count / 10), ENOUGH)
         folds = 0 if count < READINGS_TO_VALIDATE else int(np.clip(round(ENOUGH * min(run, 2) / size), 1, 5))
         self._held = [spare[fold * size : (fold + 1) * size] for fold in range(folds)]
-        self._trials = [Fold(problem.take(np.delete(np.arange(count), held))) for held in self._held]
+        self._folds = [Fold(problem.take(np.delete(np.arange(count), held))) for held in self._held]
 
-    def scores(self, *entrants: str) -> Scores | None:
+    def scores(self, *entrants: Solver) -> Scores | None:
         """Of these methods and all that were asked for before. None where there are too few readings."""
         scores = None
-        for trial, held in zip(self._trials, self._held, strict=True):
-            for method in entrants:
-                trial.enter(method)
-            fold = trial.scores(self._problem, held)
-            scores = scores.then(fold) if scores else fold
+        for fold, held in zip(self._folds, self._held, strict=True):
+            for solver in entrants:
+                fold.enter(solver)
+            part = fold.scores(self._problem, held)
+            scores = scores.then(part) if scores else part
         return scores
 
 

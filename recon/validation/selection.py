@@ -5,15 +5,14 @@ from itertools import product
 
 import numpy as np
 
-from maskraster.recon import solvers
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.solvers.measured import MEASURED, measured_image
+from maskraster.recon.solvers import BINARY, MEASURED, SOLVERS, Solver
+from maskraster.recon.solvers.measured import measured_image
 from maskraster.recon.validation.folds import FLAT, Blend, CrossValidation, Fold, Scores
 
-HANDICAPS = {"learned": 0.0, "bayes": 12.0, "wiener": 8.0}
-"""The nats of evidence that a method needs to have the whole image. The first is the favourite."""
-GREY_METHODS = tuple(HANDICAPS)
+BLENDED = tuple(solver for solver in SOLVERS if solver.handicap is not None)
+"""The first is the favourite."""
 LEAST_SHARE = 0.12
 _LUCKY_LEAD = 10.0
 """Nats. An image leads a flat one by less where it has only followed drift."""
@@ -29,6 +28,11 @@ class Outcome:
     """None where nothing was held out."""
 
     @property
+    def leader(self) -> Solver:
+        """The solver with the largest share."""
+        return next(iter(self.blend))
+
+    @property
     def signal_log_odds(self) -> float:
         """That there is an image at all, by how much better than a flat one it predicts held-out readings."""
         if self.estimate.text is not None:
@@ -41,9 +45,11 @@ class Outcome:
         return float(self.scores.independent / 2 * np.log(flat / own)) - _LUCKY_LEAD
 
 
-def by_method(problem: Problem, method: str) -> Outcome:
-    estimate = solvers.solve(method, problem)
-    return Outcome(estimate, {method: 1.0}, CrossValidation(problem).scores(method) if needs_trial(method) else None)
+def by_solver(problem: Problem, solver: Solver) -> Outcome:
+    estimate = solver.solve(problem)
+    return Outcome(
+        estimate, {solver: 1.0}, CrossValidation(problem).scores(solver) if solver.error == "held-out" else None
+    )
 
 
 def as_measured(now: Fold, live: bool = False) -> Outcome:
@@ -61,26 +67,18 @@ def decoded(problem: Problem, live: bool) -> Estimate | None:
     return code.estimate if code and code.estimate.text is not None else None
 
 
-def noise_factor(problem: Problem, method: str) -> float:
+def noise_factor(problem: Problem, solver: Solver) -> float:
     """For readings without repeats: the factor on their estimated noise variance that predicts them best.
 
     To a stationary prior, fine detail and noise look alike. A prior that knows edges can partly tell them apart.
     """
     errors = {}
     for factor in (1, 0.1, 10):
-        scores = CrossValidation(replace(problem, noise_variance=factor * problem.noise_variance)).scores(method)
+        scores = CrossValidation(replace(problem, noise_variance=factor * problem.noise_variance)).scores(solver)
         if scores is None:
             return 1
-        errors[factor] = np.mean(scores.residuals[method] ** 2) * scores.unit * (1 if factor == 1 else 1.03)
+        errors[factor] = np.mean(scores.residuals[solver] ** 2) * scores.unit * (1 if factor == 1 else 1.03)
     return min(errors, key=lambda factor: errors[factor])
-
-
-def needs_trial(method: str) -> bool:
-    """Whether the method's error is judged by held-out readings.
-
-    Two-level recovery sets in so abruptly that a few readings less would misjudge it, and `direct` predicts nothing.
-    """
-    return method not in ("binary", "direct")
 
 
 def by_best_blend(problem: Problem) -> Outcome:
@@ -91,27 +89,27 @@ def by_best_blend(problem: Problem) -> Outcome:
     except DivergedError:
         two_level = None
     if two_level and two_level.estimate.text is not None:
-        return Outcome(two_level.estimate, {"binary": 1.0}, None)
+        return Outcome(two_level.estimate, {BINARY: 1.0}, None)
     validation = CrossValidation(problem)
-    if (scores := validation.scores(*GREY_METHODS)) is None:
-        return by_method(problem, GREY_METHODS[0])
+    if (scores := validation.scores(*BLENDED)) is None:
+        return by_solver(problem, BLENDED[0])
     blend = best_blend(scores)
     if (
         two_level
         and not binary.leaves_grey(problem, two_level.estimate.image)
         and _two_levels_win(two_level.held_out_variance, problem, validation, scores, blend)
     ):
-        return Outcome(two_level.estimate, {"binary": 1.0}, None)
+        return Outcome(two_level.estimate, {BINARY: 1.0}, None)
     return Outcome(_blended(problem, blend), blend, scores)
 
 
 def _blended(problem: Problem, blend: Blend) -> Estimate:
     """A blend's std says only where the error lies; held-out readings set its size."""
     if len(blend) == 1:
-        return solvers.solve(next(iter(blend)), problem)
+        return next(iter(blend)).solve(problem)
     image, variance = np.zeros((2, *problem.sensing.shape))
-    for method, share in blend.items():
-        estimate = solvers.solve(method, problem)
+    for solver, share in blend.items():
+        estimate = solver.solve(problem)
         image += share * estimate.image
         variance += share * relative_variance(estimate)
     return Estimate(image, np.sqrt(variance))
@@ -126,13 +124,15 @@ def relative_variance(estimate: Estimate) -> Floats:
 
 def best_blend(scores: Scores) -> Blend:
     """The posterior mean of the shares, given the residuals and a prior that leans to the favourite."""
-    steps = np.array([split for split in product(range(21), repeat=len(GREY_METHODS)) if sum(split) == 20]) / 20
-    residuals = steps @ [scores.residuals[method] for method in GREY_METHODS]
-    log_odds = -steps @ [*HANDICAPS.values()] - scores.independent / 2 * np.log(np.mean(residuals**2, axis=1) + 1e-12)
+    steps = np.array([split for split in product(range(21), repeat=len(BLENDED)) if sum(split) == 20]) / 20
+    residuals = steps @ [scores.residuals[solver] for solver in BLENDED]
+    log_odds = -steps @ np.array([solver.handicap for solver in BLENDED]) - scores.independent / 2 * np.log(
+        np.mean(residuals**2, axis=1) + 1e-12
+    )
     shares = np.average(steps, axis=0, weights=np.exp(log_odds - log_odds.max()))
     shares[shares < LEAST_SHARE] = 0
-    ranked = sorted(zip(GREY_METHODS, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])
-    return {method: float(share) for method, share in ranked if share}
+    ranked = sorted(zip(BLENDED, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])
+    return {solver: float(share) for solver, share in ranked if share}
 
 
 def _two_levels_win(
@@ -148,11 +148,11 @@ def _two_levels_win(
     overwhelming = 0.0 if share > _ABRUPT_UP_TO else 0.25 if share > 0.4 else 0.05
     if not overwhelming <= claim < 1:
         return bool(claim < 1)
-    tested = validation.scores("binary")
-    return bool(tested and np.mean(tested.residuals["binary"] ** 2) < grey)
+    tested = validation.scores(BINARY)
+    return bool(tested and np.mean(tested.residuals[BINARY] ** 2) < grey)
 
 
 def name_of(blend: Blend) -> str:
     if len(blend) == 1:
-        return next(iter(blend))
-    return " + ".join(f"{method} {100 * share:.0f} %" for method, share in blend.items())
+        return next(iter(blend)).name
+    return " + ".join(f"{solver.name} {100 * share:.0f} %" for solver, share in blend.items())

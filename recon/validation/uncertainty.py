@@ -6,14 +6,10 @@ from maskraster.recon.arrays import Floats
 from maskraster.recon.preprocessing.preparation import DRIFT_DOUBT, Prepared
 from maskraster.recon.preprocessing.stray_light import USUAL_LINE
 from maskraster.recon.problem import Estimate
-from maskraster.recon.sensing import PlateSensing, SpotSensing, StageSensing
 from maskraster.recon.solvers.bayes import neighbourhood_mean
-from maskraster.recon.solvers.measured import MEASURED
 from maskraster.recon.validation.folds import Fold, usual_ratio
 from maskraster.recon.validation.selection import Outcome, relative_variance
 
-_OWN_SQUARED_ERROR = 0.8
-"""Of the learned prior, against its mean variance: it is trained to place a quantile, and hedges where unsure."""
 WIDENING = 1.08
 """On a pixel's standard deviation, since the size of the error is itself known only to a decibel or so."""
 
@@ -28,7 +24,7 @@ def error_budget(outcome: Outcome, prepared: Prepared, now: Fold, factor: float 
     prepared
         The readings that it was made from.
     now, factor
-        The trial that holds the `wiener` errors. It may be an earlier one, whose errors `factor` brings up to date.
+        The fold that holds the `wiener` errors. It may be an earlier one, whose errors `factor` brings up to date.
 
     Returns
     -------
@@ -36,8 +32,8 @@ def error_budget(outcome: Outcome, prepared: Prepared, now: Fold, factor: float 
     """
     image, linear, sensing = outcome.estimate.image, now.linear, prepared.problem.sensing
     leverage, read_share = _what_was_read(now)
-    if MEASURED in outcome.blend:
-        assert outcome.estimate.std is not None and isinstance(sensing, SpotSensing)
+    if outcome.leader.error == "measured":
+        assert outcome.estimate.std is not None
         variances = outcome.estimate.std**2
         noise, leverage = variances * sensing.visited, 1.0
     else:
@@ -47,7 +43,7 @@ def error_budget(outcome: Outcome, prepared: Prepared, now: Fold, factor: float 
         variances = _solver_error(outcome, now, ratio, factor**2 * ratio * (1 - read_share + read))
         noise = variances * read / (1 - read_share + read)
     unread = np.maximum(variances - noise, 0)
-    if prepared.noise_is_a_guess and "binary" not in outcome.blend:  # which learns the noise itself
+    if prepared.noise_is_a_guess and outcome.leader.error != "own":  # such a solver learns the noise itself
         noise = noise + noise.mean() * leverage * max(prepared.noise_ceiling - 1, 0)
     drift = factor**2 * linear.drift_variance / DRIFT_DOUBT**2 + _band_variance(prepared)
     return {
@@ -76,16 +72,16 @@ def _what_was_read(now: Fold) -> tuple[float, float]:
 def _solver_error(outcome: Outcome, now: Fold, ratio: float, against_linear: float) -> Floats:
     """Each pixel's squared error from noise and from the positions not read."""
     estimate, linear = outcome.estimate, now.linear
-    if "binary" in outcome.blend and estimate.std is not None:
+    if outcome.leader.error == "own" and estimate.std is not None:
         return estimate.std**2
     variance = float(np.mean(linear.errors**2))
-    if "direct" in outcome.blend:
+    if outcome.leader.error == "distance":
         return np.full_like(linear.image, variance + np.mean((estimate.image - linear.image) ** 2))
     variance *= against_linear
-    if list(outcome.blend) == ["learned"] and estimate.std is not None:
+    if len(outcome.blend) == 1 and outcome.leader.own_error and estimate.std is not None:
         # The network judges its error about as well as held-out readings do, but is not told if readings crowd.
         weight = outcome.scores.reach / 2 if outcome.scores else 1
-        variance = variance ** (1 - weight) * float(_OWN_SQUARED_ERROR * np.mean(estimate.std**2)) ** weight
+        variance = variance ** (1 - weight) * float(outcome.leader.own_error * np.mean(estimate.std**2)) ** weight
     return variance * _whereabouts(estimate, ratio)
 
 
@@ -107,10 +103,10 @@ def _band_variance(prepared: Prepared) -> float:
 
 def _placement_error(prepared: Prepared, image: Floats) -> Floats:
     """A misplaced reading errs by the image's slope. Of the lines that stray light draws, about half remains."""
-    if not isinstance(prepared.problem.sensing, StageSensing):
+    if not prepared.problem.sensing.is_scanned:
         return np.zeros_like(image)
     variances = prepared.measurements.placement_cells**2 * _squared_slopes(image)
-    if isinstance(prepared.problem.sensing, PlateSensing):
+    if prepared.problem.sensing.rim_curves().shape[1] > 1:
         line = (USUAL_LINE * image.std() / 2) ** 2 + np.sum(prepared.rim_losses**2) / 16
         variances[[0, -1]] += line
         variances[:, [0, -1]] += line

@@ -11,6 +11,7 @@ from scans import wait_until
 
 import maskraster.app as mr
 from maskraster.app.acquisition.control import State
+from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry, Point
@@ -175,7 +176,7 @@ def test_a_driver_may_answer_in_numpy_s_own_types(path):
     own = instruments()
     stage, read, spoiled = own["stage"], own["detector"].read, iter([True])
     stage.status = lambda: StageStatus(Point(np.float32(stage.at.x_mm), np.int64(stage.at.y_mm)), moving=False)
-    own["detector"].read = lambda: Sample(np.float32(read().value), *[np.bool_(next(spoiled, False))] * 2)
+    own["detector"].read = lambda: Sample(np.float32(read().level), *[np.bool_(next(spoiled, False))] * 2)
     scan = mr.scan(path, own_rig(11), readings=5, **own)
     assert scan.readings[0].flags == Flag.OVERLOAD | Flag.UNLOCKED
     assert all(reading.read_back == reading.commanded for reading in scan.readings)

@@ -8,6 +8,7 @@ from scans import job, misfit, rig, wait_until
 
 import maskraster.app as mr
 from maskraster.app.acquisition.control import State
+from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.scan_setup import open_existing, open_new
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError

@@ -7,8 +7,9 @@ from instant import InstantDetector, InstantStage, own_rig
 from scans import rig
 
 import maskraster.app as mr
+from maskraster.app.acquisition.foreground import run_to_end
+from maskraster.app.export.plates import save_plate
 from maskraster.app.files import scanfile
-from maskraster.app.files.plates import save_plate
 from maskraster.config.errors import UserError
 from maskraster.drivers.detector import DetectorInfo
 from maskraster.recon.plates import make_plate

@@ -105,5 +105,5 @@ def test_sweeps_stay_on_the_plate_and_account_for_every_step(rows, cols, count):
 def test_the_placing_error_of_a_sweep_is_not_taken_for_signal(tmp_path):
     on = rig(plate={"rows": 29}, detector={"time_constant_s": 0.03})
     scan = mr.scan(tmp_path / "run.scan", on, readings="25%", motion="continuous")
-    measurements = Dataset.of_scan(scan).measurements
+    measurements = Dataset.of_scan(scan).measurements.as_real()
     assert prepare(measurements).noise_std > misfit(scan) * measurements.values.std() / 2

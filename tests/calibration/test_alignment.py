@@ -76,7 +76,7 @@ def test_the_stated_accuracy_is_that_of_the_aligned_stage(flaw):
     errors = []
     with open_devices(aligned) as devices:
         devices.stage.home()
-        positioner = Positioner(devices, None, threading.Event())
+        positioner = Positioner(devices, threading.Event())
         for position in np.random.default_rng(0).integers((17, 19), size=(40, 2)).tolist():
             positioner.go(*position)
             errors.append(np.subtract(devices.simulator.bench.position(), position))

@@ -15,7 +15,7 @@ STEADY = {"ideal": True, "scene": "car"}
 
 def snr_db_of_a_scan(folder, rig):
     taken = scanned(folder, rig, readings=200, settling="full")
-    measurements = Dataset.of_scan(taken).measurements
+    measurements = Dataset.of_scan(taken).measurements.as_real()
     true = measurements.sensing.forward(taken.arrays["truth"])
     return 20 * np.log10(true.std() / (measurements.values - true).std())
 

@@ -2,18 +2,18 @@ import pytest
 import scans
 
 from maskraster.app.common.formatting import duration
-from maskraster.app.desk.scan.forecast import estimate
+from maskraster.app.desk.scan.forecast import forecast
 from maskraster.config.recipe import Recipe
 
 
 def advice(rig, **recipe):
-    return estimate(rig, Recipe(**recipe), {}, advise=True).remark
+    return forecast(rig, Recipe(**recipe), {}, advise=True).remark
 
 
 def test_the_times_advised_are_those_of_following_the_advice():
     slow, quick = (scans.rig("simulated", detector={"time_constant_s": seconds}) for seconds in (0.3, 0.03))
-    count = estimate(slow, Recipe(readings="50%"), {}).count
-    swept = [estimate(rig, Recipe(readings="50%", motion="continuous"), {}) for rig in (slow, quick)]
+    count = forecast(slow, Recipe(readings="50%"), {}).count
+    swept = [forecast(rig, Recipe(readings="50%", motion="continuous"), {}) for rig in (slow, quick)]
     first, second = (duration(round(plan.duration_s * count / plan.count)) for plan in swept)
 
     said = advice(slow, readings="50%")

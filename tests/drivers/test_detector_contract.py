@@ -32,7 +32,7 @@ def reads_rightly(wired, *positions):
     for row, col in positions:
         wired.go(row, col)
         sample = wired.settled()
-        assert sample.value == pytest.approx(wired.expected(row, col), rel=2e-5)
+        assert sample.level == pytest.approx(wired.expected(row, col), rel=2e-5)
         assert not sample.overloaded and not sample.unlocked
     return True
 

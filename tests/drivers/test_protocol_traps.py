@@ -229,7 +229,7 @@ def test_a_brief_overload_or_unlock_between_arming_and_reading_is_flagged(lock_i
 def test_a_clipped_reading_is_flagged_although_it_looks_plausible(lock_in):
     with homed(rig(detector=lock_in, radiometer={"volts_per_kelvin": 1e-3})) as wired:
         sample = wired.settled()
-    assert sample.overloaded and sample.value == pytest.approx(-0.0109)
+    assert sample.overloaded and sample.level == pytest.approx(-0.0109)
 
 
 def test_a_turned_knob_is_noticed_and_undone_even_if_the_rig_left_it_open(lock_in):

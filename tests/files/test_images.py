@@ -15,7 +15,7 @@ from silx.io import nxdata
 
 from maskraster.app.common.formatting import quantity
 from maskraster.app.datasets.dataset import Dataset
-from maskraster.app.export.images import PICTURE_SUFFIXES, save_picture
+from maskraster.app.export.formats import MAP_SUFFIXES, save_picture
 from maskraster.app.pipeline import uncertainty_of
 from maskraster.config.errors import UserError
 from maskraster.recon.measurements import Measurements
@@ -145,7 +145,7 @@ def test_simulated_data_alone_is_marked(tmp_path, suffix, simulated):
     assert any(mark in (tmp_path / f"image{suffix}").read_bytes() for mark in marks) == simulated
 
 
-@pytest.mark.parametrize("suffix", PICTURE_SUFFIXES)
+@pytest.mark.parametrize("suffix", MAP_SUFFIXES)
 def test_a_full_disk_gets_a_message_and_keeps_the_earlier_file(tmp_path, suffix):
     resource = pytest.importorskip("resource")
     path, picture = tmp_path / f"image{suffix}", a_picture()

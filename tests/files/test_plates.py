@@ -10,7 +10,8 @@ from matplotlib.path import Path as Polygon
 from PIL import Image
 
 from maskraster.app.export.outlines import outlines
-from maskraster.app.files.plates import load_plate, save_plate
+from maskraster.app.export.plates import save_plate
+from maskraster.app.files.plates import load_plate
 from maskraster.config.errors import UserError
 from maskraster.recon.plates import Plate
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from maskraster.app.common import table
 from maskraster.app.common.numerals import parse_numeral
 from maskraster.app.datasets.dataset import Dataset
-from maskraster.app.datasets.loading import load_dataset, save_positions, save_readings
+from maskraster.app.datasets.loading import load_dataset
+from maskraster.app.export.tables import save_positions, save_readings
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe, Region
 from maskraster.recon.orders import plan_positions
-from maskraster.recon.sensing import SpotSensing
 
 CLEAN = "row,col,value,time_s\n0,0,1234.5,0.5\n3,12,-0.25,1\n10,4,1.5e-06,90\n"
 POSITIONS = [[0, 0], [3, 12], [10, 4]]
@@ -182,7 +182,6 @@ def test_a_raster_export_needs_no_plate(tmp_path):
     save_readings(scan, tmp_path / "run.csv")
     assert load_dataset(tmp_path / "run.csv", rig=a_rig()).rig is None
     sensing = load_dataset(tmp_path / "run.csv").measurements.sensing
-    assert isinstance(sensing, SpotSensing)
     assert np.array_equal(sensing.matrix(), Dataset.of_scan(scan).measurements.sensing.matrix())
     assert sensing.shape == (13, 15)
 

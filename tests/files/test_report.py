@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from maskraster.app.datasets.dataset import Dataset
-from maskraster.app.export.images import save_picture
+from maskraster.app.export.formats import save_picture
 from maskraster.app.export.provenance import as_fields, as_text, picture_facts, scan_facts
 from maskraster.app.export.report import save_report
 from maskraster.app.export.typesetting import wrapped

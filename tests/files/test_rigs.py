@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maskraster.app.files.plates import save_plate
+from maskraster.app.export.plates import save_plate
 from maskraster.app.files.rigs import load_rig, plate_of, preset_names, rig_path, save_rig
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated

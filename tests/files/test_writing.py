@@ -18,7 +18,7 @@ from maskraster.app.common.access import write_file
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.desk.cautions import Cautions
 from maskraster.app.desk.notices import Board
-from maskraster.app.export.images import PICTURE_SUFFIXES, save_picture
+from maskraster.app.export.formats import MAP_SUFFIXES, save_picture
 from maskraster.app.export.report import save_report
 from maskraster.app.files import scanfile
 from maskraster.app.files.scan_writer import ScanWriter, StorageError, create_scan_file
@@ -80,7 +80,7 @@ def test_text_that_is_not_utf_8_stops_no_scan_and_no_export(tmp_path):
         for reading in a_scan().readings:
             writer.append(reading)
     picture = a_picture(dataset=Dataset.of_scan(scanfile.read_scan(path)))
-    for suffix in PICTURE_SUFFIXES:
+    for suffix in MAP_SUFFIXES:
         save_picture(picture, tmp_path / f"image{suffix}")
     with h5py.File(tmp_path / "image.nxs") as file:
         assert file["entry/sample/name"].asstr()[()] == "Gr??e"

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from two_level_cases import PLATE, SHAPE, bits, blobs, error, on_plate, positions, problem_of
 
-from maskraster.recon import solvers
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.problem import DivergedError
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
-from maskraster.recon.solvers import tv
+from maskraster.recon.solvers import solver_named, tv
 from maskraster.recon.two_level import gamp_vb, preset_map
 from maskraster.recon.two_level.gamp import Gamp
 
@@ -41,7 +40,7 @@ def test_gamp_reports_divergence():
 
 def test_only_the_map_baseline_with_true_means_and_small_variances_is_exact():
     problem = problem_of(bits(), on_plate(0.7))
-    map1, map2, map3 = (solvers.solve(name, problem) for name in ("map1", "map2", "map3"))
+    map1, map2, map3 = (solver_named(name).solve(problem) for name in ("map1", "map2", "map3"))
     assert error(map1, bits()) < 1e-3 < 0.03 < min(error(map2, bits()), error(map3, bits()))
     assert np.abs(map2.image).min() > 1.2
     assert np.abs(map3.image).std() > 0.1
@@ -81,7 +80,7 @@ def test_sign_and_scale_change_nothing(method):
         level=-problem.level,
         scale=problem.scale / 50,
     )
-    image, other = (solvers.solve(method, each, live=True).image for each in (problem, flipped))
+    image, other = (solver_named(method).solve(each, live=True).image for each in (problem, flipped))
     assert np.allclose(other / -50, image, atol=1e-5)
 
 

@@ -5,10 +5,11 @@ import pytest
 from recon.synthetic import PLATE, read, scan, tool
 
 from maskraster.recon.arrays import InputError
+from maskraster.recon.limits import MAX_PATTERNS, MAX_READINGS
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import make_plate
-from maskraster.recon.preprocessing.preparation import MAX_PATTERNS, MAX_READINGS, prepare
+from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 
 

@@ -8,9 +8,8 @@ from maskraster.recon.arrays import InputError
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
-from maskraster.recon.sensing.covariance import reading_covariance
 from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement
-from maskraster.recon.spectrum import RINGS, from_cosines, part_covariances
+from maskraster.recon.spectrum import RINGS, from_cosines
 
 
 @st.composite
@@ -66,7 +65,7 @@ def test_the_kept_covariance_is_that_of_the_readings(sensing):
     cosines = from_cosines(np.eye(sensing.pixels).reshape(-1, *sensing.shape))
     for count in (sensing.count // 2 + 1, sensing.count):
         seen = (part := sensing.take(np.arange(count))).forward(cosines)
-        assert np.allclose(reading_covariance(part, spectrum), seen.T * spectrum.ravel() @ seen)
+        assert np.allclose(part.gram(spectrum), seen.T * spectrum.ravel() @ seen)
 
 
 @pytest.mark.parametrize("folding", ["diagonal", "helical"])
@@ -75,7 +74,7 @@ def test_the_rings_of_a_cyclic_plate_add_up_to_a_white_image(folding, between_ce
     positions = np.random.default_rng(0).integers(0, 10, (25, 2)) + between_cells
     sensing = PlateSensing.settled(make_plate(11, folding), positions)
     centred = sensing.matrix() - sensing.matrix().mean(axis=1, keepdims=True)
-    assert np.allclose(part_covariances(sensing)[:RINGS].sum(axis=0), centred @ centred.T)
+    assert np.allclose(sensing.part_grams()[:RINGS].sum(axis=0), centred @ centred.T)
 
 
 def test_a_reading_is_the_sum_under_its_window():

@@ -59,7 +59,7 @@ def test_noise_has_the_radiometers_size_and_the_filters_memory(slope_db, bandwid
 
 def test_a_voltmeters_noise_falls_with_its_integration_time():
     with homed(rig(detector=DETECTORS["3446x"] | {"nplc": 10.0, "samples": 2}, radiometer=NOISY)) as wired:
-        values = [wired.detector.read().value for _ in range(200)]
+        values = [wired.detector.read().level for _ in range(200)]
     assert np.std(values) == pytest.approx(GAIN * 1.11 * 2 * 2000 / math.sqrt(7.5e9 * 0.4), rel=0.15)
 
 
@@ -72,7 +72,7 @@ def test_an_unsettled_reading_holds_the_filters_share_of_the_position_before(slo
         wired.go(0, 1)
         wired.sim.clock.sleep(wired.sim.bench.at_rest_since() + 3.0 - wired.sim.clock.now())
         before, after = wired.expected(0, 0), wired.expected(0, 1)
-        left = (wired.detector.read().value - after) / (before - after)
+        left = (wired.detector.read().level - after) / (before - after)
     assert left == pytest.approx(math.exp(-3) * sum(3**k / math.factorial(k) for k in range(slope_db // 6)), abs=0.005)
 
 
@@ -86,7 +86,7 @@ def test_a_reading_on_the_move_is_the_mix_of_windows_at_the_delayed_position():
         for _ in range(8):
             wired.sim.clock.sleep(0.5)
             _, col = wired.sim.bench.position(wired.sim.clock.now() - 0.1 - 1e-3)
-            assert wired.detector.read().value == pytest.approx(
+            assert wired.detector.read().level == pytest.approx(
                 np.interp(col, range(13), along), abs=0.002 * np.ptp(along)
             )
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tds.scanning import ADDRESSES
 
 from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.files.scan_geometry import geometry_of
 from maskraster.config.clock import WallClock
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
@@ -36,7 +37,7 @@ def bench(name, **settings):
     settings = {"address": ADDRESSES[name], "range_ps": 30, "averages": 4, "reply_timeout_s": 30} | settings
     rig = changed(scans.rig("simulated-tds", simulation=simulation), detector=Instrument(driver=name, **settings))
     region = Region(width_mm=19, height_mm=1, step_mm=1)
-    with open_devices(rig, region=region, scene=np.repeat([[0.0, 1.0]], 10, axis=1)) as devices:
+    with open_devices(rig, geometry_of(rig, region), scene=np.repeat([[0.0, 1.0]], 10, axis=1)) as devices:
         devices.stage.home()
         go(devices, 19)
         yield devices
@@ -49,7 +50,7 @@ def go(devices, col):
 def height(devices):
     """A fresh reading's peak, against the mirror's."""
     devices.detector.arm()
-    return np.abs(devices.detector.read().trace).max() / 400
+    return np.abs(devices.detector.read().value).max() / 400
 
 
 @contextmanager
@@ -70,9 +71,9 @@ def test_a_reading_is_the_whole_trace_on_the_window_asked_for(name):
         sample = devices.detector.read()
     assert devices.detector_info.settings == {"averages": 4, "begin_ps": 855.5, "range_ps": 30}
     assert devices.detector_info.gives_traces
-    assert sample.delays_ps == pytest.approx(855.5 + 0.05 * np.arange(600))
-    assert sample.delays_ps[np.abs(sample.trace).argmax()] == pytest.approx(865, abs=0.3)
-    assert (sample.value, sample.overloaded, sample.unlocked) == (np.ptp(sample.trace), False, False)
+    assert sample.axis == pytest.approx(855.5 + 0.05 * np.arange(600))
+    assert sample.axis[np.abs(sample.value).argmax()] == pytest.approx(865, abs=0.3)
+    assert (sample.level, sample.overloaded, sample.unlocked) == (np.ptp(sample.value), False, False)
 
 
 @both
@@ -108,7 +109,7 @@ def test_a_delay_line_slower_than_it_said_still_gives_a_whole_average(name, monk
         go(devices, 0)
         devices.clock.sleep(0.1)
         devices.detector.arm()
-        assert devices.detector.read().trace.std() == pytest.approx(400 * 5e-4 / np.sqrt(10), rel=0.1)
+        assert devices.detector.read().value.std() == pytest.approx(400 * 5e-4 / np.sqrt(10), rel=0.1)
 
 
 @both
@@ -154,7 +155,7 @@ def test_the_oem_host_program_has_another_name_for_the_bias():
         with another_driver(devices, switch_on=True) as detector:
             detector.connect()
             detector.resynchronise()
-            assert detector.read().value > 400
+            assert detector.read().level > 400
             program.sources["VOLTAGE"] = False
             detector.arm()
             assert detector.read().unlocked
@@ -167,7 +168,7 @@ def test_replies_are_heard_on_a_port_of_their_own():
     with bench("teraflash") as devices, another_driver(devices, reply_port=port) as detector:
         devices.simulator.detector.reply_port = port
         detector.connect()
-        assert detector.read().value > 400
+        assert detector.read().level > 400
 
 
 @pytest.mark.parametrize(
@@ -235,7 +236,7 @@ def test_a_laser_that_was_out_for_part_of_an_average_gives_no_dim_reading(name):
         devices.simulator.inject("detector", Fault.LOST_REFERENCE, duration_s=0.3)
         devices.detector.arm()
         sample = devices.detector.read()
-        assert sample.unlocked or np.abs(sample.trace).max() == pytest.approx(400, rel=0.01)
+        assert sample.unlocked or np.abs(sample.value).max() == pytest.approx(400, rel=0.01)
 
 
 @both
@@ -247,7 +248,7 @@ def test_a_setting_changed_on_the_instrument_is_noticed_and_put_back(name, chang
         with pytest.raises(ReplyError, match="changed"):
             devices.detector.read()
         devices.detector.resynchronise()
-        assert devices.detector.read().trace == pytest.approx(first.trace, abs=1)
+        assert devices.detector.read().value == pytest.approx(first.value, abs=1)
 
 
 def test_a_window_that_scancontrol_will_not_take_is_named():

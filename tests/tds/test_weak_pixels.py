@@ -11,7 +11,7 @@ from pydotthz import DotthzFile
 from maskraster.app import pipeline
 from maskraster.app.desk.scan.layers import Layer
 from maskraster.app.export.dotthz import save_cube
-from maskraster.app.export.images import save_picture
+from maskraster.app.export.formats import save_picture
 from maskraster.app.export.report import save_report
 from maskraster.app.gui.colour_maps import colour_table, coloured
 from maskraster.app.gui.image_view import ImageView

@@ -6,7 +6,7 @@ from functools import cache
 
 from maskraster.app.desk.notices import explain
 from maskraster.app.desk.queue.entries import Entry
-from maskraster.app.desk.scan.forecast import Forecast, InstrumentInfo, estimate
+from maskraster.app.desk.scan.forecast import Forecast, InstrumentInfo, forecast
 from maskraster.app.desk.settings import reality
 from maskraster.app.files.rigs import load_rig
 
@@ -36,7 +36,7 @@ def outlook(entries: Iterable[Entry], seen: Mapping[str, InstrumentInfo]) -> Out
             if entry.left:
                 alike = entry.model_dump_json(include={"recipe", "setup", "settings"}, exclude=_NO_PART_IN_A_PLAN)
                 if alike not in plans:
-                    plans[alike] = estimate(rig, entry.recipe, seen)
+                    plans[alike] = forecast(rig, entry.recipe, seen)
                 plan = plans[alike]
                 found.seconds[entry.key] = entry.left * (plan.duration_s or 0.0)
                 found.caveat = found.caveat or plan.remark

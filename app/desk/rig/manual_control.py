@@ -111,7 +111,7 @@ class ManualControl:
                     devices.detector.resynchronise()
                 self._obey(devices)
                 self.status, self.sample = devices.stage.status(), devices.detector.read()
-                self.values.append(self.sample.value)
+                self.values.append(self.sample.level)
                 bad_replies = 0
             except HaltedError:
                 self._halted.set()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from maskraster.app.files.rigs import dry_run_of, plate_of
+from maskraster.app.files.rigs import dry_run_of
+from maskraster.app.files.scan_geometry import RasterGeometry, geometry_of
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.recipe import Recipe, Region
@@ -33,23 +34,23 @@ class Forecast:
 
 
 def instruments_of(rig: Rig) -> str:
-    """What decides a rig's pace."""
+    """What decides a rig's timing."""
     return rig.model_dump_json(include=set(_ROLES))
 
 
-def estimate(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advise: bool = False) -> Forecast:
+def forecast(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advise: bool = False) -> Forecast:
     from maskraster.app.acquisition.planning import Planner
     from maskraster.app.desk.scan.advice import advice_on
 
     stage, detector = (None if rig.simulated else _last_seen(role, rig, seen) for role in _ROLES)
-    shape = recipe.region.shape if recipe.region else plate_of(rig).shape
+    shape = (geometry := geometry_of(rig, recipe.region)).shape
     try:
         stand_ins = (stage, detector) if stage and detector else _emulated_info(dry_run_of(rig).model_dump_json())
     except UserError:
         if rig.simulated:
             raise
         stand_ins = _ANY_INSTRUMENTS
-    planner = Planner(rig, recipe, shape, stage or stand_ins[0], detector or stand_ins[1])
+    planner = Planner(rig, recipe, geometry, stage or stand_ins[0], detector or stand_ins[1])
     plan = planner.plan()
     if stand_ins is _ANY_INSTRUMENTS:
         return Forecast(plan.positions, shape, plan.count, None, "The time is known once the rig has been connected.")
@@ -74,5 +75,5 @@ def _last_seen(role: str, rig: Rig, seen: Mapping[str, InstrumentInfo]) -> Any:
 def _emulated_info(rig_json: str) -> InstrumentInfo:
     from maskraster.app.acquisition.devices import open_devices
 
-    with open_devices(Rig.model_validate_json(rig_json), region=_SMALLEST_REGION) as devices:
+    with open_devices(Rig.model_validate_json(rig_json), RasterGeometry(_SMALLEST_REGION)) as devices:
         return devices.stage_info, devices.detector_info

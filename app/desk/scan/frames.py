@@ -94,12 +94,13 @@ def _route(scan: Scan) -> Route:
 
 
 def _chart(scan: Scan | None, picture: "Picture | None") -> Chart | None:
-    from maskraster.app.datasets.dataset import Dataset
-
-    if not picture and not (scan and scan.usable_readings()):
+    if picture:
+        measurements, unit = picture.dataset.measurements, picture.dataset.unit
+        values, times = measurements.values, measurements.times_s
+    elif scan and (readings := scan.usable_readings()):
+        (values, times), unit = np.array([(reading.value, reading.time_s) for reading in readings]).T, scan.unit
+    else:
         return None
-    dataset: Dataset = picture.dataset if picture else Dataset.of_scan(scan)  # type: ignore[arg-type]
-    values, times = dataset.measurements.values, dataset.measurements.times_s
     drift = picture.reconstruction.drift if picture else np.zeros(len(values))
     rejected = picture.reconstruction.rejected if picture else np.zeros(len(values), bool)
     x_caption, per = "Reading", 1
@@ -108,7 +109,7 @@ def _chart(scan: Scan | None, picture: "Picture | None") -> Chart | None:
     else:
         x_caption, per = ("Bench time (s)", 1) if times.max() < 600 else ("Bench time (min)", 60)
     low, high = value_range(values[~rejected])
-    scale = ColourScale.of((low, high), "Readings", dataset.unit)
+    scale = ColourScale.of((low, high), "Readings", unit)
     flagged = np.array([r.time_s for r in scan.readings if r.flags and r.step is not None] if scan else [])
     margin = (high - low) / 8
 

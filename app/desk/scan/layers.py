@@ -101,15 +101,9 @@ def layers_of(
     image = Layer.of(picture)
     layers = {IMAGE: replace(image, levels=levels or image.levels)}
     if picture.std is not None:
-        spread = value_range(picture.std)
-        layers[UNCERTAINTY] = replace(
-            image, values=picture.std, label="Uncertainty, 1 σ", levels=spread, palette="spread"
-        )
+        layers[UNCERTAINTY] = replace(Layer.of(picture.uncertainty_map()), palette="spread")
     if picture.probability is not None:
-        label = "Probability of the brighter level"
-        layers[PROBABILITY] = replace(
-            image, values=picture.probability, label=label, unit="", levels=(0, 1), palette="spread"
-        )
+        layers[PROBABILITY] = replace(Layer.of(picture.probability_map()), levels=(0, 1), palette="spread")
     scan = picture.dataset.scan
     if scan and (truth := scan.arrays.get("truth")) is not None and truth.shape == picture.image.shape:
         shown = replace(picture, image=picture.as_shown(truth))

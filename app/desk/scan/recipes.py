@@ -2,19 +2,9 @@
 
 from maskraster.app.common.formatting import duration
 from maskraster.config.recipe import Recipe
-from maskraster.recon.solvers import METHODS
+from maskraster.recon.solvers import SOLVERS
 
-_ABOUT = {
-    "auto": "best for these readings",
-    "learned": "fewest readings",
-    "bayes": "smooth areas and edges",
-    "binary": "two levels, QR codes",
-    "tv": "total variation",
-    "wiener": "fine texture",
-    "direct": "full scans",
-    "gamp-vb": "two levels, Fu et al.",
-} | dict.fromkeys(("map1", "map2", "map3"), "a baseline of Fu et al.")
-METHOD_HINTS = {name: _ABOUT.get(name, "") for name in METHODS}
+METHOD_HINTS = {solver.name: solver.hint for solver in SOLVERS}
 
 
 def stop_rules(recipe: Recipe) -> list[str]:

@@ -11,8 +11,9 @@ from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.files.rigs import plate_of
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
-from maskraster.config.recipe import MAX_READINGS, count_of
+from maskraster.config.recipe import count_of
 from maskraster.config.rig import Rig
+from maskraster.recon.limits import MAX_READINGS
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob

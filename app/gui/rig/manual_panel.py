@@ -82,9 +82,9 @@ class ManualPanel(QWidget):
         self.home.setEnabled(devices.stage_info.can_home or not status.referenced)
         self.origin.setEnabled(status.referenced and devices.stage_info.can_home)
         info = devices.detector_info
-        size, unit = readable_unit(sample.value, info.unit)
-        self.value.setText(f"{sample.value / size:#.5g} {unit}".replace("-", "−"))
-        share = float(np.nan_to_num(abs(sample.value) / info.full_scale)) if info.full_scale else 0.0
+        size, unit = readable_unit(sample.level, info.unit)
+        self.value.setText(f"{sample.level / size:#.5g} {unit}".replace("-", "−"))
+        share = float(np.nan_to_num(abs(sample.level) / info.full_scale)) if info.full_scale else 0.0
         self.range.setValue(round(100 * min(share, 1)))
         trouble = "Overloaded" if sample.overloaded else "No reference" if sample.unlocked else ""
         words = [trouble or (f"{100 * share:.0f} % of full scale" if info.full_scale else ""), info.identity]

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
-from maskraster.app.desk import layers as names
+from maskraster.app.desk.scan import layers as names
 from maskraster.app.desk.scan.layers import IMAGE, Layer, read_out
 from maskraster.app.gui.colour_maps import coloured, table_for
 from maskraster.app.gui.image_view import ImageView

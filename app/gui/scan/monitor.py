@@ -22,6 +22,7 @@ from maskraster.app.gui.widgets import (
     scrolling,
     with_tip,
 )
+from maskraster.recon.solvers import MEASURED
 
 _MAPS_HEIGHT, _LEAST_HEIGHT = 140, 100
 _EMPTY: tuple[list[float], list[float]] = ([], [])
@@ -91,7 +92,7 @@ class Monitor(QWidget):
         self.snr.setText(_decibels(result.snr_db) if result else NO_VALUE)
         # A blend is named by its larger part, and in full under the pointer.
         first, *others = result.method.split() if result else [NO_VALUE]
-        self.solver.setText(f"{first} +" if others else first)
+        self.solver.setText("none" if first == MEASURED.name else f"{first} +" if others else first)
         with_tip(self.solver, result.method if result else "")
         modelled = result is not None and not result.noise_measured
         self._quality_caption.setText("Quality (model)" if modelled else "Quality")

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QFrame
 from maskraster.app.common.formatting import duration
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import counted
-from maskraster.app.desk.scan.forecast import Forecast, estimate
+from maskraster.app.desk.scan.forecast import Forecast, forecast
 from maskraster.app.desk.scan.frames import Route
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.recipe_form import RecipeForm
@@ -81,7 +81,7 @@ class NextScan(Card):
     def _plan(self) -> None:
         rig, seen = self._planned_for = self._desk.rig, self._desk.settings.seen
         if recipe := self.recipe():
-            self._planning.run(lambda: estimate(rig, recipe, seen, advise=True), self._show, self._refuse)
+            self._planning.run(lambda: forecast(rig, recipe, seen, advise=True), self._show, self._refuse)
 
     def _show(self, found: Forecast) -> None:
         self.estimate, route = found, Route.ahead(found.shape, found.positions)

@@ -12,7 +12,8 @@ from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.orders.sweeps import plan_sweeps
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing, footprints_at
+from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing
+from maskraster.recon.sensing.footprints import footprints_at
 
 _ROWS = {41: 0.7, 29: 0.17, 31: 0.07, 17: 0.04, 59: 0.02}
 _SWEPT_SHARE = 0.1

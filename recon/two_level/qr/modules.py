@@ -8,7 +8,7 @@ from scipy import sparse, special
 from maskraster.recon.arrays import Floats
 from maskraster.recon.linalg import inverse_cholesky
 from maskraster.recon.problem import Problem
-from maskraster.recon.solvers.offset import offset_in, uniform_readings, without_offset
+from maskraster.recon.solvers.offset import offset_in, without_offset
 from maskraster.recon.two_level.qr.grid import Grid, fixed_modules
 
 _PATCHES = 7
@@ -52,7 +52,7 @@ class _Model:
         self._problem, self.grid = problem, grid
         weights = np.sqrt(np.median(problem.noise_variance) / problem.noise_variance)
         # Taking a flat image's readings out of everything frees the offset, and makes single precision enough.
-        uniform = uniform_readings(problem.sensing) * weights
+        uniform = problem.sensing.uniform * weights
         self._values = without_offset(problem.values * weights, uniform)
         self._drift = without_offset(problem.nuisance.T * weights, uniform)
         patterns = np.ascontiguousarray(problem.sensing.matrix().T, np.float32) * weights.astype(np.float32)
@@ -89,7 +89,7 @@ class _Model:
         code = self._contrast * (grid.coverage() @ self._darkness).reshape(grid.shape)
         background = self._contrast * (self._heights @ self._patches).reshape(grid.shape)
         background -= np.mean(background + code)
-        background += offset_in(self._problem.values - sensing.forward(background + code), uniform_readings(sensing))
+        background += offset_in(self._problem.values - sensing.forward(background + code), sensing.uniform)
         held_out = self.noise * len(self._values) / self._spare
         explained = 1 - held_out / float(np.mean(self._values**2))
         return Modules(

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from maskraster.recon.problem import Estimate, Problem
-from maskraster.recon.solvers.offset import uniform_readings, without_offset
+from maskraster.recon.solvers.offset import without_offset
 from maskraster.recon.two_level.fit import TwoLevelFit
 from maskraster.recon.two_level.qr.finders import locate
 from maskraster.recon.two_level.qr.modules import solve_modules
@@ -20,7 +20,7 @@ def fit_code(problem: Problem, *, live: bool = False) -> TwoLevelFit | None:
     sensing = problem.sensing
     if sensing.count < _READINGS_TO_FIND_A_CODE:
         return None
-    grid = locate(sensing.adjoint(without_offset(problem.values, uniform_readings(sensing))))
+    grid = locate(sensing.adjoint(without_offset(problem.values, sensing.uniform)))
     if grid is None:
         return None
     code = solve_modules(_thinned(problem), grid, rounds=6 if live else 16)

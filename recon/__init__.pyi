@@ -1,0 +1,16 @@
+from .arrays import InputError as InputError
+from .diagnosis import corrected as corrected
+from .measurements import Measurements as Measurements
+from .orders import plan_positions as plan_positions
+from .pipeline import reconstruct as reconstruct
+from .plates import Plate as Plate
+from .plates import make_plate as make_plate
+from .preview import Memory as Memory
+from .reconstruction import Reconstruction as Reconstruction
+from .sensing import Operator as Operator
+from .sensing import PatternSensing as PatternSensing
+from .sensing import PlateSensing as PlateSensing
+from .sensing import Sensing as Sensing
+from .sensing import SpotSensing as SpotSensing
+from .sensing import check_operator as check_operator
+from .solvers import METHODS as METHODS
