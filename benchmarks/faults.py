@@ -132,7 +132,7 @@ def _judge(scan: Scan, trial: Trial) -> Iterator[str]:
         dataset = Dataset.of_scan(scan)
         expected = dataset.measurements.sensing.forward(scan.arrays["truth"])
         at_rest = [reading.rest_s > 0 for reading in usable]
-        if np.abs(dataset.measurements.values - expected)[at_rest].max() > WRONG_VALUE * expected.std():
+        if np.abs([reading.value for reading in usable] - expected)[at_rest].max() > WRONG_VALUE * expected.std():
             yield "used a wrong value"
 
 

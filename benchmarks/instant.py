@@ -43,9 +43,8 @@ class InstantDetector:
         self._stage, self._reading_s = stage, reading_s
         scene = load_scene("car")
         scene = scene[:: len(scene) // rows, :: scene.shape[1] // (rows + 2)][:rows, : rows + 2]
-        self._values = (
-            PlateSensing.settled(make_plate(rows), [(0, 0)]).everywhere().forward(scene).reshape(scene.shape).tolist()
-        )
+        sensing = PlateSensing.settled(make_plate(rows), [(0, 0)]).everywhere()
+        self._values = sensing.forward(scene).reshape(scene.shape).tolist()
 
     def connect(self) -> DetectorInfo:
         return DetectorInfo("Instant detector", reading_s=self._reading_s)

@@ -80,7 +80,24 @@ class Plate:
 
 
 def make_plate(rows: int, folding: Folding = "diagonal") -> Plate:
-    """The S-matrix plate for an image of rows x (rows + 2): from twin primes, or else from an m-sequence."""
+    """Make an S-matrix plate, from twin primes or else from an m-sequence.
+
+    Parameters
+    ----------
+    rows
+        The image has rows x (rows + 2) pixels.
+    folding
+        How the sequence is laid out on the plate: "diagonal" or "helical".
+
+    Returns
+    -------
+    The plate, of (2 rows - 1) x (2 rows + 3) cells.
+
+    Raises
+    ------
+    InputError
+        If no S-matrix has this size. The message names the sizes that have one.
+    """
     shape = (rows, rows + 2)
     check_size(shape)
     if _is_twin_prime(rows):

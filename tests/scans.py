@@ -8,21 +8,15 @@ import numpy as np
 
 from maskraster.app import Options, ScanJob, load_rig
 from maskraster.app.datasets.dataset import Dataset
-from maskraster.config.model import validated
 from maskraster.config.recipe import Recipe
-from maskraster.config.rig import Rig
 
 COMMAND = [sys.executable, "-m", "maskraster.app"]
 
 
 def rig(preset="simulated-bright", **tables):
     """The preset at full speed with a 17 x 19 plate. Each keyword updates one of its tables."""
-    settings = load_rig(preset).model_dump()
-    quick = {"plate": {"rows": 17}, "simulation": {"speed": "max", "scene": "car"}}
-    for changes in (quick, tables):
-        for name, table in changes.items():
-            settings[name] = settings[name] | table
-    return validated(Rig, settings, "The test's rig")
+    quick = load_rig(preset).with_settings(plate={"rows": 17}, simulation={"speed": "max", "scene": "car"})
+    return quick.with_settings(**tables)
 
 
 def job(path, on=None, options=None, **recipe):

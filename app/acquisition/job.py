@@ -34,6 +34,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Options:
+    """How a scan is run, apart from what it measures."""
+
     live: bool = True
     """Whether to reconstruct as readings arrive, and once more at the end. A recipe with a goal always does."""
     home: bool = False

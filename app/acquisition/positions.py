@@ -32,7 +32,26 @@ def positions_for(
     order: str = "progressive",
     seed: int = 0,
 ) -> Ints:
-    """(row, col) in visiting order, for the plate in this file, or the rig's, or else the default plate."""
+    """Plan positions for other software, without any instrument.
+
+    Parameters
+    ----------
+    readings
+        A count (353), a share of the pixels ("20%") or a number of full scans ("3x").
+    plate, rig
+        A plate file, or else a rig whose plate to use. Without both, it is the default plate.
+    order, seed
+        As in a recipe.
+
+    Returns
+    -------
+    (count, 2) rows and columns in visiting order.
+
+    Raises
+    ------
+    UserError, InputError
+        If the plate cannot be read, or the amount or the order is not possible.
+    """
     recipe = validated(Recipe, {"readings": readings, "order": order, "seed": seed}, "The plan")
     shape = (load_plate(plate) if plate else plate_of(rig) if rig else make_plate(PlateSpec().rows)).shape
     return plan_positions(shape, count_readings(str(recipe.readings), shape, recipe.order), recipe.order, seed=seed)

@@ -38,5 +38,19 @@ def target_drawing(rig: Rig) -> Drawing:
 
 
 def save_target(rig: Rig, path: str | Path) -> None:
+    """Draw the alignment target at true scale.
+
+    Parameters
+    ----------
+    rig
+        Its plate gives the size.
+    path
+        A .svg or .dxf file.
+
+    Raises
+    ------
+    UserError
+        If the format is another, or the file cannot be written.
+    """
     suffix = checked_suffix(Path(path), TARGET_SUFFIXES, "The target is drawn in")
     write_file(Path(path), (as_svg if suffix == ".svg" else as_dxf)(target_drawing(rig)))

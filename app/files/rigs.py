@@ -36,6 +36,22 @@ def rig_path(name_or_path: str | Path) -> Path:
 
 
 def load_rig(name_or_path: Rig | str | Path) -> Rig:
+    """Read a rig.
+
+    Parameters
+    ----------
+    name_or_path
+        A rig file, or a preset's name. A `Rig` is returned as it is.
+
+    Returns
+    -------
+    The rig. `Rig.with_settings` gives a changed copy.
+
+    Raises
+    ------
+    UserError
+        If there is no such rig, or a setting is wrong. The message names it.
+    """
     if isinstance(name_or_path, Rig):
         return name_or_path
     path = rig_path(name_or_path)
@@ -48,7 +64,18 @@ def load_rig(name_or_path: Rig | str | Path) -> Rig:
 
 
 def save_rig(rig: Rig, path: str | Path) -> None:
-    """Write the rig. An existing file keeps its comments and layout."""
+    """Write a rig file.
+
+    Parameters
+    ----------
+    rig, path
+        The rig and its TOML file. An existing file keeps its comments and layout.
+
+    Raises
+    ------
+    UserError
+        If the file cannot be written, or exists and is not TOML.
+    """
     path = Path(path)
     document = tomlkit.parse(_toml_text(path)) if path.exists() else tomlkit.document()
     settings = rig.model_dump(mode="json", exclude_none=True)
@@ -65,7 +92,17 @@ def plate_of(rig: Rig) -> Plate:
 
 
 def dry_run_of(rig: Rig) -> Rig:
-    """This very rig, with emulators in the place of its instruments."""
+    """Put emulators in the place of a rig's instruments.
+
+    Parameters
+    ----------
+    rig
+        Real or simulated.
+
+    Returns
+    -------
+    The same rig with a simulated bench. Its own drivers talk to the emulators.
+    """
     return changed(rig, simulation=rig.simulation or Simulation())
 
 

@@ -11,6 +11,8 @@ _BEAM_DEGREE = 6
 """Of the polynomial that stands for a smooth beam. A Gaussian that falls to 1 % at the edges needs this much."""
 _DRIFT_DEGREE = 3
 _READINGS_A_TERM = 2
+_REMAINING = 0.5
+"""Of the lines that stray light draws, once the reconstruction has fitted them."""
 _ON_THE_RIM = 0.5
 """The share of its squared error that stays in the outermost pixels. Solvers spread the rest over the image."""
 
@@ -51,4 +53,4 @@ def stray_variance(ring: Floats) -> Floats:
         arriving[edges] += ring[opposite] ** 2
         # Where the references' maps show their own stray light, that cancels it only if opposite edges are alike.
         uncancelled[edges] += (ring[opposite] - ring[edges]) ** 2
-    return _ON_THE_RIM * (arriving + uncancelled) + (1 - _ON_THE_RIM) * arriving.mean()
+    return _REMAINING**2 * (_ON_THE_RIM * (arriving + uncancelled) + (1 - _ON_THE_RIM) * arriving.mean())

@@ -108,7 +108,8 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
         starts = [min((_focused(sample, start, _TRIAL_ROUNDS) for start in starts), key=lambda guess: guess.doubt)]
     found = _focused(sample, starts[0], _ROUNDS).realignment(sensing.shape)
     # A thin frame round the sample gives much the same readings as an overhang, but free lines explain it as well.
-    if lead > _LEAD:
+    # And a frame can only take light away, unless the detector has an offset.
+    if lead > _LEAD and found.contrast * prepared.problem.level > 0:
         return found
     counted = found.misplacement if lead > -np.inf else replace(found.misplacement, offset=(0.0, 0.0))
     if counted.worst_cells(sensing.shape) < _HARMLESS_CELLS:

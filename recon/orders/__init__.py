@@ -24,9 +24,29 @@ _TIE_SPACING = 8
 def plan_positions(
     shape: Shape, count: int, order: str = "progressive", *, seed: int = 0, travel_time: TravelTime | None = None
 ) -> Ints:
-    """(count, 2) rows and columns in visiting order, revisits included. Past one full scan, the plan starts again.
+    """Plan the positions of a scan that stops at each one.
 
-    In the orders `progressive` and `random`, a longer plan begins with the shorter one.
+    Parameters
+    ----------
+    shape
+        Of the image.
+    count
+        Of readings, revisits included. Past one full scan, the plan starts again.
+    order
+        One of `ORDERS`. In `progressive` and `random`, a longer plan begins with the shorter one.
+    seed
+        Of the random order.
+    travel_time
+        The time of moves of so many cells, which the tours make small. Left out, it is the distance.
+
+    Returns
+    -------
+    (count, 2) rows and columns in visiting order.
+
+    Raises
+    ------
+    InputError
+        If the order is unknown, or the count or the shape is past its limit.
     """
     check_size(shape)
     if order not in ORDERS:

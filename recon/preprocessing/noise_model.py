@@ -164,7 +164,7 @@ class NoiseModel:
                 kind: fit.gain_from(curves[used]) for kind, curves in self._drift_shapes.items() if kind not in drifts
             }
             # A larger loss is misalignment, or a line along the sample's edge that belongs in the image.
-            is_aligned = RIM in gains and self._drift_shapes[RIM].shape[1] > 1
+            is_aligned = RIM in gains and self._drift_shapes[RIM].shape[1] > 1  # a misplaced plate has one curve
             if is_aligned and np.exp(gains[RIM][1] / 2) > SOUND_OVERHANG_CELLS * self.contrast * self.rim_size:
                 del gains[RIM]
             if not (promising := {kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1.2}):

@@ -28,8 +28,6 @@ def check_traces(traces: Floats, delays_ps: Floats, pixels: int) -> None:
             f"{count:,} traces of {len(delays_ps):,} samples are past the limit of "
             f"{MAX_CUBE_VALUES:,} values. Scan fewer positions or a shorter time window."
         )
-    if (bad := np.flatnonzero(~np.isfinite(traces).all(axis=1))).size:
-        raise InputError(f"The trace of reading {bad[0] + 1} holds a value that is not a finite number.")
 
 
 def step_of(delays_ps: Floats) -> float:

@@ -102,7 +102,7 @@ def test_the_uncertainty_covers_stray_light_around_the_field_stop(tmp_path):
     assert np.diff(levels.stray_light) / np.median(unpacked(levels.beam)) == pytest.approx(0.1, abs=0.025)
     shown = picture(tmp_path, rig, half_bright, readings="100%")
     error = shown.image - truth(tmp_path, half_bright)
-    # The solver takes out most of the lines along the edges, and the calibration still allows for all of them.
+    # The solver takes out nearly all of such strong lines, so the uncertainty is on the cautious side.
     for pixels in (np.s_[:, :], np.s_[:, [0, -1]]):
         assert 0.25 < np.linalg.norm(error[pixels]) / np.linalg.norm(shown.std[pixels]) < 2
 

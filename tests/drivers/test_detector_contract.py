@@ -83,7 +83,7 @@ def test_a_restart_is_noticed_and_undone(wired):
 def test_an_overload_is_flagged_while_it_lasts(wired):
     wired.sim.inject("detector", Fault.OVERLOAD)
     assert wired.settled().overloaded and wired.settled().overloaded
-    assert abs(wired.settled().value) < 1e38
+    assert abs(wired.settled().level) < 1e38
     wired.sim.mend()
     assert reads_rightly(wired, (5, 5))
 

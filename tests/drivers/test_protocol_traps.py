@@ -1,8 +1,8 @@
 """What each protocol does differently from what one would expect."""
 
-import math
 import threading
 
+import numpy as np
 import pytest
 from instruments import DETECTORS, STAGES, homed, rig, unconnected
 
@@ -267,7 +267,7 @@ def test_a_change_from_voltage_to_current_is_noticed_and_undone(lock_in):
 def test_x_keeps_its_sign_and_follows_the_phase(lock_in):
     with homed(rig(detector=lock_in | {"phase_deg": 120.0})) as wired:
         wired.go(1, 1)
-        assert wired.settled().value == pytest.approx(wired.expected(1, 1) * math.cos(math.radians(120)), rel=1e-4)
+        assert wired.settled().value == pytest.approx(wired.expected(1, 1) * np.exp(-1j * np.radians(120)), rel=1e-4)
 
 
 def test_the_sr860_filter_is_made_the_plain_one():

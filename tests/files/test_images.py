@@ -16,7 +16,6 @@ from silx.io import nxdata
 from maskraster.app.common.formatting import quantity
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.export.formats import MAP_SUFFIXES, save_picture
-from maskraster.app.pipeline import uncertainty_of
 from maskraster.config.errors import UserError
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.sensing import PatternSensing
@@ -197,7 +196,7 @@ def test_npy_stays_in_the_equations_units_while_the_rest_follow_the_rig(tmp_path
         save_picture(picture, tmp_path / name)
     assert np.array_equal(np.load(tmp_path / "image.npy"), IMAGE)
     assert np.array_equal(np.loadtxt(tmp_path / "image.csv", delimiter=","), -IMAGE[::-1, ::-1])
-    save_picture(uncertainty_of(picture), tmp_path / "std.npy")
+    save_picture(picture.uncertainty_map(), tmp_path / "std.npy")
     assert np.array_equal(np.load(tmp_path / "std.npy"), picture.std)
     assert {"x at the sample (mm)", "10 mm"} <= set(svg_texts(picture, tmp_path))
     assert "Turned by 180°" in (tmp_path / "image.svg").read_text("utf-8")

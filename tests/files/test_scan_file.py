@@ -60,7 +60,7 @@ def run_sql(path, statement):
         (lambda path: path.write_bytes(b""), "not a scan file"),
         (lambda path: path.write_text("row,col,value\n" * 20), "not a scan file"),
         (lambda path: run_sql(path, "PRAGMA application_id = 7"), "another program"),
-        (lambda path: run_sql(path, "PRAGMA user_version = 2"), "format 2.*Update"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 3"), "format 3.*Update"),
         (lambda path: run_sql(path, "DELETE FROM header WHERE name = 'rig'"), "damaged"),
         (lambda path: run_sql(path, "DELETE FROM arrays WHERE name = 'plate'"), "damaged"),
     ],

@@ -30,7 +30,7 @@ def delayed(traces, late_ps):
 
 
 def through_mask(truth, count=160, gains=1.0, late_ps=0.0):
-    """Measurements, traces and their time axis."""
+    """Measurements of traces, and their time axis."""
     plate = make_plate(len(truth))
     sensing = PlateSensing.settled(plate, plan_positions(plate.shape, count))
     traces = sensing.matrix() @ truth.reshape(plate.pixels, -1)
@@ -52,4 +52,4 @@ def likeness(image, other=SCENE):
 
 def _noisy(sensing, traces, noise):
     traces = np.random.default_rng(5).normal(traces, noise)
-    return Measurements(sensing, np.ptp(traces, axis=1)), traces, DELAYS_PS
+    return Measurements(sensing, traces), DELAYS_PS

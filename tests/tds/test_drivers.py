@@ -218,7 +218,7 @@ def test_a_pulled_cable_fails_until_it_is_back(name):
             with pytest.raises(DeviceError, match="Check"):
                 action()
         devices.simulator.mend()
-        assert persist(lambda: (detector.connect(), detector.read()))[1].value > 400
+        assert persist(lambda: (detector.connect(), detector.read()))[1].level > 400
 
 
 @both

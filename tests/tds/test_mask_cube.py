@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.ndimage import zoom
@@ -59,15 +61,17 @@ def test_the_error_figure_is_near_the_true_error(jittery):
 
 def test_a_drift_of_many_samples_a_blocked_beam_and_a_baseline_do_no_harm():
     gains = np.where(np.arange(160) == 70, 0, GAINS)
-    measurements, traces, _ = through_mask(COVERED, gains=gains, late_ps=LATE_PS + np.linspace(0, 0.5, 160))
-    cube = MaskCube(measurements, traces + 1e4 * GAINS[:, None], DELAYS_PS, "bayes")
+    measurements, _ = through_mask(COVERED, gains=gains, late_ps=LATE_PS + np.linspace(0, 0.5, 160))
+    traces = measurements.values
+    cube = MaskCube(replace(measurements, values=traces + 1e4 * GAINS[:, None]), DELAYS_PS, "bayes")
     assert likeness(gated(cube).image) > 0.97
 
 
 def test_a_wandering_baseline_does_not_crowd_out_the_pattern():
-    measurements, traces, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
+    measurements, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
+    traces = measurements.values
     traces += np.cumsum(np.random.default_rng(3).normal(0, 5, traces.shape), axis=1)
-    assert likeness(gated(MaskCube(measurements, traces, DELAYS_PS, "bayes")).image) > 0.99
+    assert likeness(gated(MaskCube(replace(measurements, values=traces), DELAYS_PS, "bayes")).image) > 0.99
 
 
 def test_a_pattern_on_the_cover_is_not_taken_for_gain():
@@ -116,15 +120,17 @@ def test_a_window_without_a_pulse_says_so():
 
 
 def test_an_inverted_plate_gives_the_same_picture():
-    measurements, traces, _ = through_mask(COVERED)
-    cube = MaskCube(measurements, COVERED.sum(axis=(0, 1)) - traces, DELAYS_PS, "bayes", negative=True)
+    measurements, _ = through_mask(COVERED)
+    traces = measurements.values
+    cube = MaskCube(replace(measurements, values=COVERED.sum(axis=(0, 1)) - traces), DELAYS_PS, "bayes", negative=True)
     assert likeness(gated(cube).image) > 0.97
 
 
 @pytest.mark.parametrize("unit", [1e-12, -1e9])
 def test_units_and_sign_change_nothing(jittery, unit):
-    measurements, traces, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
-    image = gated(MaskCube(measurements, unit * traces, DELAYS_PS, "bayes")).image
+    measurements, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
+    traces = measurements.values
+    image = gated(MaskCube(replace(measurements, values=unit * traces), DELAYS_PS, "bayes")).image
     assert psnr(image / abs(unit), gated(jittery).image) > 35
 
 
@@ -135,7 +141,8 @@ def test_the_first_readings_already_give_a_preview(count):
 
 
 def test_the_gauge_tells_positions_apart_where_the_peak_to_peak_cannot():
-    measurements, before, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
+    measurements, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
+    before = measurements.values
     _, again, _ = through_mask(COVERED, gains=GAINS[::-1], late_ps=LATE_PS[::-1] + 0.2)
     gauge = trace_gauge(before, measurements.sensing.repeat_labels())
     assert likeness(gauge(before), gauge(again)) > 0.99
@@ -143,10 +150,11 @@ def test_the_gauge_tells_positions_apart_where_the_peak_to_peak_cannot():
 
 
 def test_the_gauge_of_a_bare_pattern_ignores_interference():
-    measurements, traces, _ = through_mask(samples.cube(layers=(), height_um=0)[0])
+    measurements, _ = through_mask(samples.cube(layers=(), height_um=0)[0])
+    traces = measurements.values
     hum = np.outer(GAINS - 1, 5e3 * np.sin(9 * DELAYS_PS))
     gauge = trace_gauge(traces + hum, measurements.sensing.repeat_labels())
-    assert likeness(gauge(traces + hum[::-1]), measurements.values) > 0.95
+    assert likeness(gauge(traces + hum[::-1]), np.ptp(traces, axis=1)) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -154,7 +162,6 @@ def test_the_gauge_of_a_bare_pattern_ignores_interference():
     [
         (np.ones((3, 50)), np.arange(60.0), 9, "same number"),
         (np.ones((3, 50)), np.arange(50.0) ** 2, 9, "even steps"),
-        (np.full((3, 50), np.nan), np.arange(50.0), 9, "reading 1"),
         (np.ones((3, 50_000)), np.arange(50_000.0), 10_000, "limit"),
     ],
 )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -82,9 +84,9 @@ def test_a_buried_echo_that_is_missing_has_no_time_but_a_dim_pixel_has():
 def test_visited_pixels_show_what_was_measured_so_a_defect_of_one_pixel_survives(missing):
     truth = samples.cube(np.ones(PLATE.shape), height_um=0)[0]
     truth[8, 9] = 0.9 * samples.delayed(truth[8, 9], 0.1)
-    measurements, traces, _ = under_spot(truth)
+    measurements, _ = under_spot(truth)
     kept = np.arange(missing, PLATE.pixels)
-    cube = RasterCube(measurements.take(kept), traces[kept], DELAYS_PS)
+    cube = RasterCube(measurements.take(kept), DELAYS_PS)
     peak = quantities.peak_amplitude(DELAYS_PS, cube.window_ps)
     amplitude, delay = cube.image(peak).reconstruction, cube.surface().reconstruction.image
     assert amplitude.image.flat[kept] == pytest.approx(peak.of(cube.traces(kept)))
@@ -96,11 +98,12 @@ def test_visited_pixels_show_what_was_measured_so_a_defect_of_one_pixel_survives
 @pytest.mark.parametrize(("jitter_ps", "gain_noise", "smoothing"), [(0, 0, 0.1), (0, 0, 2), (0.01, 0.02, 0.1)])
 def test_the_stated_uncertainty_is_at_most_2_db_too_hopeful(jitter_ps, gain_noise, smoothing):
     random, truth = np.random.default_rng(0), samples.cube(height_um=200)[0]
-    measurements, traces, _ = under_spot(truth)
+    measurements, _ = under_spot(truth)
+    traces = measurements.values
     unsteady = samples.delayed(traces, random.normal(0, jitter_ps, len(traces)))
     unsteady *= random.normal(1, gain_noise, (len(traces), 1))
     unsteady += gaussian_filter1d(random.normal(0, 3, traces.shape), smoothing)
-    noisy, clean = (RasterCube(measurements, rows, DELAYS_PS, live=True) for rows in (unsteady, traces))
+    noisy, clean = (RasterCube(replace(measurements, values=rows), DELAYS_PS, live=True) for rows in (unsteady, traces))
     field = quantities.gated_field(DELAYS_PS, clean.automatic_gate_ps)
     phase = quantities.band_phase(DELAYS_PS, clean.window_ps, clean.automatic_band_thz, clean.typical)
     for view in (
@@ -149,7 +152,7 @@ def measured(path, group):
     with h5py.File(path) as file:
         tables = [file[group][name][()] for name in ("ds1", "ds2")]
     one = Measurements(SpotSensing.settled((1, 1), np.zeros(2)), np.zeros(1))
-    return [RasterCube(one, table[None, :, 1], table[:, 0]) for table in tables]
+    return [RasterCube(replace(one, values=table[None, :, 1]), table[:, 0]) for table in tables]
 
 
 def test_real_lactose_shows_its_absorption_lines(outside_data):

@@ -22,7 +22,9 @@ from maskraster.app.tds.view import CubeView, QuantityName
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.rig import Instrument
+from maskraster.recon import Memory
 from maskraster.recon.arrays import InputError
+from maskraster.recon.learned import solver as learned
 from maskraster.simulators.faults import Fault
 
 
@@ -163,3 +165,17 @@ def test_traces_that_lag_their_positions_can_be_corrected(masked):
     assert likeness(after.image, masked.scan.arrays["truth"]) > 0.9
     with pytest.raises(InputError, match="no fault"):
         pipeline.reconstruct(masked.scan, "bayes", correct=True)
+
+
+def test_previews_of_traces_go_on_from_one_another(masked, monkeypatch):
+    starts, solve = [], learned.solve
+    monkeypatch.setattr(
+        learned, "solve", lambda problem, live: starts.append(problem.earlier) or solve(problem, live=live)
+    )
+    dataset, memory = masked.dataset, Memory()
+    for count in (150, 152, 154, 156):
+        starts.clear()
+        shorter = replace(dataset, measurements=dataset.measurements.take(np.arange(count)))
+        preview = pipeline.picture_of(shorter, live=True, memory=memory)
+    assert starts[0] is not None
+    assert likeness(preview.image, masked.scan.arrays["truth"]) > 0.9
