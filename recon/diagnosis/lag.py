@@ -9,6 +9,7 @@ from scipy import sparse
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.evidence import Fit
 from maskraster.recon.preprocessing.noise_model import NoiseModel
+from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, scatter_of_sums
 
 EVIDENCE = 12.0
 """Nats by which a lag must beat none."""
@@ -23,6 +24,8 @@ def find_lag(measurements: Measurements) -> float:
     """The lag under which the readings are most probable, or 0 unless one is clearly better than none."""
     first = measurements.take(np.arange(min(len(measurements), _READINGS)))
 
+    if lag := _lag_that_splits_pairs(first):
+        return lag
     inner = np.arange(max(_WHOLE_LAGS) + 1, len(first) - 1)
     model = NoiseModel(first.take(inner))
     fit, start = model.fitted(None)
@@ -41,6 +44,20 @@ def find_lag(measurements: Measurements) -> float:
     nearby = (step + part for step in (whole - 1, whole) for part in _FRACTIONS)
     gains |= {lag: gain(lag) - 3 for lag in nearby if lag > 0 and lag not in gains}
     return max(gains, key=lambda lag: gains[lag])
+
+
+def _lag_that_splits_pairs(measurements: Measurements) -> int:
+    """An odd lag joins each pattern's reading to another's complement, so that the sums of the pairs scatter."""
+    if (pairs := complementary_pairs(measurements)) is None:
+        return 0
+    given, evidence = scatter_of_sums(measurements, pairs).var(), {}
+    for lag in _WHOLE_LAGS:
+        lagged = without_lag(measurements, lag)
+        pairs = complementary_pairs(lagged)
+        if lag % 2 and pairs is not None and scatter_of_sums(lagged, pairs).var() < given / 2:
+            model = NoiseModel(differences(lagged, pairs))
+            evidence[lag] = model.fitted(None)[0].log_posterior / len(pairs) - np.log(model.unit)
+    return max(evidence, key=lambda lag: evidence[lag], default=0)
 
 
 def _fits_shifted(fit: Fit, lag: int) -> bool:

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 
 import numpy as np
 
-from maskraster.recon.arrays import Ints
+from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.sensing import PatternSensing
 
@@ -34,13 +34,12 @@ def complementary_pairs(measurements: Measurements) -> Ints | None:
     return np.array(pairs) if len(patterns) - 2 * len(pairs) <= _MOST_UNPAIRED < len(pairs) else None
 
 
-def noise_of_sums(measurements: Measurements, pairs: Ints) -> float:
-    """The variance of a pair's sum, and so of its difference, apart from losses that grow with the pattern's edges."""
+def scatter_of_sums(measurements: Measurements, pairs: Ints) -> Floats:
+    """The noise in each pair's sum, apart from losses that grow with the pattern's edges."""
     patterns = measurements.sensing.matrix()[pairs[:, 0]].reshape(-1, *measurements.sensing.shape)
     edges = [np.count_nonzero(np.diff(patterns, axis=axis), axis=(1, 2)) for axis in (1, 2)]
     causes, sums = np.column_stack([np.ones(len(pairs)), *edges]), measurements.values[pairs].sum(axis=1)
-    scatter = sums - causes @ np.linalg.lstsq(causes, sums)[0]
-    return float((np.median(np.abs(scatter)) / 0.6745) ** 2)
+    return sums - causes @ np.linalg.lstsq(causes, sums)[0]
 
 
 def differences(measurements: Measurements, pairs: Ints) -> Measurements:

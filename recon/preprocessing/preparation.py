@@ -10,7 +10,7 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import inseparable_drift
 from maskraster.recon.preprocessing.evidence import Fit
 from maskraster.recon.preprocessing.noise_model import RIM, NoiseModel, Start
-from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, noise_of_sums
+from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, scatter_of_sums
 from maskraster.recon.preprocessing.rim import WATCHED_DEPTH
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import Sensing
@@ -95,7 +95,8 @@ def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
     prepared = _prepare(paired, start)
     if prepared.noise_is_a_guess:
         # The sums measure the noise, but may also hold a flicker that cancels in the differences.
-        noise = min(noise_of_sums(measurements, pairs), prepared.noise_ceiling * prepared.noise_std**2)
+        of_sums = float(np.median(np.abs(scatter_of_sums(measurements, pairs))) / 0.6745) ** 2
+        noise = min(of_sums, prepared.noise_ceiling * prepared.noise_std**2)
         prepared = replace(_prepare(paired, prepared.start, noise), repeats=len(pairs))
     rows, drift = np.full(len(measurements), -1), np.zeros(len(measurements))
     rows[pairs], drift[pairs] = prepared.rows[: len(pairs), None], np.outer(prepared.drift[: len(pairs)], (0.5, -0.5))

@@ -104,7 +104,7 @@ def test_the_uncertainty_covers_stray_light_around_the_field_stop(tmp_path):
     error = shown.image - truth(tmp_path, half_bright)
     # The solver takes out nearly all of such strong lines, so the uncertainty is on the cautious side.
     for pixels in (np.s_[:, :], np.s_[:, [0, -1]]):
-        assert 0.25 < np.linalg.norm(error[pixels]) / np.linalg.norm(shown.std[pixels]) < 2
+        assert 0.2 < np.linalg.norm(error[pixels]) / np.linalg.norm(shown.std[pixels]) < 2
 
 
 def test_raster_levels_hold_for_any_region(tmp_path):

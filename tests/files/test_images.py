@@ -124,7 +124,7 @@ def test_a_figure_takes_the_callers_colours_and_levels_with_row_0_on_top(tmp_pat
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("a.jpg", {}, ".npy or .csv files"),
+        ("a.jpg", {}, ".csv or .thz files"),
         ("a.png", {"colour_map": "x"}, "no colour map"),
         ("a.pdf", {"levels": (1, 0)}, "lower"),
     ],
@@ -166,9 +166,9 @@ def test_csv_to_npy_loads_no_heavy_library(tmp_path):
     (tmp_path / "run.csv").write_text("row,col,value\n0,0,1\n")
     script = (
         "import sys; from files.made_up import PLATE, a_picture\n"
-        "from maskraster.app.files import images, readings\n"
+        "from maskraster.app import save_picture; from maskraster.app.datasets.loading import load_dataset\n"
         f"folder = {str(tmp_path)!r}\n"
-        "images.save_picture(a_picture(dataset=readings.load_dataset(folder + '/run.csv', PLATE)), folder + '/a.npy')\n"
+        "save_picture(a_picture(dataset=load_dataset(folder + '/run.csv', PLATE)), folder + '/a.npy')\n"
         "print({'matplotlib', 'h5py', 'tifffile', 'ezdxf', 'PIL', 'scipy.io'} & set(sys.modules))"
     )
     run = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], capture_output=True, text=True)

@@ -8,6 +8,7 @@ import pytest
 from recon.synthetic import psnr, tool
 from scipy.linalg import hadamard
 
+from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.reconstruction import ERROR_TERMS
@@ -65,6 +66,14 @@ def test_complementary_pairs_that_lose_light_give_the_smooth_scene(seed):
     result = reconstruct(readings)
     assert kinds(result) == []
     assert np.corrcoef(result.image.ravel(), truth.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("lag", [1, -1])
+def test_complementary_pairs_that_lag_are_named_and_corrected(lag):
+    readings, truth = inputs.pairs_set(np.random.default_rng([5, 4]), "smooth")
+    lagged = replace(readings, values=np.roll(readings.values, lag))
+    assert kinds(reconstruct(lagged)) == ["lag"]
+    assert inputs.true_psnr_db(reconstruct(corrected(lagged)).image, truth) > 20
 
 
 @pytest.mark.parametrize("by_patterns", [False, True])

@@ -143,7 +143,7 @@ def test_the_first_readings_already_give_a_preview(count):
 def test_the_gauge_tells_positions_apart_where_the_peak_to_peak_cannot():
     measurements, _ = through_mask(COVERED, gains=GAINS, late_ps=LATE_PS)
     before = measurements.values
-    _, again, _ = through_mask(COVERED, gains=GAINS[::-1], late_ps=LATE_PS[::-1] + 0.2)
+    again = through_mask(COVERED, gains=GAINS[::-1], late_ps=LATE_PS[::-1] + 0.2)[0].values
     gauge = trace_gauge(before, measurements.sensing.repeat_labels())
     assert likeness(gauge(before), gauge(again)) > 0.99
     assert likeness(np.ptp(before, axis=1), np.ptp(again, axis=1)) < 0.8

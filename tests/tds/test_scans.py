@@ -34,7 +34,7 @@ def test_the_default_picture_is_the_hidden_pattern_which_the_peak_to_peak_is_not
     assert likeness(picture.image, truth) > 0.93
     assert (picture.label.startswith("RMS field, 872."), picture.unit) == (True, "nA")
     values = masked.dataset.measurements
-    assert likeness(values.values, values.sensing.forward(truth)) < 0.95
+    assert likeness(np.ptp(values.values, axis=1), values.sensing.forward(truth)) < 0.95
 
 
 def test_a_mirror_takes_out_the_beam_and_gives_the_buried_reflectance(masked, mirror):
