@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.preview import Memory
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.tds.quantities import Quantity, Span, strong_band, telling_gate, time_of_flight
 from maskraster.recon.tds.traces import check_traces
@@ -45,12 +46,20 @@ def with_image(solved: Reconstruction, image: Floats, std: Floats | None) -> Rec
     return replace(solved, image=image, std=np.where(known, std, np.nan), error_rms=error, psnr_db=psnr_db)
 
 
+@dataclass(eq=False, repr=False)
 class FieldCube(ABC):
-    def __init__(self, measurements: Measurements, delays_ps: Floats) -> None:
-        """`measurements` holds one trace a reading, on the time axis `delays_ps`."""
-        check_traces(measurements.values, delays_ps, measurements.sensing.pixels)
-        self.shape, self.delays_ps = measurements.sensing.shape, delays_ps
-        self.window_ps: Span = (float(delays_ps[0]), float(delays_ps[-1]))
+    """`measurements` holds one trace a reading, on the time axis `delays_ps`. The rest is as for `reconstruct`."""
+
+    measurements: Measurements
+    delays_ps: Floats
+    method: str = "auto"
+    live: bool = False
+    memory: Memory | None = None
+
+    def __post_init__(self) -> None:
+        check_traces(self.measurements.values, self.delays_ps, self.measurements.sensing.pixels)
+        self.shape = self.measurements.sensing.shape
+        self.window_ps: Span = (float(self.delays_ps[0]), float(self.delays_ps[-1]))
 
     @abstractmethod
     def traces(self, pixels: Ints) -> Floats:

@@ -1,14 +1,14 @@
 """The cube behind traces taken through a mask: a few waveforms, each with a map that a grey solver finds."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.diagnosis import diagnosed_alike
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.pipeline import Memory, reconstruct
+from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.solvers import AUTO, solver_named
 from maskraster.recon.tds.anchor import anchored
@@ -45,30 +45,25 @@ _HIDDEN_BY = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class MaskCube(FieldCube):
     """trace[pixel] = mean + maps[pixel] @ waveforms. See `components` for how jitter and gain are kept out of it."""
 
+    negative: bool = False
+    """For a plate whose open and closed cells are swapped."""
+
     @one_blas_thread()
-    def __init__(
-        self,
-        measurements: Measurements,
-        delays_ps: Floats,
-        method: str = "auto",
-        *,
-        live: bool = False,
-        memory: Memory | None = None,
-        negative: bool = False,
-    ) -> None:
-        """`negative` is for a plate whose open and closed cells are swapped."""
-        super().__init__(measurements, delays_ps)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        measurements, delays_ps = self.measurements, self.delays_ps
         sensing, step_ps = measurements.sensing, step_of(delays_ps)
         openings = sensing.uniform
         traces = without_baseline(measurements.values.astype(float))
         if not traces.any():
             raise InputError("Every trace is flat. Check that the laser and the emitter's bias are on.")
-        parts, self._solved, self._ranked = _solve(measurements, traces, openings, method, live, memory or Memory())
+        parts, self._solved, self._ranked = _solve(self, traces)
         images = np.array([solved.image for solved in self._solved])
-        maps = images.reshape(len(images), -1).T * (-1 if negative else 1)
+        maps = images.reshape(len(images), -1).T * (-1 if self.negative else 1)
 
         (first,), (self._has_pulse,), _ = first_echoes(parts.mean[None], step_ps)
         self._surface_gate_ps = echo_gate(np.abs(analytic(parts.mean)), delays_ps, int(first))
@@ -132,10 +127,10 @@ class MaskCube(FieldCube):
         return int(np.argmax(losses))
 
 
-def _solve(
-    measurements: Measurements, traces: Floats, openings: Floats, method: str, live: bool, memory: Memory
-) -> tuple[Components, list[Reconstruction], Floats]:
+def _solve(cube: MaskCube, traces: Floats) -> tuple[Components, list[Reconstruction], Floats]:
     """The components, each one's map, and their readings from the strongest down."""
+    measurements, method, live = cube.measurements, cube.method, cube.live
+    openings = measurements.sensing.uniform
     drifts = drift_curves(len(traces), measurements.times_s, measurements.segments)
     parts = decompose(traces, openings, drifts, _MOST_SHAPES_LIVE if live else _MOST_SHAPES)
     solved: dict[int, Reconstruction] = {}
@@ -159,7 +154,7 @@ def _solve(
         readings = replace(measurements, values=values[index])
         readings = diagnosed_alike(readings, strongest) if strongest else readings
         quick = live or rank >= _SOLVED_WITH_CARE
-        solved[index] = reconstruct(readings, chosen, live=quick, memory=memory.components[index] if live else None)
+        solved[index] = reconstruct(readings, chosen, live=quick, memory=cube.memory and cube.memory.components[index])
         strongest = strongest or solved[index]
     # A fault of the scan spoils every view, whichever component it rests on.
     faults = (

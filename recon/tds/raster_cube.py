@@ -8,7 +8,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.measurements import Measurements
-from maskraster.recon.pipeline import Memory, reconstruct
+from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.solvers import MEASURED, solver_named
 from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
@@ -33,20 +33,11 @@ class RasterCube(FieldCube):
     """
 
     @one_blas_thread()
-    def __init__(
-        self,
-        measurements: Measurements,
-        delays_ps: Floats,
-        method: str = "auto",
-        *,
-        live: bool = False,
-        memory: Memory | None = None,
-    ) -> None:
+    def __post_init__(self) -> None:
         from scipy.spatial import KDTree
 
-        super().__init__(measurements, delays_ps)
-        traces, self._memory = measurements.values, memory
-        self._measurements, self._method, self._live = measurements, method, live
+        super().__post_init__()
+        measurements, traces, delays_ps = self.measurements, self.measurements.values, self.delays_ps
         self._batches = [slice(start, start + BATCH) for start in range(0, len(traces), BATCH)]
         self._aligned = without_baseline(traces.astype(np.float32, copy=False))
         self._tried = np.resize(np.random.default_rng(0).permutation(len(traces)), _TRIED)
@@ -96,8 +87,8 @@ class RasterCube(FieldCube):
         return self._solve(values + self._removed_ps, np.hypot(stds, self._jitter_ps), strengths > 0)
 
     def telling_readings(self) -> Iterator[Measurements]:
-        yield replace(self._measurements, values=self._values(gated_field(self.delays_ps, self.automatic_gate_ps)))
-        yield replace(self._measurements, values=self._surface_ps).take(np.flatnonzero(self._echoed))
+        yield replace(self.measurements, values=self._values(gated_field(self.delays_ps, self.automatic_gate_ps)))
+        yield replace(self.measurements, values=self._surface_ps).take(np.flatnonzero(self._echoed))
 
     def _values(self, quantity: Quantity) -> Floats:
         return np.concatenate([quantity.of(self._aligned[batch]) for batch in self._batches]).astype(float)
@@ -141,18 +132,18 @@ class RasterCube(FieldCube):
     def _solve(self, values: Floats, stds: Floats, usable: Bools) -> Slice:
         if not usable.any():
             raise InputError("No trace holds a pulse to time. Check that the time window and the gate include it.")
-        used, readings = np.flatnonzero(usable), replace(self._measurements, values=values)
+        used, readings = np.flatnonzero(usable), replace(self.measurements, values=values)
         visits = np.bincount(self._pixels[used], minlength=len(self._nearest))
         blank = (visits == 0) & ~usable[self._nearest]
         has_gaps = bool(np.any((visits == 0) & ~blank))
-        memory, self._memory = self._memory, None  # it serves the first view, which the next preview shows again
-        solved = reconstruct(readings.take(used), self._method, live=self._live, memory=memory)
+        memory, self.memory = self.memory, None  # it serves the first view, which the next preview shows again
+        solved = reconstruct(readings.take(used), self.method, live=self.live, memory=memory)
         # Without revisits a solver takes some of the noise for detail, whereas the traces show all of it.
         least_std = stds[self._nearest] / np.sqrt(np.maximum(visits, 1))
         assert solved.std is not None
         solved = replace(solved, std=np.maximum(solved.std, least_std.reshape(self.shape)))
         drift, rejected = np.zeros(len(values)), ~usable
-        if solver_named(self._method).chooses and readings.sensing.is_settled:
+        if solver_named(self.method).chooses and readings.sensing.is_settled:
             solved = self._as_measured(solved, self._pixels[used], values[used], stds[used], has_gaps)
         else:
             drift[used], rejected[used] = solved.drift, solved.rejected
@@ -180,9 +171,7 @@ class RasterCube(FieldCube):
             image=image,
             std=std,
             error_shares={name: float(cause / (sum(causes.values()) or 1)) for name, cause in causes.items()},
-            method=f"{MEASURED.name}, gaps by {solved.method}"
-            if has_gaps and solved.method != MEASURED.name
-            else MEASURED.name,
+            method=MEASURED.name + f", gaps by {solved.method}" * (has_gaps and solved.method != MEASURED.name),
             noise_std=noise_std,
             snr_db=float(10 * np.log10(max(np.var(values) / (noise_std**2 or np.inf) - 1, 1e-3))),
             probability=None,
