@@ -12,6 +12,7 @@ from maskraster.app.files.scan_geometry import ScanGeometry
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
+from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.limits import MAX_READINGS, check_size
@@ -90,7 +91,8 @@ class Planner:
         return times_s
 
     def _travel_s(self, cells: np.ndarray) -> np.ndarray:
-        return self.timing.step.time_at(cells, cells)
+        # Even rounding decides between tours of equal length, and a stored plan must stay the start of a longer one.
+        return np.asarray(travel_time_s(self.stage, cells * self.geometry.pitch_mm))
 
     def _positions(self, count: int) -> Ints:
         if self.timing.sweeps:
