@@ -53,8 +53,7 @@ class SimulatedRig:
     ) -> None:
         stage_class, detector_class = _emulator(rig.stage), _emulator(rig.detector)
         simulation = rig.simulation or Simulation()
-        simulation = simulation.model_copy(update={"geometry": simulation.geometry or rig.geometry})
-        self.rig = rig.model_copy(update={"simulation": simulation})
+        self.rig = rig.with_settings(simulation={"geometry": simulation.geometry or rig.geometry})
         self._server = Server(first_port)
         self.clock = SimulatedClock(self._server, math.inf if simulation.speed == "max" else simulation.speed)
         self.bench = Bench(self.rig, plate_cells, region, self.clock)
@@ -78,9 +77,7 @@ class SimulatedRig:
         except BaseException:
             self.__exit__()
             raise
-        self.rig = self.rig.model_copy(
-            update={"stage": _with(self.rig.stage, stage), "detector": _with(self.rig.detector, detector)}
-        )
+        self.rig = self.rig.with_settings(stage=stage, detector=detector)
         self._server.start(self.clock.tick)
         return self
 
@@ -146,7 +143,3 @@ def _emulator(instrument: Instrument) -> Any:
             f"For one, use a driver among {', '.join(_EMULATORS)}."
         )
     return resolve_name(f"maskraster.simulators.{_EMULATORS[instrument.driver]}")
-
-
-def _with(instrument: Instrument, changes: dict[str, Any]) -> Instrument:
-    return Instrument(driver=instrument.driver, **instrument.settings | changes)

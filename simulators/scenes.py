@@ -16,9 +16,7 @@ _LARGEST_SIDE = 2048
 class _Sketch:
     """Drawing in the cells of a 41 x 43 image, x across and y down."""
 
-    def __init__(
-        self,
-    ) -> None:
+    def __init__(self) -> None:
         self._image = Image.new("F", (_COLS * _SCALE, _ROWS * _SCALE))
         self._draw = ImageDraw.Draw(self._image)
 

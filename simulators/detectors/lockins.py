@@ -24,6 +24,8 @@ class LockInEmulator(Instrument):
     """The codes of OUTP? and SNAP?."""
     CURRENT_INPUT: ClassVar[tuple[str, int]]
     """The setting that chooses the input, and its first value that means a current."""
+    FIRST_DECADE: ClassVar[int]
+    """Its shortest time constant, as a power of ten in seconds."""
     INPUT_OVERLOAD: ClassVar[int]
     OUTPUT_OVERLOAD: ClassVar[int]
 
@@ -32,8 +34,9 @@ class LockInEmulator(Instrument):
     def sensitivity_v(self) -> float: ...
 
     @property
-    @abstractmethod
-    def time_constant_s(self) -> float: ...
+    def time_constant_s(self) -> float:
+        decade, step = divmod(int(self.panel["OFLT"]), 2)
+        return (1, 3)[step] * 10.0 ** (decade + self.FIRST_DECADE)
 
     @abstractmethod
     def answer(self, replies: list[str]) -> None:
@@ -140,17 +143,13 @@ class SR830Emulator(LockInEmulator):
     }
     OUTPUTS: ClassVar = {"1": "X", "2": "Y", "3": "R", "4": "θ", "9": "F", "10": "X", "11": "Y"}
     CURRENT_INPUT = ("ISRC", 2)
+    FIRST_DECADE = -5
     INPUT_OVERLOAD, OUTPUT_OVERLOAD = 0x01, 0x04
 
     @property
     def sensitivity_v(self) -> float:
         decade, step = divmod(int(self.panel["SENS"]), 3)
         return (2, 5, 10)[step] * 10.0 ** (decade - 9)
-
-    @property
-    def time_constant_s(self) -> float:
-        decade, step = divmod(int(self.panel["OFLT"]), 2)
-        return (1, 3)[step] * 10.0 ** (decade - 5)
 
     def answer(self, replies: list[str]) -> None:
         """One line for each query, and only on the port that OUTX names."""
@@ -179,17 +178,13 @@ class SR860Emulator(LockInEmulator):
     }
     OUTPUTS: ClassVar = {"0": "X", "1": "Y", "2": "R", "3": "θ", "X": "X", "Y": "Y", "R": "R", "TH": "θ", "THETA": "θ"}
     CURRENT_INPUT = ("IVMD", 1)
+    FIRST_DECADE = -6
     INPUT_OVERLOAD, OUTPUT_OVERLOAD = 0x10, 0x01
 
     @property
     def sensitivity_v(self) -> float:
         decade, step = divmod(int(self.panel["SCAL"]), 3)
         return (1, 0.5, 0.2)[step] / 10.0**decade
-
-    @property
-    def time_constant_s(self) -> float:
-        decade, step = divmod(int(self.panel["OFLT"]), 2)
-        return (1, 3)[step] * 10.0 ** (decade - 6)
 
     def connected(self) -> None:
         super().connected()

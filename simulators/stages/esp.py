@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from collections.abc import Callable
 
 from maskraster.simulators.axis import Axis
 from maskraster.simulators.faults import Fault
@@ -71,22 +70,22 @@ class EspEmulator(MotorController):
         return str(code) if name == "TE" else f"{code}, {self.clock.time * 2500:.0f}, {text}"
 
     def _tell(self, motor: Motor, name: str) -> int:
-        answers: dict[str, Callable[[], object]] = {
-            "TP": lambda: f"{motor.axis.count_mm:.5f}",
-            "MD": lambda: int(not motor.axis.moving),
-            "MO": lambda: int(motor.enabled),
-            "SN": lambda: self.unit,
-            "SL": lambda: f"{motor.lowest_mm:g}",
-            "SR": lambda: f"{motor.highest_mm:g}",
-            "VA": lambda: f"{motor.speed_mm_s:g}",
-            "VU": lambda: f"{_TOP_SPEED_MM_S:g}",
-            "AC": lambda: f"{motor.acceleration_mm_s2:g}",
-            "AG": lambda: f"{motor.acceleration_mm_s2:g}",
-            "ID": lambda: "EMULATED,SN0000",
+        answers: dict[str, object] = {
+            "TP": f"{motor.axis.count_mm:.5f}",
+            "MD": int(not motor.axis.moving),
+            "MO": int(motor.enabled),
+            "SN": self.unit,
+            "SL": f"{motor.lowest_mm:g}",
+            "SR": f"{motor.highest_mm:g}",
+            "VA": f"{motor.speed_mm_s:g}",
+            "VU": f"{_TOP_SPEED_MM_S:g}",
+            "AC": f"{motor.acceleration_mm_s2:g}",
+            "AG": f"{motor.acceleration_mm_s2:g}",
+            "ID": "EMULATED,SN0000",
         }
         if name not in answers:
             return _UNKNOWN
-        self.send(f"{answers[name]()}\r\n")
+        self.send(f"{answers[name]}\r\n")
         return 0
 
     def _act(self, motor: Motor, name: str, argument: str) -> int:

@@ -46,19 +46,8 @@ class GrblEmulator(Controller):
         upwards = homes_low[0] + 2 * homes_low[1]
         self.table: dict[int, float] = {
             **{0: 10, 1: 255, 2: 0, 3: 0, 4: 0, 5: 0, 6: 0, 10: 1, 11: 0.01, 12: 0.002, 13: 0},
-            **{
-                20: homing,
-                21: 1,
-                22: homing,
-                23: upwards,
-                24: 25.0,
-                25: 500.0,
-                26: 250,
-                27: 1.0,
-                30: 1000,
-                31: 0,
-                32: 0,
-            },
+            **{20: homing, 21: 1, 22: homing, 23: upwards, 24: 25.0, 25: 500.0, 26: 250, 27: 1.0},  # limits, homing
+            **{30: 1000, 31: 0, 32: 0},  # the spindle
             **dict.fromkeys((100, 101, 102), _STEPS_PER_MM),
             **dict.fromkeys((110, 111, 112), 60.0 * self.mechanics.speed_mm_s),
             **dict.fromkeys((120, 121, 122), self.mechanics.acceleration_mm_s2),

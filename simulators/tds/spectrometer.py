@@ -91,12 +91,8 @@ class Spectrometer:
         if bench.at_rest_since() <= start_s or end_s <= start_s:
             lit = bench.transmission(end_s)
         else:
-            parts = list(pairwise(bench.moments(start_s, end_s, self.sweep_s)))
-            lit = np.average(
-                [bench.transmission((begin + end) / 2) for begin, end in parts],
-                0,
-                [end - begin for begin, end in parts],
-            )
+            cuts = bench.moments(start_s, end_s, self.sweep_s)
+            lit = np.average([bench.transmission((begin + end) / 2) for begin, end in pairwise(cuts)], 0, np.diff(cuts))
         return 1 - lit if bench.geometry.polarity < 0 and not bench.optics.raster else lit
 
 
