@@ -11,11 +11,7 @@ from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.cube import Cube, cube_of
 from maskraster.config.rig import Rig
-from maskraster.recon import pipeline
-from maskraster.recon.diagnosis import corrected
-from maskraster.recon.measurements import Measurements
-from maskraster.recon.plates import Plate
-from maskraster.recon.preview import Memory
+from maskraster.recon import Measurements, Memory, Plate, corrected, pipeline
 from maskraster.recon.solvers import solver_named
 
 Source = Dataset | Scan | Measurements | str | Path

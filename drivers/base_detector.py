@@ -12,7 +12,7 @@ from maskraster.drivers.detector import DetectorInfo, Sample
 from maskraster.drivers.errors import DeviceError, ReplyError
 from maskraster.drivers.link import NUMBER, Address, Link, LinkSettings
 
-ENDINGS = {"LF": b"\n", "CR": b"\r", "CRLF": b"\r\n"}
+_ENDINGS = {"LF": b"\n", "CR": b"\r", "CRLF": b"\r\n"}
 Ending = Literal["LF", "CR", "CRLF"]
 OVERLOAD = 9e37
 """SCPI instruments report an overload, or no value at all, as a number at least this large."""
@@ -44,7 +44,7 @@ class BaseDetector(ABC):
     def __init__(self, settings: Any, clock: Clock) -> None:
         self._settings, self._clock = settings, clock
         self._link = _link_to(self.NAME, settings, self._reply_ending())
-        self._command_ending = b"\n"
+        self._command_ending = _ENDINGS[getattr(settings, "command_ending", "LF")]
         self._settled_at = -math.inf
         """When the output will have got over a change of settings. Connecting does not wait for it."""
 
@@ -92,7 +92,7 @@ class BaseDetector(ABC):
         self._settings = self._settings.model_copy(update=self._info.settings)
 
     def _reply_ending(self) -> bytes:
-        return b"\n"
+        return _ENDINGS[getattr(self._settings, "reply_ending", "LF")]
 
     def _wake(self) -> None:  # noqa: B027 - most instruments answer without it
         """Whatever must be sent before the instrument answers on this link."""

@@ -133,12 +133,8 @@ class BaseStage(ABC):
         position, moving, (x_asked_s, y_asked_s) = self._status()
         self._refuse_if_halted()
         before, self._position = self._position, position
-        if (
-            self._referenced
-            and before
-            and not moving
-            and any(map(_was_zeroed, before, position, self._target or before))
-        ):
+        zeroed = before and any(map(_was_zeroed, before, position, self._target or before))
+        if self._referenced and zeroed and not moving:
             raise self._lost("suddenly counts from zero, as after a restart")
         now = self._clock.now()
         return StageStatus(position, moving, bool(self._referenced), (now - x_asked_s, now - y_asked_s))

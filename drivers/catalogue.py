@@ -28,43 +28,37 @@ _BUILT_IN = {
 }
 
 
-def stage_names() -> list[str]:
-    return _names("stage")
-
-
-def detector_names() -> list[str]:
-    return _names("detector")
+def driver_names(role: str) -> list[str]:
+    """The names of the drivers for a "stage" or a "detector", the built-in ones first."""
+    return [*_BUILT_IN[role], *sorted(_added(role).keys() - _BUILT_IN[role].keys())]
 
 
 def stage_driver(name: str) -> Any:
     """A class with a `Settings` model, which gives a `Stage` when called as `cls(settings, clock)`."""
-    return _driver("stage", name)
+    return driver_named("stage", name)
 
 
 def detector_driver(name: str) -> Any:
     """A class with a `Settings` model, which gives a `Detector` when called as `cls(settings, clock)`."""
-    return _driver("detector", name)
+    return driver_named("detector", name)
 
 
 def checked_settings(role: str, instrument: Instrument) -> Any:
     """The "stage" or "detector" table of a rig as its driver's model, or a `UserError` that says what is wrong."""
-    return validated(_driver(role, instrument.driver).Settings, instrument.settings, f"The rig's [{role}]")
-
-
-def _names(role: str) -> list[str]:
-    return [*_BUILT_IN[role], *sorted(_added(role).keys() - _BUILT_IN[role].keys())]
+    return validated(driver_named(role, instrument.driver).Settings, instrument.settings, f"The rig's [{role}]")
 
 
 def _added(role: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=f"maskraster.{role}s")}
 
 
-def _driver(role: str, name: str) -> Any:
+def driver_named(role: str, name: str) -> Any:
+    """The class of a "stage" or a "detector" driver, or a `UserError` that says why there is none."""
     if name in _BUILT_IN[role]:
         return EntryPoint(name, f"maskraster.drivers.{_BUILT_IN[role][name]}", role).load()
     entry = _added(role).get(name)
     if entry is None:
-        raise UserError(f"There is no {role} driver named {name!r}. Choose one of {', '.join(_names(role))}.")
+        raise UserError(f"There is no {role} driver named {name!r}. Choose one of {', '.join(driver_names(role))}.")
     try:
         return entry.load()
     except Exception as error:  # a lab's own code may fail in any way

@@ -9,10 +9,9 @@ def list_ports() -> dict[str, str]:
     """Addresses fit for a rig file, each with a description."""
     from serial.tools.list_ports import comports
 
-    ports = {port.device: "" if port.description == "n/a" else port.description for port in sorted(comports())}
-    return {address: text or "Serial port" for address, text in ports.items()} | dict.fromkeys(
-        _local_visa_resources(), "VISA resource"
-    )
+    described = {port.device: "" if port.description == "n/a" else port.description for port in sorted(comports())}
+    ports = {address: text or "Serial port" for address, text in described.items()}
+    return ports | dict.fromkeys(_local_visa_resources(), "VISA resource")
 
 
 def _local_visa_resources() -> list[str]:

@@ -2,12 +2,11 @@
 
 import math
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
 
-from maskraster.config.clock import Clock
-from maskraster.drivers.base_detector import ENDINGS, OVERLOAD, BaseDetector, DetectorSettings, Ending
+from maskraster.drivers.base_detector import OVERLOAD, BaseDetector, DetectorSettings, Ending
 from maskraster.drivers.detector import DetectorInfo, Sample
 
 Command = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]+$", max_length=250)]
@@ -42,10 +41,6 @@ class Scpi(BaseDetector):
     NAME = "SCPI instrument"
     Settings = ScpiSettings
 
-    def __init__(self, settings: Any, clock: Clock) -> None:
-        super().__init__(settings, clock)
-        self._command_ending = ENDINGS[settings.command_ending]
-
     def read(self) -> Sample:
         settings = self._settings
         self._link.require_quiet()
@@ -57,9 +52,6 @@ class Scpi(BaseDetector):
             self._require_undisturbed()
         limit = settings.full_scale or OVERLOAD
         return Sample(math.copysign(limit, value), overloaded=True) if abs(value) >= limit else Sample(value)
-
-    def _reply_ending(self) -> bytes:
-        return ENDINGS[self._settings.reply_ending]
 
     def _identify(self) -> str:
         if not self._settings.ieee488:

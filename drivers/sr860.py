@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat
 
-from maskraster.drivers.base_detector import ENDINGS, Ending
+from maskraster.drivers.base_detector import Ending
 from maskraster.drivers.lockin import SLOPES, LockIn, LockInSettings, ladder
 
 
@@ -38,6 +38,3 @@ class SR860(LockIn):
     STATUS = ("LIAS?", "CUROVLDSTAT?")
     OVERLOAD_BITS = 0x13
     PLAIN_FILTER = ("ADVFILT 0",)
-
-    def _reply_ending(self) -> bytes:
-        return ENDINGS[self._settings.reply_ending]

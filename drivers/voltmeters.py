@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from maskraster.drivers.base_detector import ENDINGS, OVERLOAD, BaseDetector, DetectorSettings, Ending
+from maskraster.drivers.base_detector import OVERLOAD, BaseDetector, DetectorSettings, Ending
 from maskraster.drivers.detector import DetectorInfo, Sample
 from maskraster.drivers.errors import DeviceError
 from maskraster.drivers.link import Framing, Handshake
@@ -111,6 +111,3 @@ class Keithley2000(Voltmeter):
     Settings = Keithley2000Settings
     IDENTITY = r"KEITHLEY[^,]*,MODEL 2000,.*"
     PREPARATION = (":INIT:CONT OFF", ":FORM:DATA ASCII;:FORM:ELEM READ")
-
-    def _reply_ending(self) -> bytes:
-        return ENDINGS[self._settings.reply_ending]

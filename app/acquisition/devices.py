@@ -14,7 +14,7 @@ from maskraster.config.clock import Clock, WallClock
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.rig import Instrument, Rig
-from maskraster.drivers.catalogue import checked_settings, detector_driver, stage_driver
+from maskraster.drivers.catalogue import checked_settings, driver_named
 from maskraster.drivers.detector import Detector, DetectorInfo
 from maskraster.drivers.stage import Stage, StageInfo
 
@@ -67,8 +67,12 @@ def with_own_objects(rig: Rig, stage: Stage | None, detector: Detector | None) -
     return changed(rig, stage=own if stage else rig.stage, detector=own if detector else rig.detector, simulation=None)
 
 
-def with_addresses_of(rig: Rig, other: Rig) -> Rig:
-    """A port often has another name after a power cut, or on another computer."""
+def rewired(rig: Rig, other: Rig) -> Rig:
+    """A scan's rig with the addresses and travel limits of `other`.
+
+    A port often has another name after a power cut, or on another computer. The scan keeps its geometry, on which its
+    readings depend, but may not leave the travel that is allowed now.
+    """
     for role in ("stage", "detector"):
         mine, theirs = getattr(rig, role), getattr(other, role)
         if mine.driver != theirs.driver:
@@ -76,8 +80,8 @@ def with_addresses_of(rig: Rig, other: Rig) -> Rig:
                 f"The scan's {role} is {mine.driver}, and that of {other.name} is {theirs.driver}. "
                 "Give the rig that the scan was taken on."
             )
-        addresses = {name: value for name, value in theirs.settings.items() if name in _ADDRESS_SETTINGS}
-        rig = changed(rig, **{role: changed(mine, **addresses)})
+        present = {name: value for name, value in theirs if name in (*_ADDRESS_SETTINGS, "lowest_mm", "highest_mm")}
+        rig = rig.with_settings(**{role: present})
     return rig
 
 
@@ -106,8 +110,8 @@ def open_devices(
             wired, clock = simulator.rig, simulator.clock
         for address in _addresses(wired):
             stack.enter_context(exclusive(address.lower(), f"Another scan or program is using {address}."))
-        stage = stage or _build("stage", wired.stage, stage_driver, clock)
-        detector = detector or _build("detector", wired.detector, detector_driver, clock)
+        stage = stage or _build("stage", wired.stage, clock)
+        detector = detector or _build("detector", wired.detector, clock)
         stack.callback(stage.close)
         clock.sleep(0)  # a simulated clock runs freely until someone waits, and drivers time their links on connecting
         stage_info = stage.connect()
@@ -125,7 +129,7 @@ def _addresses(rig: Rig) -> list[str]:
     return sorted({value for name, value in settings if name in _ADDRESS_SETTINGS and isinstance(value, str)})
 
 
-def _build(role: str, instrument: Instrument, find_driver: Any, clock: Clock) -> Any:
+def _build(role: str, instrument: Instrument, clock: Clock) -> Any:
     if instrument.driver == OWN_OBJECT:
         raise UserError(f"This rig's {role} is a Python object. Run it from a script that passes `{role}=`.")
-    return find_driver(instrument.driver)(checked_settings(role, instrument), clock)
+    return driver_named(role, instrument.driver)(checked_settings(role, instrument), clock)

@@ -76,9 +76,8 @@ class Engine:
     def _get_ready(self) -> None:
         self._recovery.find_reference()
         # An adaptive order may go anywhere.
-        self._positioner.check_limits(
-            np.indices(self._scan.shape).reshape(2, -1).T if self._planner.adaptive else self._stepper.plan
-        )
+        positions = np.argwhere(np.ones(self._scan.shape)) if self._planner.adaptive else self._stepper.plan
+        self._positioner.check_limits(positions)
         if not self._clock_started:
             self._stepper.start_clock()
             self._clock_started = True
@@ -150,7 +149,8 @@ class Engine:
 
         at_once = 1 if self._scan.recipe.order == "adaptive-sequential" else min(wanted, int(np.prod(self._scan.shape)))
         dataset = Dataset.of_scan(self._scan)
-        dataset = picture_of(dataset, BAYES.name, live=True).dataset if dataset.has_traces else dataset  # its time gate
+        # The peak to peak of a trace is not linear in the image, but a time gate is.
+        dataset = picture_of(dataset, BAYES.name, live=True).dataset if dataset.has_traces else dataset
         chosen = most_uncertain(dataset.measurements, at_once)
         self._writer.set_array(
             "plan", np.vstack([self._stepper.plan, self._planner.toured(chosen, self._stepper.plan[-1])])

@@ -72,8 +72,8 @@ class Status:
 class ScanJob:
     """Make one with `new` or `resuming`, `start` it, command it through `control`, and poll `status` and `live`."""
 
-    def __init__(self, path: Path, options: Options, opening: AbstractContextManager[OpenScan]) -> None:
-        self.path, self._options, self._opening = path, options, opening
+    def __init__(self, path: Path, options: Options, setup: AbstractContextManager[OpenScan]) -> None:
+        self.path, self._options, self._setup = path, options, setup
         self.control = Control(self._call_operator)
         self.devices: Devices | None = None
         self.live: LiveWorker | None = None
@@ -136,7 +136,7 @@ class ScanJob:
 
     def _run(self) -> None:
         try:
-            with quick_switching(), self._opening as opened:
+            with quick_switching(), self._setup as opened:
                 ending = self._scan(opened)
         except AlreadyCompleteError as complete:
             ending, self._message = State.FINISHED, str(complete)
@@ -174,9 +174,8 @@ class ScanJob:
             ending = State.FAILED
             try:
                 writer.flush()  # nothing moves for a file that cannot be written
-                engine = Engine(
-                    opened.devices, writer, opened.planner, self.control, opened.count, self._options.home, self._pace
-                )
+                home = self._options.home
+                engine = Engine(self.devices, writer, opened.planner, self.control, opened.count, home, self._throttle)
                 ending = engine.run()
                 ending = State.FAILED if self.error else ending
             except Exception as error:
@@ -196,7 +195,7 @@ class ScanJob:
             with suppress(DeviceError):
                 stage.resynchronise()
 
-    def _pace(self) -> None:
+    def _throttle(self) -> None:
         """At full speed a simulation would outrun the estimate that is to end it. Waiting costs no bench time."""
         assert self.devices and self._writer
         simulation, writer = self.devices.rig.simulation, self._writer

@@ -10,7 +10,7 @@ from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.pipeline import picture_of
-from maskraster.recon.pipeline import Memory
+from maskraster.recon import Memory
 
 READINGS_TO_PREVIEW = 4
 _SHORTEST_REST_S = 0.05

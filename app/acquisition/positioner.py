@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from maskraster.app.acquisition.devices import OWN_OBJECT, Devices
+from maskraster.app.files.scan_geometry import travel_needed_mm
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.model import changed
@@ -23,10 +24,8 @@ class Positioner:
     @property
     def origin_is_manual(self) -> bool:
         """A controller without switches counts from wherever it was switched on. A lab's own object may know better."""
-        rig = self._devices.rig
-        return rig.geometry.origin_mm is None or not (
-            self._devices.stage_info.can_home or rig.stage.driver == OWN_OBJECT
-        )
+        rig, info = self._devices.rig, self._devices.stage_info
+        return rig.geometry.origin_mm is None or not (info.can_home or rig.stage.driver == OWN_OBJECT)
 
     def take_origin_here(self) -> None:
         self.geometry = changed(self.geometry, origin_mm=self._devices.stage.status().position)
@@ -53,14 +52,12 @@ class Positioner:
     def check_limits(self, positions: np.ndarray) -> None:
         """Refuse a path that leaves the travel anywhere. Nothing is ever clipped."""
         info = self._devices.stage_info
-        points = np.array(self.point(*positions.T)).T
-        for axis, name in enumerate("XY"):
-            play = self.geometry.backlash_mm[axis] / 2
-            low, high = points[:, axis].min() - play, points[:, axis].max() + play
+        needed = travel_needed_mm(self.geometry, positions + self._first_cell, self._pitch_mm)
+        for axis, (low, high) in enumerate(needed):
             if low < info.lowest[axis] - 1e-9 or high > info.highest[axis] + 1e-9:
                 fits = high - low <= info.highest[axis] - info.lowest[axis]
                 raise UserError(
-                    f"The scan needs {name} from {low:.2f} to {high:.2f} mm, but the stage travels from "
+                    f"The scan needs {'XY'[axis]} from {low:.2f} to {high:.2f} mm, but the stage travels from "
                     f"{info.lowest[axis]:.2f} to {info.highest[axis]:.2f} mm. "
                     + ("Move the origin, or check the axis sense." if fits else "Use a smaller plate or region.")
                 )

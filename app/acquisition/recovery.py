@@ -26,7 +26,7 @@ class Recovery:
     def __init__(self, stepper: Stepper, may_home: bool) -> None:
         self._stepper, self._devices, self._positioner = stepper, stepper.devices, stepper.positioner
         self._control, self._writer = stepper.control, stepper.writer
-        self._check = slip_check.AlignmentCheck(self._read_again)
+        self._check = slip_check.SlipCheck(self._read_again)
         self._may_home = may_home
         self._unverified = bool(self._writer.scan.readings)
         self._lost: str | None = "The scan was interrupted." if self._unverified else None
@@ -37,14 +37,10 @@ class Recovery:
 
     def find_reference(self) -> None:
         """Home or take a manual origin where that is needed, and only with consent."""
-        stage = self._devices.stage
+        stage, can_home = self._devices.stage, self._devices.stage_info.can_home
         if self._lost is None and not self._stepper.persist(stage, stage.status).referenced:
-            self._lost = (
-                "The stage has not been homed."
-                if self._devices.stage_info.can_home
-                else "The stage has no home switches."
-            )
-        if self._lost is not None and self._devices.stage_info.can_home:
+            self._lost = "The stage has not been homed." if can_home else "The stage has no home switches."
+        if self._lost is not None and can_home:
             self._consent(Question("home", self._lost, "Home it now? It moves to its switches, so clear its way."))
             self._may_home, self._control.state = False, State.HOMING
             self._stepper.persist(stage, stage.home)

@@ -5,8 +5,7 @@ import statistics
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import product
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,11 +13,11 @@ from maskraster.app.acquisition.devices import open_devices
 from maskraster.app.common.formatting import quantity
 from maskraster.app.common.home import exclusive
 from maskraster.app.files.rigs import plate_of
+from maskraster.app.files.scan_geometry import travel_needed_mm
 from maskraster.app.mistakes import MISTAKES
 from maskraster.config.clock import Clock, WallClock
-from maskraster.config.model import changed
 from maskraster.config.rig import Rig
-from maskraster.drivers.catalogue import checked_settings, detector_driver, stage_driver
+from maskraster.drivers.catalogue import checked_settings, driver_named
 from maskraster.drivers.detector import Detector, DetectorInfo, Sample
 from maskraster.drivers.motion import describe
 from maskraster.drivers.stage import Stage, StageInfo
@@ -35,7 +34,7 @@ class CheckResult:
 
 
 def check_rig(rig: Rig) -> Iterator[CheckResult]:
-    """Findings as they are made. Only the rig's own addresses are opened, and one failure does not hide another."""
+    """Results as they are made. Only the rig's own addresses are opened, and one failure does not hide another."""
     shape = None
     try:
         plate = plate_of(rig)
@@ -47,17 +46,15 @@ def check_rig(rig: Rig) -> Iterator[CheckResult]:
     if rig.simulation:
         yield CheckResult("Rig", "advice", "It is simulated: emulators answer in the place of its instruments.")
         if shape:
-            yield from _caught(
-                "Rig", _check_emulated(changed(rig, simulation=changed(rig.simulation, speed="max")), shape)
-            )
+            yield from _caught("Rig", _check_emulated(rig.with_settings(simulation={"speed": "max"}), shape))
     else:
         yield from _caught("Stage", _check_real(rig, "stage", shape))
         yield from _caught("Detector", _check_real(rig, "detector", shape))
 
 
-def _caught(subject: str, findings: Iterator[CheckResult]) -> Iterator[CheckResult]:
+def _caught(subject: str, results: Iterator[CheckResult]) -> Iterator[CheckResult]:
     try:
-        yield from findings
+        yield from results
     except MISTAKES as error:
         yield CheckResult(subject, "problem", str(error))
 
@@ -70,8 +67,7 @@ def _check_emulated(rig: Rig, shape: tuple[int, int]) -> Iterator[CheckResult]:
 
 def _check_real(rig: Rig, role: str, shape: tuple[int, int] | None) -> Iterator[CheckResult]:
     instrument, clock = getattr(rig, role), WallClock()
-    driver = (stage_driver if role == "stage" else detector_driver)(instrument.driver)
-    device: Any = driver(checked_settings(role, instrument), clock)
+    device = driver_named(role, instrument.driver)(checked_settings(role, instrument), clock)
     with ExitStack() as stack:
         for name, address in instrument.settings.items():
             if name.endswith("address"):
@@ -97,16 +93,13 @@ def _check_stage(rig: Rig, shape: tuple[int, int] | None, stage: Stage, info: St
     if info.can_home and rig.geometry.origin_mm is None:
         yield CheckResult("Origin", "advice", "Each scan will ask for it. Put origin_mm under [geometry] to fix it.")
     if shape:
-        corners = product((0, shape[0] - 1), (0, shape[1] - 1))
-        path = np.array([rig.geometry.to_stage(row, col, rig.plate.pitch_mm) for row, col in corners])
-        for axis in (0, 1):
-            yield _check_travel(rig, info, axis, path[:, axis], status.position[axis])
+        needed = travel_needed_mm(rig.geometry, np.argwhere(np.ones(shape)), rig.plate.pitch_mm)
+        for axis, (start, end) in enumerate(needed):
+            yield _check_travel(rig, info, axis, start, end, status.position[axis])
 
 
-def _check_travel(rig: Rig, info: StageInfo, axis: int, path_mm: np.ndarray, now_mm: float) -> CheckResult:
+def _check_travel(rig: Rig, info: StageInfo, axis: int, start: float, end: float, now_mm: float) -> CheckResult:
     name, lowest, highest, origin = "XY"[axis], info.lowest[axis], info.highest[axis], rig.geometry.origin_mm
-    play = rig.geometry.backlash_mm[axis] / 2
-    start, end = path_mm.min() - play, path_mm.max() + play
     subject, travel = f"{name} travel", f"the stage goes from {lowest:g} to {highest:g} mm"
     if end - start > highest - lowest:
         remedy = "Use a longer stage or a smaller plate."
@@ -162,5 +155,5 @@ def _judge(samples: list[Sample], info: DetectorInfo) -> Iterator[CheckResult]:
         elif share is not None and not 0.01 < share < 0.9:
             fault, remedy = ("little", "smaller") if share < 0.5 else ("nearly all", "larger")
             yield CheckResult("Range", "advice", f"The signal uses {fault} of it. Choose a {remedy} one.")
-        if info.is_complex and all(abs(np.imag(sample.value)) > abs(sample.level) for sample in samples):
+        if info.is_complex and all(np.abs(np.imag(sample.value)) > abs(sample.level) for sample in samples):
             yield CheckResult("Phase", "advice", "More of the signal is in Y than in X. Set the phase on a known load.")

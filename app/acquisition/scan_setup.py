@@ -8,13 +8,7 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from maskraster.app.acquisition.devices import (
-    Devices,
-    open_devices,
-    require_same_detector,
-    with_addresses_of,
-    with_own_objects,
-)
+from maskraster.app.acquisition.devices import Devices, open_devices, require_same_detector, rewired, with_own_objects
 from maskraster.app.acquisition.overnight import require_disk_space
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
@@ -47,7 +41,7 @@ class OpenScan:
 
 
 class AlreadyCompleteError(UserError):
-    pass
+    """The scan to resume has every reading that was asked for."""
 
 
 @contextmanager
@@ -95,7 +89,7 @@ def open_existing(
         found = scan.instruments["detector"]["settings"]
         # With the same seed, a resumed simulation would repeat its noise.
         seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
-        rig = with_simulation(_as_installed(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
+        rig = with_simulation(rewired(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
         rig = with_own_objects(changed(rig, detector=changed(rig.detector, **found)), stage, detector)
         scene = scan.arrays.get("scene")
         with open_devices(rig, scan.geometry, scene=scene, stage=stage, detector=detector) as devices:
@@ -106,13 +100,6 @@ def open_existing(
             count = max(planner.plan().count if planner.adaptive else 0, len(positions))
             require_disk_space(path, count - len(scan.usable_readings()), len(scan.arrays.get("delays_ps", ())))
             yield OpenScan(scan, devices, planner, positions, count)
-
-
-def _as_installed(rig: Rig, now: Rig) -> Rig:
-    """A scan keeps its geometry, on which its readings depend, but may not leave the travel that is allowed now."""
-    rig = with_addresses_of(rig, now)
-    limits = {name: value for name, value in now.stage.settings.items() if name in ("lowest_mm", "highest_mm")}
-    return changed(rig, stage=changed(rig.stage, **limits))
 
 
 def _going_on(scan: Scan, readings: str | None, path: Path) -> tuple[Recipe, int]:

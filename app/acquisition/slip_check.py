@@ -26,7 +26,7 @@ _LIKE_NOISE = 1.5
 _FALSE_ALARMS = 3e-6
 
 
-class AlignmentCheck:
+class SlipCheck:
     def __init__(self, read_again: Callable[[Sequence[Reading]], list[float]]) -> None:
         """`read_again` retraces a run, and returns values for all but its first reading, which only leads in."""
         self._read_again = read_again

@@ -81,12 +81,11 @@ class TargetAlignment(Model):
         )
         levels = rig.calibration.levels
         kept = found.largest_error < _LEVELS_SURVIVE and geometry.polarity == rig.geometry.polarity
-        aligned = changed(
-            rig, geometry=geometry, calibration=Calibration(alignment=record, levels=levels if kept else None)
-        )
+        calibration = Calibration(alignment=record, levels=levels if kept else None)
+        aligned = changed(rig, geometry=geometry, calibration=calibration)
         if rig.simulation and not rig.simulation.geometry:
             # The simulated bench would otherwise move along with its own correction.
-            aligned = changed(aligned, simulation=changed(rig.simulation, geometry=scan.rig.geometry))
+            aligned = aligned.with_settings(simulation={"geometry": scan.rig.geometry})
         notes = list(_notes(rig.geometry, geometry, found))
         if levels and not kept:
             notes.append(f"The {levels.quantity} calibration was made with the old alignment, so saving removes it.")

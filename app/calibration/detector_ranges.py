@@ -1,4 +1,4 @@
-"""The two settings of a detector that calibration turns: its range, and how long it averages."""
+"""The two settings of a detector that calibration adjusts: its range, and how long it averages."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +23,10 @@ class DetectorSetting:
     steps: Sequence[float]
     """Those that the driver accepts, rising."""
 
+    def step_for(self, least: float) -> float:
+        """The first step that reaches `least`, or else the last."""
+        return next((step for step in self.steps if step >= least), self.steps[-1])
+
 
 def range_setting(scan: Scan) -> DetectorSetting | None:
     return _setting_of(scan, _RANGES)
@@ -33,12 +37,10 @@ def averaging_setting(scan: Scan) -> DetectorSetting | None:
 
 
 def wider_range(scan: Scan) -> dict[str, float] | None:
-    control = range_setting(scan)
-    if not control or control.value >= control.steps[-1]:
+    setting = range_setting(scan)
+    if not setting or setting.value >= setting.steps[-1]:
         return None
-    return {
-        control.name: next((step for step in control.steps if step >= _WIDENING * control.value), control.steps[-1])
-    }
+    return {setting.name: setting.step_for(_WIDENING * setting.value)}
 
 
 def _setting_of(scan: Scan, known: Mapping[str, Sequence[float]]) -> DetectorSetting | None:
@@ -48,9 +50,8 @@ def _setting_of(scan: Scan, known: Mapping[str, Sequence[float]]) -> DetectorSet
     settings = dict(checked_settings("detector", detector)) | scan.instruments["detector"]["settings"]
     for name, steps in known.items():
         if name in detector_driver(detector.driver).Settings.model_fields and isinstance(settings[name], int | float):
-            return DetectorSetting(
-                name, settings[name], [step for step in steps if _accepts(scan, name, step)] or [settings[name]]
-            )
+            accepted = [step for step in steps if _accepts(scan, name, step)]
+            return DetectorSetting(name, settings[name], accepted or [settings[name]])
     return None
 
 

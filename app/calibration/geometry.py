@@ -3,6 +3,7 @@
 import numpy as np
 
 from maskraster.app.files.scan import Scan
+from maskraster.app.files.scan_geometry import travel_needed_mm
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry, Point
 from maskraster.config.model import changed
@@ -71,19 +72,14 @@ def require_within_travel(scan: Scan, geometry: Geometry) -> None:
     """Where a hand-set origin lies in the travel is known only once it is set, and each scan checks it then."""
     if origin_is_manual(scan):
         return
-    stage, (last_row, last_col) = scan.instruments["stage"], np.subtract(scan.shape, 1)
-    corners = _on_stage(
-        geometry, np.array([(0, 0), (0, last_col), (last_row, 0), (last_row, last_col)]), scan.geometry.pitch_mm
-    )
-    for axis, name in enumerate("XY"):
-        play = geometry.backlash_mm[axis] / 2
-        low, high = corners[:, axis].min() - play, corners[:, axis].max() + play
+    stage, positions = scan.instruments["stage"], np.argwhere(np.ones(scan.shape))
+    for axis, (low, high) in enumerate(travel_needed_mm(geometry, positions, scan.geometry.pitch_mm)):
         lowest, highest = stage["lowest"][axis], stage["highest"][axis]
         if low < lowest or high > highest:
             shift = lowest - low if low < lowest else highest - high
             remedy = f"Remount the plate so that this range moves by {shift:+.1f} mm or more, and align again"
             raise UserError(
-                f"Aligned, the plate needs {name} from {low:.1f} to {high:.1f} mm, but the stage travels from "
+                f"Aligned, the plate needs {'XY'[axis]} from {low:.1f} to {high:.1f} mm, but the stage travels from "
                 f"{lowest:.1f} to {highest:.1f} mm. "
                 f"{remedy if high - low <= highest - lowest else 'The plate is too large for this stage'}."
             )

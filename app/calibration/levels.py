@@ -116,11 +116,7 @@ def _propose(rig: Rig, scans: Sequence[Scan], pair: _Pair) -> Proposal:
         stray_light=(_stray_light(first), _stray_light(second)),
         conditions=conditions,
     )
-    calibrated = changed(
-        rig,
-        geometry=changed(rig.geometry, polarity=polarity),
-        calibration=changed(rig.calibration, levels=levels),
-    )
+    calibrated = rig.with_settings(geometry={"polarity": polarity}, calibration={"levels": levels})
     notes = []
     if polarity != rig.geometry.polarity:
         notes.append(
@@ -142,12 +138,8 @@ def _stray_light(scan: Scan) -> float:
 
 
 def _facts(levels: Levels, low: Reference, high: Reference, unit: str) -> dict[str, str]:
-    rescaling, beam, span = (
-        stored_levels.rescaling_of(levels),
-        np.abs(stored_levels.unpacked(levels.beam)),
-        levels.high - levels.low,
-    )
-    kelvin = levels.quantity == "kelvin"
+    rescaling, beam = stored_levels.rescaling_of(levels), np.abs(stored_levels.unpacked(levels.beam))
+    kelvin, span = levels.quantity == "kelvin", levels.high - levels.low
     response, error = (high.level - low.level) / span, np.median(np.abs(rescaling.gain)) * max(levels.errors)
     facts = {
         "Response": f"{quantity(response, unit)} for {'each kelvin' if kelvin else 'a reflectance of 1'}",

@@ -15,7 +15,7 @@ from maskraster.app.calibration.procedure import Proposal, Series, Step, require
 from maskraster.app.common.formatting import duration, quantity, readable_unit
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging import stored_levels
-from maskraster.config.model import Model, changed
+from maskraster.config.model import Model
 from maskraster.config.recipe import Recipe, Region
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
@@ -92,7 +92,7 @@ class NoiseCheck(Model):
             facts["SNR then"] = _snr_text(estimate, chosen.factor)
         snr_db = _decibels(estimate.snr) if estimate.signal else None
         return NoiseProposal(
-            changed(rig, detector=changed(rig.detector, **settings)),
+            rig.with_settings(detector=settings),
             facts,
             self._advice(estimate, chosen),
             series=_series(pairs, scan.unit),
@@ -102,43 +102,35 @@ class NoiseCheck(Model):
             recommended_snr_db=None if snr_db is None else snr_db + _decibels(chosen.factor),
         )
 
-    def _best_averaging(self, scan: Scan, estimate: NoiseEstimate, control: DetectorSetting) -> _Averaging:
+    def _best_averaging(self, scan: Scan, estimate: NoiseEstimate, setting: DetectorSetting) -> _Averaging:
         """The least averaging that gives the wanted SNR, unless what is set does too and is next to as quick."""
-        near = [
-            step
-            for step in control.steps
-            if control.value / _FURTHEST_DOWN <= step * 1.01 and step <= 1000 * control.value
-        ]
-        choices = [_averaging(scan, step, step / control.value) for step in near or [control.value]]
-        choices = [timing for timing in choices if timing.dwell_s <= _LONGEST_WAIT_S] or choices[:1]
-        enough = next((timing for timing in choices if self._suffices(estimate, timing)), choices[-1])
-        as_quick = [
-            timing
-            for timing in choices[choices.index(enough) :]
-            if timing.scan_s * (1 - _WORTH_SAVING) <= enough.scan_s
-        ]
-        return min(as_quick, key=lambda timing: abs(log10(timing.factor)))
+        now = setting.value
+        near = [step for step in setting.steps if now / _FURTHEST_DOWN <= step * 1.01 and step <= 1000 * now]
+        choices = [_averaging(scan, step, step / now) for step in near or [now]]
+        choices = [choice for choice in choices if choice.dwell_s <= _LONGEST_WAIT_S] or choices[:1]
+        enough = next((choice for choice in choices if self._suffices(estimate, choice)), choices[-1])
+        sufficient = choices[choices.index(enough) :]
+        as_quick = [choice for choice in sufficient if choice.scan_s * (1 - _WORTH_SAVING) <= enough.scan_s]
+        return min(as_quick, key=lambda choice: abs(log10(choice.factor)))
 
-    def _suffices(self, estimate: NoiseEstimate, timing: _Averaging) -> bool:
-        return estimate.snr * timing.factor >= 10 ** ((self.wanted_snr_db - _HALF_A_STEP_DB) / 10)
+    def _suffices(self, estimate: NoiseEstimate, choice: _Averaging) -> bool:
+        return estimate.snr * choice.factor >= 10 ** ((self.wanted_snr_db - _HALF_A_STEP_DB) / 10)
 
-    def _advice(self, estimate: NoiseEstimate, timing: _Averaging) -> tuple[str, ...]:
+    def _advice(self, estimate: NoiseEstimate, choice: _Averaging) -> tuple[str, ...]:
         if not estimate.signal:
             return ("No signal stands out from the noise. Check the sample, or back it with a cold load or a source.",)
-        if self._suffices(estimate, timing):
+        if self._suffices(estimate, choice):
             return ()
-        times = ceil(10 ** (self.wanted_snr_db / 10) / (estimate.snr * timing.factor))
+        times = ceil(10 ** (self.wanted_snr_db / 10) / (estimate.snr * choice.factor))
         return (
             f"The SNR stays below {self.wanted_snr_db:g} dB, and {times} times as many readings would make up for "
             "that. A cold load or a source behind the sample is the quicker remedy.",
         )
 
 
-def _best_range(control: DetectorSetting, peak: float) -> float:
+def _best_range(setting: DetectorSetting, peak: float) -> float:
     """A narrower range gains little, and the next sample may be brighter: so a change leaves ample room."""
-    if 0.1 <= peak / control.value <= 0.7:
-        return control.value
-    return next((step for step in control.steps if step >= 3 * peak), control.steps[-1])
+    return setting.value if 0.1 <= peak / setting.value <= 0.7 else setting.step_for(3 * peak)
 
 
 def _pairs(scan: Scan) -> tuple[Floats, Floats]:
@@ -176,8 +168,8 @@ def _snr_text(estimate: NoiseEstimate, factor: float) -> str:
     return f"{_decibels(estimate.snr * factor):.0f} dB, between {_decibels(low):.0f} and {_decibels(high):.0f}"
 
 
-def _change(control: DetectorSetting, value: float, unit: str, scale: float = 1.0) -> str:
-    before = "as now" if value == control.value else f"now {quantity(control.value * scale, unit)}"
+def _change(setting: DetectorSetting, value: float, unit: str, scale: float = 1.0) -> str:
+    before = "as now" if value == setting.value else f"now {quantity(setting.value * scale, unit)}"
     return f"{quantity(value * scale, unit)} ({before})"
 
 

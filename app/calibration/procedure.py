@@ -96,9 +96,8 @@ def require_taken_on(rig: Rig, scan: Scan) -> None:
 
 
 def require_single_values(rig: Rig, procedure: str) -> None:
-    if rig.detector.driver != OWN_OBJECT and isinstance(
-        checked_settings("detector", rig.detector), SpectrometerSettings
-    ):
+    settings = None if rig.detector.driver == OWN_OBJECT else checked_settings("detector", rig.detector)
+    if isinstance(settings, SpectrometerSettings):
         raise UserError(
             f"{procedure} is for a detector that gives one value a reading. A time-domain scan is normalised by a "
             "scan of a mirror instead, given as its reference."

@@ -13,7 +13,6 @@ from maskraster.app.calibration.procedure import Procedure, Proposal, Step
 from maskraster.app.files.rigs import with_simulation
 from maskraster.app.files.scan import Flag, Reading, Scan
 from maskraster.config.errors import UserError
-from maskraster.config.model import changed
 from maskraster.config.rig import Rig
 
 _OVERLOADS_IN_A_ROW = 2
@@ -57,13 +56,13 @@ class Session:
                 job.control.stop()
 
         @contextmanager
-        def opening() -> Iterator[OpenScan]:
+        def setup() -> Iterator[OpenScan]:
             with open_new(path, rig, step.recipe, False, options.stage, options.detector) as opened:
                 positions = step.replan(opened.positions) if step.replan else opened.positions
                 yield replace(opened, positions=positions, count=len(positions))
 
         self._overloads = 0
-        job = ScanJob(path, replace(options, on_reading=watch), opening())
+        job = ScanJob(path, replace(options, on_reading=watch), setup())
         return job
 
     def take(self, job: ScanJob) -> None:
@@ -85,6 +84,6 @@ class Session:
         wider = wider_range(scan)
         if not wider:
             raise UserError("The detector is overloaded, and has no wider range to go to. Reduce the signal.")
-        self._scanning = changed(self._scanning, detector=changed(self._scanning.detector, **wider))
+        self._scanning = self._scanning.with_settings(detector=wider)
         [(name, value)] = wider.items()
         self.widened = f"After an overload, the detector was set to {name} = {value:g} for this calibration."

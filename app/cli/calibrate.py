@@ -1,18 +1,13 @@
 """The `calibrate` commands. Each shows what it found, and saves only when told to."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from maskraster.app.cli.scanning import Home, Speed
 from maskraster.config.errors import UserError
-
-if TYPE_CHECKING:
-    from maskraster.app.calibration.procedure import Procedure, Proposal
-    from maskraster.config.rig import Rig
 
 calibrate = typer.Typer(
     help="Align a rig, calibrate its values and measure its noise.", no_args_is_help=True, rich_markup_mode=None
@@ -58,9 +53,8 @@ def align(
     speed: Speed = None,
 ) -> None:
     """Find origin, axes, pitch, backlash, polarity and resolution from a scan of the target."""
-    _Run(rig, output, save, scans, home, speed, in_place).of(
-        "align", readings=readings, bright_openings=bright_openings
-    )
+    settings = {"readings": readings, "bright_openings": bright_openings}
+    _calibrate("align", settings, rig, output, save, scans, home, speed, in_place)
 
 
 @calibrate.command()
@@ -78,8 +72,8 @@ def loads(
     speed: Speed = None,
 ) -> None:
     """Calibrate in kelvin, from scans of a cold and a hot load."""
-    run = _Run(rig, output, save, scans, home, speed)
-    run.of("loads", cold_k=cold, hot_k=hot, readings=readings, region=region, step=step)
+    settings = {"cold_k": cold, "hot_k": hot, "readings": readings, "region": region, "step": step}
+    _calibrate("loads", settings, rig, output, save, scans, home, speed)
 
 
 @calibrate.command()
@@ -96,8 +90,8 @@ def mirror(
     speed: Speed = None,
 ) -> None:
     """Calibrate background, beam profile and reflectance, from scans of a blank and a mirror."""
-    run = _Run(rig, output, save, scans, home, speed)
-    run.of("mirror", mirror_reflectance=reflectance, readings=readings, region=region, step=step)
+    settings = {"mirror_reflectance": reflectance, "readings": readings, "region": region, "step": step}
+    _calibrate("mirror", settings, rig, output, save, scans, home, speed)
 
 
 @calibrate.command()
@@ -115,60 +109,52 @@ def noise(
     speed: Speed = None,
 ) -> None:
     """Predict a sample's SNR, and recommend range, time constant and dwell."""
-    run = _Run(rig, output, save, scans, home, speed, in_place)
-    run.of("noise", wanted_snr_db=snr, positions=positions, region=region, step=step)
+    settings = {"wanted_snr_db": snr, "positions": positions, "region": region, "step": step}
+    _calibrate("noise", settings, rig, output, save, scans, home, speed, in_place)
 
 
-@dataclass(frozen=True)
-class _Run:
-    rig: str
-    output: Path | None
-    save: bool
-    scans: list[Path] | None
-    home: bool
-    speed: str | None
-    in_place: bool = False
+def _calibrate(
+    name: str,
+    settings: dict[str, Any],
+    rig: str,
+    output: Path | None,
+    save: bool,
+    scans: list[Path] | None,
+    home: bool,
+    speed: str | None,
+    in_place: bool = False,
+) -> None:
+    from maskraster.app.acquisition.job import Options
+    from maskraster.app.calibration.catalogue import from_scans, procedure_named, see_through
+    from maskraster.app.calibration.procedure import is_preset, require_savable
+    from maskraster.app.calibration.session import Session
+    from maskraster.app.cli.progress import run_in_terminal
+    from maskraster.app.files.rigs import load_rig, rig_path
 
-    def of(self, name: str, **settings: Any) -> None:
-        from maskraster.app.calibration.catalogue import from_scans, procedure_named
-        from maskraster.app.calibration.procedure import is_preset, require_savable
-        from maskraster.app.files.rigs import load_rig, rig_path
+    def ready(instruction: str) -> bool:
+        return in_place or _agrees(f"{instruction} The stage will move. Start?")
 
-        procedure, rig, source = procedure_named(name, **settings), load_rig(self.rig), rig_path(self.rig)
-        destination = self.output or source
-        if self.output or self.save:  # before the scans, which take minutes
-            require_savable(rig, destination)
-            if destination.exists() and not destination.samefile(source):
-                raise UserError(
-                    f"{destination} exists already, and is not the rig being calibrated. Choose another name."
-                )
-        proposal, taken = (
-            (from_scans(procedure, rig, self.scans), self.scans) if self.scans else self._scan(procedure, rig)
-        )
-        typer.echo(str(proposal))
-        if self.output or self.save or (not is_preset(source) and _agrees(f"Save this in {source}?")):
-            proposal.save(destination, like=source)
-            typer.echo(f"Saved in {destination}.", err=True)
-        else:
-            again = " ".join(f'--from "{path}"' for path in taken)
-            how = "-o NEW.toml" if is_preset(source) else "--save"
-            typer.echo(f"Nothing is saved. To save it without scanning again, add: {again} {how}", err=True)
-
-    def _scan(self, procedure: "Procedure", rig: "Rig") -> tuple["Proposal", list[Path]]:
-        from maskraster.app.acquisition.job import Options
-        from maskraster.app.calibration.catalogue import see_through
-        from maskraster.app.calibration.session import Session
-        from maskraster.app.cli.progress import run_in_terminal
-
-        def ready(instruction: str) -> bool:
-            return self.in_place or _agrees(f"{instruction} The stage will move. Start?")
-
-        session, options = Session(procedure, rig, self.speed), Options(live=False, home=self.home)
-        can_consent = self.in_place or _can_ask()
-        proposal = see_through(
-            session, None, options, ready if can_consent else None, lambda job: run_in_terminal(job, None, hint=False)
-        )
-        return proposal, session.paths
+    procedure, loaded, source = procedure_named(name, **settings), load_rig(rig), rig_path(rig)
+    destination = output or source
+    if output or save:  # before the scans, which take minutes
+        require_savable(loaded, destination)
+        if destination.exists() and not destination.samefile(source):
+            raise UserError(f"{destination} exists already, and is not the rig being calibrated. Choose another name.")
+    if scans:
+        proposal = from_scans(procedure, loaded, scans)
+    else:
+        session, options = Session(procedure, loaded, speed), Options(live=False, home=home)
+        consent = ready if in_place or _can_ask() else None
+        proposal = see_through(session, None, options, consent, lambda job: run_in_terminal(job, None, hint=False))
+        scans = session.paths
+    typer.echo(str(proposal))
+    if output or save or (not is_preset(source) and _agrees(f"Save this in {source}?")):
+        proposal.save(destination, like=source)
+        typer.echo(f"Saved in {destination}.", err=True)
+    else:
+        again = " ".join(f'--from "{path}"' for path in scans)
+        how = "-o NEW.toml" if is_preset(source) else "--save"
+        typer.echo(f"Nothing is saved. To save it without scanning again, add: {again} {how}", err=True)
 
 
 def _can_ask() -> bool:

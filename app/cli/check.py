@@ -33,9 +33,9 @@ def check(
 
         typer.echo(f"\n{printable(loaded.name)}:")
         problems = 0
-        for finding in check_rig(dry_run_of(loaded) if dry_run else loaded):
-            verdict = typer.style(f"{finding.verdict:<8}", fg=_COLOURS[finding.verdict])
-            typer.echo(f"  {verdict} {finding.subject:<9} {printable(finding.text)}")
-            problems += finding.verdict == "problem"
+        for result in check_rig(dry_run_of(loaded) if dry_run else loaded):
+            verdict = typer.style(f"{result.verdict:<8}", fg=_COLOURS[result.verdict])
+            typer.echo(f"  {verdict} {result.subject:<9} {printable(result.text)}")
+            problems += result.verdict == "problem"
     typer.echo(f"\n{problems} to fix before scanning." if problems else "\nReady to scan.")
     raise typer.Exit(1 if problems else 0)

@@ -48,6 +48,7 @@ def reconstruct(
     from maskraster.app import pipeline
     from maskraster.app.common.access import checked_suffix, refuse_to_overwrite
     from maskraster.app.export.formats import MAP_SUFFIXES, PICTURE_SUFFIXES, save_picture
+    from maskraster.app.tds.view import CubeView
 
     maps = list(filter(None, (uncertainty, probability)))
     if len({path.resolve() for path in (*output, *maps)}) < len(output) + len(maps):
@@ -58,12 +59,8 @@ def reconstruct(
     dataset = pipeline.read_dataset(source, plate, rig, correct, phase)
     picture: Picture
     if view or gate or band or reference:
-        from maskraster.app.tds.view import CubeView
-
-        chosen = CubeView.parse(view, gate, band)
-        picture = pipeline.cube(dataset, method).picture(
-            chosen, pipeline.cube(reference, method) if reference else None
-        )
+        chosen, cube = CubeView.parse(view, gate, band), pipeline.cube(dataset, method)
+        picture = cube.picture(chosen, pipeline.cube(reference, method) if reference else None)
     else:
         picture = pipeline.reconstruct(dataset, method)
     for path in output:

@@ -64,9 +64,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it takes only one code page's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    cautions = logging.StreamHandler()
-    cautions.setFormatter(logging.Formatter("Warning: %(message)s"))
-    logging.getLogger("maskraster.app").addHandler(cautions)
+    warnings = logging.StreamHandler()
+    warnings.setFormatter(logging.Formatter("Warning: %(message)s"))
+    logging.getLogger("maskraster.app").addHandler(warnings)
     words = sys.argv[1:]
     if not words or words[0].lower().endswith(".scan"):
         words.insert(0, "console")

@@ -40,13 +40,10 @@ def plan(
     from maskraster.app.acquisition.positions import positions_for
     from maskraster.app.common.access import refuse_to_overwrite
     from maskraster.app.export.tables import save_positions
+    from maskraster.app.files.rigs import load_rig
 
     refuse_to_overwrite(output, plate)
-    loaded = None
-    if rig:
-        from maskraster.app.files.rigs import load_rig
-
-        loaded = load_rig(rig)
+    loaded = load_rig(rig) if rig else None
     positions = positions_for(readings, plate, loaded, order or "progressive", seed)
     save_positions(positions, output, loaded)
     typer.echo(f"Wrote {len(positions)} positions to {output}.", err=True)

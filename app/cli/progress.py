@@ -3,7 +3,6 @@
 import signal
 import sys
 import time
-from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 
@@ -26,7 +25,7 @@ def run_in_terminal(job: ScanJob, traffic: Path | None, hint: bool = True) -> No
     on_being_told_to_end(signal.default_int_handler)
     display = _Display(job)
     try:
-        with logging_traffic(traffic) if traffic else nullcontext(), display.bar:
+        with logging_traffic(traffic), display.bar:
             run_to_end(job, display.ask if sys.stdin and sys.stdin.isatty() else None, display.show)
     except KeyboardInterrupt:
         raise typer.Exit(130) from None

@@ -11,38 +11,16 @@ MILLIMETRES = {"mm": 1.0, "um": 1e-3, "μm": 1e-3, "cm": 10.0, "m": 1e3, "in": 2
 SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "min": 60.0, "h": 3600.0}
 _FACTORS = {"x": MILLIMETRES, "y": MILLIMETRES, "time": SECONDS}
 _OTHER_NAMES = {
-    "rows": "row",
-    "cols": "col",
-    "column": "col",
-    "columns": "col",
-    "values": "value",
-    "readings": "value",
-    "signal": "value",
-    "voltage": "value",
-    "t": "time",
-    "times": "time",
-    "stagex": "x",
-    "stagey": "y",
-    "xposition": "x",
-    "yposition": "y",
+    "row": ("rows",),
+    "col": ("cols", "column", "columns"),
+    "value": ("values", "readings", "signal", "voltage"),
+    "time": ("t", "times"),
+    "x": ("stagex", "xposition"),
+    "y": ("stagey", "yposition"),
 }
-_ROLES = {
-    "row",
-    "col",
-    "value",
-    "quadrature",
-    "x",
-    "y",
-    "time",
-    "segment",
-    "excluded",
-    "simulated",
-    "rasterrows",
-    "rastercols",
-    "effectiverow",
-    "effectivecol",
-    "peaktopeak",
-}
+_EXPORTED = ("excluded", "simulated", "rasterrows", "rastercols", "effectiverow", "effectivecol", "peaktopeak")
+"""Columns that this program's own export adds."""
+_ROLES = {*_OTHER_NAMES, "quadrature", "segment", *_EXPORTED}
 _BRACKETED_UNIT = re.compile(r"([^(\[/]*)[(\[/]([^)\]]*)[)\]]?")
 _TRAILING_UNIT = re.compile(r"(.*?)[ _-](?:in )?([^ _-]+)")
 _SIGNAL_UNIT = re.compile(r"[pnuμmk]?[vawk]|counts", re.IGNORECASE)
@@ -97,7 +75,7 @@ def _meaning(heading: str) -> tuple[str, bool, str] | None:
     splits = [(match[1], match[2].strip()), (text, "")] if (match := bracketed or trailing) else [(text, "")]
     for words, unit in splits:
         name = re.sub(r"[\W_]", "", words.lower())
-        role = _OTHER_NAMES.get(name, name)
+        role = next((role for role, others in _OTHER_NAMES.items() if name in others), name)
         if role in _FACTORS:
             fits = unit.lower() in _FACTORS[role] and bool(unit or name != "t")  # a bare T may be a temperature
         else:

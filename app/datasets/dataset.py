@@ -9,7 +9,6 @@ from maskraster.app.datasets.footprints import footprints_of
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.errors import UserError
-from maskraster.config.model import changed
 from maskraster.config.rig import Rig, valid_alignment
 from maskraster.recon.measurements import USUAL_PLACEMENT_CELLS, Measurements
 
@@ -47,7 +46,7 @@ class Dataset:
             raise UserError("These readings hold no Y, so their phase cannot be changed.")
         turned = replace(self.measurements, values=values * np.exp(-1j * np.radians(degrees)))
         # Kelvin and reflectance were measured at the old phase.
-        rig = self.rig and changed(self.rig, calibration=changed(self.rig.calibration, levels=None))
+        rig = self.rig and self.rig.with_settings(calibration={"levels": None})
         return replace(self, measurements=turned, rig=rig, corrections=(f"Phase turned by {degrees:g}°",))
 
     @classmethod

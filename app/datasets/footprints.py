@@ -31,7 +31,7 @@ def footprints_of(scan: Scan) -> tuple[sparse.csr_array, float | None]:
     if np.isinf(rests_s).all():
         return footprints_at(positions[usable], scan.shape), None
     profile = motion_profile(scan.instruments["stage"], scan.geometry.pitch_mm)
-    memory = detector_response(scan.instruments["detector"])
+    response = detector_response(scan.instruments["detector"])
     trajectory = Trajectory(times_s, positions, rests_s, profile)
-    delay_s = None if rests_s.all() else estimate_delay_s(trajectory, values, good > 0, memory)
-    return trajectory.footprints(usable, scan.shape, memory, delay_s or 0.0), delay_s
+    delay_s = None if rests_s.all() else estimate_delay_s(trajectory, values, good > 0, response)
+    return trajectory.footprints(usable, scan.shape, response, delay_s or 0.0), delay_s

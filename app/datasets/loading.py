@@ -14,8 +14,7 @@ from maskraster.app.files.plates import load_plate
 from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
-from maskraster.recon.measurements import Measurements
-from maskraster.recon.plates import Plate
+from maskraster.recon import Measurements, Plate
 
 DATASET_SUFFIXES = (".scan", ".csv", ".tsv", ".txt", ".dat", ".npz", ".mat")
 

@@ -9,14 +9,13 @@ import numpy as np
 from maskraster.app.datasets.columns import Column
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.datasets.time_column import is_clock
+from maskraster.app.files.rigs import plate_of
 from maskraster.config.geometry import Point
 from maskraster.config.rig import Rig
+from maskraster.recon import Measurements, Plate, PlateSensing, SpotSensing
 from maskraster.recon.arrays import Floats, InputError, Ints, Shape
 from maskraster.recon.limits import check_size
-from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import reference_position
-from maskraster.recon.plates import Plate
-from maskraster.recon.sensing import PlateSensing, SpotSensing
 
 SNAP_CELLS = 0.02
 """A stage position this near to a whole cell is that cell, so that a rounded read-back does not hide a repeat."""
@@ -48,9 +47,10 @@ class PositionedReadings:
                 "Its values are the peak to peak of time-domain traces, which do not add up through a mask. "
                 "Reconstruct from the .scan file, which holds the traces."
             )
-        plate = None if raster else plate or _plate_of(rig)
+        plate = None if raster else plate or (plate_of(rig) if rig else None)
         shape = plate.shape if plate else raster
-        assert shape
+        if not shape:
+            raise InputError("These readings need the plate they were taken with. Give --plate PLATE.csv, or --rig.")
         positions = _positions(taken, rig)
         self._check_inside(positions, shape, kept)
         # Stage positions are not counted, and a table with a `simulated` column is this program's export.
@@ -60,7 +60,8 @@ class PositionedReadings:
         sensing = PlateSensing.settled(plate, positions) if plate else SpotSensing.settled(shape, positions)
         quadrature = self.numbers.get("quadrature", np.full(kept.max() + 1, np.nan))[kept]
         values = taken["value"] + 1j * quadrature if np.isfinite(quadrature).all() else taken["value"]
-        measurements = Measurements(sensing, values, taken.get("time"), _segments(taken))
+        segments = np.unique(taken["segment"], return_inverse=True)[1] if "segment" in taken else None
+        measurements = Measurements(sensing, values, taken.get("time"), segments)
         if "time" in taken:  # a spreadsheet may have sorted them by position
             measurements = measurements.take(np.argsort(taken["time"], kind="stable"))
         unit = self.columns["value"].unit
@@ -150,14 +151,6 @@ def _on_the_plate(positions: Floats, shape: Shape, name: str) -> Floats:
     return clipped
 
 
-def _plate_of(rig: Rig | None) -> Plate:
-    if rig is None:
-        raise InputError("These readings need the plate they were taken with. Give --plate PLATE.csv, or --rig.")
-    from maskraster.app.files.rigs import plate_of
-
-    return plate_of(rig)
-
-
 def _positions(taken: dict[str, Floats], rig: Rig | None) -> Floats:
     for row, col in (("effectiverow", "effectivecol"), ("row", "col")):
         if row in taken and col in taken:
@@ -170,7 +163,3 @@ def _positions(taken: dict[str, Floats], rig: Rig | None) -> Floats:
     cells: Floats = np.column_stack(rig.geometry.to_cells(Point(taken["x"], taken["y"]), rig.plate.pitch_mm))  # type: ignore[arg-type]
     whole = np.round(cells) + 0.0  # no negative zero in messages
     return np.where(np.abs(cells - whole) <= SNAP_CELLS, whole, cells)
-
-
-def _segments(taken: dict[str, Floats]) -> Ints | None:
-    return np.unique(taken["segment"], return_inverse=True)[1] if "segment" in taken else None

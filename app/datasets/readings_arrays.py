@@ -6,10 +6,9 @@ from maskraster.app.datasets.array_files import StoredArray
 from maskraster.app.datasets.columns import columns_of, has_readings
 from maskraster.app.datasets.positioned import PositionedReadings
 from maskraster.app.datasets.readings_table import MAX_ROWS
+from maskraster.recon import Measurements, PatternSensing
 from maskraster.recon.arrays import Floats, InputError
 from maskraster.recon.limits import check_size
-from maskraster.recon.measurements import Measurements
-from maskraster.recon.sensing import PatternSensing
 
 
 def read_readings_arrays(arrays: list[StoredArray], matlab: bool) -> Measurements | PositionedReadings:

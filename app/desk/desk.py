@@ -30,7 +30,7 @@ from maskraster.drivers.traffic import logging_traffic
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.devices import Devices
-    from maskraster.app.acquisition.job import Options, ScanJob
+    from maskraster.app.acquisition.job import ScanJob
 
 _RIGS_REMEMBERED = 8
 
@@ -192,28 +192,23 @@ class Desk:
         require_disk_space(self.new_path(""), ahead.readings)
 
     def _new_job(self, rig: Rig, recipe: Recipe) -> "ScanJob":
-        from maskraster.app.acquisition.job import ScanJob
+        from maskraster.app.acquisition.job import Options, ScanJob
 
-        return ScanJob.new(self.new_path(recipe.sample), rig, recipe, self._options())
+        return ScanJob.new(self.new_path(recipe.sample), rig, recipe, Options(notify=self.settings.notify))
 
     def _resumed_job(self, path: Path, readings: str | None = None, own_rig: Rig | None = None) -> "ScanJob":
         """`own_rig` is the scan's rig as it is now, where that is known."""
-        from maskraster.app.acquisition.job import ScanJob
+        from maskraster.app.acquisition.job import Options, ScanJob
 
-        began_on = read_scan(path, traces=False).rig
+        began_on, options = read_scan(path, traces=False).rig, Options(notify=self.settings.notify)
         if began_on.simulated:
-            return ScanJob.resuming(path, self._options(), readings, self.settings.setup.speed)
+            return ScanJob.resuming(path, options, readings, self.settings.setup.speed)
         if self.rig.simulated:
             raise UserError(
                 f"{path.name} was taken on a real rig, {began_on.name}. Choose that rig, and end any dry run, to go on."
             )
         ports = own_rig or (self.rig if _identity(self.rig) == _identity(began_on) else None)
-        return ScanJob.resuming(path, self._options(), readings, ports=ports)
-
-    def _options(self) -> "Options":
-        from maskraster.app.acquisition.job import Options
-
-        return Options(notify=self.settings.notify or None)
+        return ScanJob.resuming(path, options, readings, ports=ports)
 
     def _scan(self, job: "ScanJob", watch: Callable[[], None] = lambda: None) -> None:
         self.remember(unfinished=str(job.path))
@@ -232,6 +227,6 @@ class Desk:
     def _note_instruments(self, devices: "Devices") -> None:
         if not devices.rig.simulated:
             key = instruments_of(devices.rig)
-            pace = replace(devices.stage_info, settings={}), replace(devices.detector_info, settings={})
+            infos = replace(devices.stage_info, settings={}), replace(devices.detector_info, settings={})
             others = [item for item in self.settings.seen.items() if item[0] != key][1 - _RIGS_REMEMBERED :]
-            self.remember(seen=dict(others) | {key: pace})
+            self.remember(seen=dict(others) | {key: infos})

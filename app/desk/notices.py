@@ -75,6 +75,17 @@ class Board:
         self._posted = (*others, (notice, until))[-_MOST_NOTICES:]
 
 
+class WarningHandler(logging.Handler):
+    """Posts each warning of reading and writing files on the board, where it stays until it is dismissed."""
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(logging.WARNING)
+        self._board = board
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._board.tell(record.getMessage())
+
+
 def explain(error: BaseException) -> str:
     from maskraster.app.mistakes import MISTAKES
 

@@ -8,6 +8,7 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import scan_files
 from maskraster.app.desk.notices import Notice
 from maskraster.app.desk.queue.run import is_routine
+from maskraster.app.files.scanfile import read_scan
 from maskraster.app.imaging.calibration_status import alignment_status, orientation_remark
 from maskraster.config.errors import UserError
 
@@ -39,7 +40,7 @@ class Prompts:
                 notices.append(offer)
         return notices
 
-    def standing(self) -> Notice:
+    def rig_status(self) -> Notice:
         """What fills the notices' place while there are none: how far the chosen rig is aligned."""
         rig = self._desk.rig
         if remark := orientation_remark(rig):
@@ -67,7 +68,6 @@ class Prompts:
 
     def _offer(self, path: Path, own: bool) -> bool:
         from maskraster.app.acquisition.scan_setup import sole_writer
-        from maskraster.app.files.scanfile import read_scan
 
         with sole_writer(path):
             scan = read_scan(path, traces=False)
@@ -80,8 +80,8 @@ class Prompts:
         return True
 
     def _question(self, job: "ScanJob", question: "Question") -> Notice:
-        standing = self._desk.queue_run and is_routine(job, question)
-        text = f"{question} Your answer holds until the queue asks for another sample." if standing else str(question)
+        repeats = self._desk.queue_run and is_routine(job, question)
+        text = f"{question} Your answer holds until the queue asks for another sample." if repeats else str(question)
         answers = {_YES[question.kind]: lambda: job.control.agree(question), "Stop the scan": self._desk.stop}
         kind = "error" if question.kind == "fault" else "question"
         jog = job.control.jog if question.kind == "origin" else None

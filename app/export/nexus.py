@@ -28,7 +28,8 @@ def _write_entry(entry: h5py.Group, picture: Picture) -> None:
     _field(entry, "title", title)
     _field(entry, "program_name", software())
     _field(_group(entry, "sample", "NXsample"), "name", dataset.name)
-    data = _image(entry, "data", picture, picture.image, title, long_name=_long_name(picture.label, picture.unit))
+    long_name = f"{picture.label} ({picture.unit})" if picture.unit else picture.label
+    data = _image(entry, "data", picture, picture.image, title, long_name)
     data["image"].attrs["units"] = printable(picture.unit)
     if picture.std is not None:
         _field(data, "image_errors", picture.std, units=picture.unit)
@@ -92,10 +93,6 @@ def _write_scan(entry: h5py.Group, scan: Scan) -> None:
     _note(record, "recipe", "application/json", scan.recipe.model_dump_json())
     _note(record, "instruments", "application/json", json.dumps(scan.instruments, default=str))
     _note(record, "log", "application/json", json.dumps([asdict(event) for event in scan.events]))
-
-
-def _long_name(label: str, unit: str) -> str:
-    return f"{label} ({unit})" if unit else label
 
 
 def _group(parent: h5py.Group, name: str, nexus_class: str, **attributes: Any) -> h5py.Group:

@@ -151,12 +151,10 @@ def _method(picture: Picture) -> Iterator[Fact]:
     weights = f", weights {result.weights_version}" if result.weights_version else ""
     fields = {"method": result.method, "weights_version": result.weights_version, "software": software()}
     yield Fact("Solver", f"{result.method}{weights} ({software()})", fields)
-    pixel = (
-        f", pixels of {picture.pixel_mm:g} mm at the {picture.plane}" if picture.pixel_mm else ", pixel size unknown"
-    )
+    pixel = f"pixels of {picture.pixel_mm:g} mm at the {picture.plane}" if picture.pixel_mm else "pixel size unknown"
     yield Fact(
         "Image",
-        f"{picture.label} in {picture.unit or 'the unit of the readings'}{pixel}",
+        f"{picture.label} in {picture.unit or 'the unit of the readings'}, {pixel}",
         {"quantity": picture.label, "unit": picture.unit, "pixel_mm": picture.pixel_mm, "plane": picture.plane},
     )
     yield Fact("Calibration", picture.withheld or "", {"calibration_withheld": picture.withheld})
@@ -165,26 +163,16 @@ def _method(picture: Picture) -> Iterator[Fact]:
     yield Fact("Corrections", ". ".join(corrections) or "None", {"corrections": corrections})
     spikes = (np.flatnonzero(result.rejected) + 1).tolist()
     listed = ", ".join(map(str, spikes[:12])) + (" and more" if len(spikes) > 12 else "")
-    yield Fact(
-        "Rejected",
-        f"{len(spikes)} of the readings, as {'too weak or ' * picture.dataset.has_traces}spikes: no. {listed}"
-        if spikes
-        else "None",
-        {"rejected": len(spikes)},
-    )
-    basis = (
-        "measured from repeated positions" if result.noise_measured else "assumed by the model: nothing was repeated"
-    )
+    rejected = f"{len(spikes)} of the readings, as {'too weak or ' * picture.dataset.has_traces}spikes: no. {listed}"
+    yield Fact("Rejected", rejected if spikes else "None", {"rejected": len(spikes)})
+    measured = bool(result.noise_measured)
+    basis = "measured from repeated positions" if measured else "assumed by the model: nothing was repeated"
     yield Fact(
         "Noise",
         f"{quantity(result.noise_std, unit)} rms a reading, SNR {result.snr_db:.1f} dB; {basis}",
-        {
-            "noise_std": float(result.noise_std),
-            "snr_db": float(result.snr_db),
-            "noise_measured": bool(result.noise_measured),
-        },
+        {"noise_std": float(result.noise_std), "snr_db": float(result.snr_db), "noise_measured": measured},
     )
-    caveat = "it rests on repeats" if result.noise_measured else "without repeats it rests on the model alone"
+    caveat = "it rests on repeats" if measured else "without repeats it rests on the model alone"
     yield Fact(
         "Error",
         f"Estimated at {quantity(picture.error_rms, picture.unit)} rms a pixel, PSNR {result.psnr_db:.1f} dB; {caveat}",

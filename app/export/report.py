@@ -144,11 +144,8 @@ def _draw_panel(page: Figure, box: Box, picture: Picture, panel: _Panel | str, b
         axes.set_axis_off()
         axes.text(0.5, 0.5, "\n".join(wrapped(panel, 140, 7, max_lines=10)), ha="center", va="center", size=7)
         return
-    add_colour_bar(
-        draw_image(axes, picture, panel.values, panel.scale, panel.colour_map),
-        panel.scale,
-        _axes(page, bar) if bar else None,
-    )
+    drawn = draw_image(axes, picture, panel.values, panel.scale, panel.colour_map)
+    add_colour_bar(drawn, panel.scale, _axes(page, bar) if bar else None)
     axes.set_title("\n".join(wrapped(panel.title, 150, 7.5, max_lines=2)), loc="left", size=7.5)
 
 

@@ -8,9 +8,8 @@ from maskraster.app.common.access import opened
 from maskraster.app.common.numerals import parse_numeral
 from maskraster.app.common.table import Table, quoted, read_table
 from maskraster.config.errors import UserError
-from maskraster.recon.arrays import InputError
+from maskraster.recon import InputError, Plate
 from maskraster.recon.limits import MAX_PIXELS
-from maskraster.recon.plates import Plate
 
 PLATE_SUFFIXES = (".csv", ".png", ".svg", ".dxf")
 _EXPECTED = "A plate file has rows of 0 (closed) and 1 (open), separated by commas."

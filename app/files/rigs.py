@@ -14,7 +14,6 @@ from maskraster.app.files.plates import load_plate
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated
 from maskraster.config.rig import Rig
-from maskraster.config.simulation import Simulation
 from maskraster.recon.plates import Plate, make_plate
 
 MAX_RIG_BYTES = 5_000_000
@@ -57,9 +56,9 @@ def load_rig(name_or_path: Rig | str | Path) -> Rig:
     path = rig_path(name_or_path)
     rig = validated(Rig, _lower_keys(tomllib.loads(_toml_text(path))), f"The rig {path.name}")
     if rig.plate.file:
-        rig = changed(rig, plate=changed(rig.plate, file=str((path.parent / rig.plate.file).resolve())))
+        rig = rig.with_settings(plate={"file": str((path.parent / rig.plate.file).resolve())})
     if rig.simulation and (picture := path.parent / rig.simulation.scene).is_file():
-        rig = changed(rig, simulation=changed(rig.simulation, scene=str(picture.resolve())))
+        rig = rig.with_settings(simulation={"scene": str(picture.resolve())})
     return rig
 
 
@@ -103,7 +102,7 @@ def dry_run_of(rig: Rig) -> Rig:
     -------
     The same rig with a simulated bench. Its own drivers talk to the emulators.
     """
-    return changed(rig, simulation=rig.simulation or Simulation())
+    return rig.with_settings(simulation={})
 
 
 def with_simulation(rig: Rig, **settings: Any) -> Rig:

@@ -8,6 +8,7 @@ import numpy as np
 
 from maskraster import recon
 from maskraster.app.files.rigs import plate_of
+from maskraster.config.geometry import Geometry
 from maskraster.config.recipe import Region
 from maskraster.config.rig import Rig
 from maskraster.recon.arrays import Shape
@@ -94,3 +95,10 @@ class RasterGeometry(ScanGeometry):
 def geometry_of(rig: Rig, region: Region | None = None, plate: Plate | None = None) -> ScanGeometry:
     """A raster over `region`, or else a scan through `plate`, which is the rig's own if left out."""
     return RasterGeometry(region) if region else MaskGeometry(rig, plate)
+
+
+def travel_needed_mm(geometry: Geometry, positions: np.ndarray, pitch_mm: float) -> np.ndarray:
+    """For X and for Y, the lowest and highest stage position that these (row, col) need, backlash included."""
+    (rows, cols), play = positions.T, np.divide(geometry.backlash_mm, 2)
+    points = np.array(geometry.to_stage(rows, cols, pitch_mm))
+    return np.column_stack([points.min(axis=1) - play, points.max(axis=1) + play])

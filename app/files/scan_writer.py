@@ -45,7 +45,7 @@ def create_scan_file(path: Path, scan: Scan) -> None:
         try:
             with closing(scanfile.connect(partial)) as connection, connection:
                 connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {scanfile.SCHEMA}")
-                for statement in scanfile.opening_statements(scan):
+                for statement in scanfile.initial_statements(scan):
                     connection.execute(*statement)
         except sqlite3.Error as error:
             raise UserError(f"Cannot write {path}: {_cause_and_remedy(error)}.") from None

@@ -86,7 +86,7 @@ def event_statement(event: Event) -> Statement:
     return "INSERT INTO events VALUES (?, ?, ?)", (event.at, event.kind, printable(event.message))
 
 
-def opening_statements(scan: Scan) -> list[Statement]:
+def initial_statements(scan: Scan) -> list[Statement]:
     """Everything that a scan holds before its first reading."""
     header = {
         "rig": scan.rig.model_dump(mode="json"),
@@ -175,25 +175,12 @@ def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
     later: dict[int, int] = {}
     for index, flags in tables["later_flags"]:
         later[index] = later.get(index, 0) | flags
-    readings = [
-        Reading(
-            row,
-            col,
-            Point(*stage[:2]),
-            Point(*stage[2:]),
-            time_s,
-            np.nan if value is None else value,
-            Flag(flags | later.get(index, 0)),
-            segment,
-            step,
-            None if trace is None else np.frombuffer(trace, _TRACE_TYPE),
-            rest_s,
-            quadrature,
-        )
-        for index, row, col, *stage, time_s, value, flags, segment, step, rest_s, trace, quadrature in tables[
-            "readings"
-        ]
-    ]
+    readings = []
+    for index, row, col, *stage, time_s, value, flags, segment, step, rest_s, trace, quadrature in tables["readings"]:
+        where = row, col, Point(*stage[:2]), Point(*stage[2:])
+        value, flags = np.nan if value is None else value, Flag(flags | later.get(index, 0))
+        trace = None if trace is None else np.frombuffer(trace, _TRACE_TYPE)
+        readings.append(Reading(*where, time_s, value, flags, segment, step, trace, rest_s, quadrature))
     recipe = validated(Recipe, header["recipe"], f"The recipe in {path.name}")
     if "plan" not in arrays:
         raise KeyError("plan")

@@ -12,9 +12,8 @@ from PySide6.QtWidgets import QApplication
 
 from maskraster.app.acquisition.switching import SWITCH_INTERVAL_S
 from maskraster.app.common.signals import on_being_told_to_end
-from maskraster.app.desk.cautions import Cautions
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.notices import explain
+from maskraster.app.desk.notices import WarningHandler, explain
 from maskraster.app.gui.window import Console
 
 _MODULES_AT_A_TIME = 50
@@ -39,7 +38,7 @@ def open_console(path: Path | None) -> Console:
     # Messages, files and graphs all write 1.5, so fields do too. They read 1,5 as well.
     QLocale.setDefault(QLocale.c())
     console = Console(Desk())
-    logging.getLogger("maskraster.app").addHandler(Cautions(console.desk.board))
+    logging.getLogger("maskraster.app").addHandler(WarningHandler(console.desk.board))
     gc.freeze()
     gc.callbacks.append(_LibrarySparer())
     console.setWindowIcon(QIcon(str(Path(__file__).with_name("icon.svg"))))

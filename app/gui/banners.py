@@ -25,9 +25,7 @@ class Banners(QFrame):
         self._text, self._answers = Remarks(2, Qt.AlignmentFlag.AlignVCenter), QWidget()
         # At the left, where its coming and going leaves the answers in place.
         self._pager = button("", self.turns.turn, tip="Show the next notice")
-        self._parts = row(self._pager, self._text, self._answers, gap=MARGIN)
-        self._parts.setStretchFactor(self._text, 1)
-        self._parts.setContentsMargins(MARGIN + 4, 0, MARGIN, 0)
+        self._parts = row(self._pager, (self._text, 1), self._answers, gap=MARGIN, margins=(MARGIN + 4, 0, MARGIN, 0))
         self.setLayout(self._parts)
         self.setFixedHeight(_HEIGHT)
 
@@ -53,10 +51,7 @@ class Banners(QFrame):
 
 
 def _answers(notice: Notice, guarded: bool) -> QWidget:
-    parts = row()
-    if notice.jog:
-        parts.addWidget(JogPad(notice.jog, one_row=True))
-        parts.addSpacing(GAP)
+    parts = row(JogPad(notice.jog, one_row=True), GAP) if notice.jog else row()
     for index, (name, answer) in enumerate(notice.answers.items()):
         parts.addWidget(made := button(name, answer, "primary" if index == 0 and len(notice.answers) > 1 else ""))
         if guarded:

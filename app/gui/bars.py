@@ -27,13 +27,10 @@ class Header(QFrame):
         self.halt = button(f"HALT   {HALT_KEY_NAME}", role="halt", tip="Stop the stage at once, even in mid-move")
         self.halt.pressed.connect(desk.halt)
         self.halt.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        parts = row(label("maskraster", "title"), gap=MARGIN)
-        parts.addSpacing(MARGIN)
-        parts.addWidget(self.pages, 0, Qt.AlignmentFlag.AlignBottom)
-        parts.addWidget(self.rig_name, 1)
-        parts.addWidget(self.badge, 0, Qt.AlignmentFlag.AlignVCenter)
-        parts.addSpacing(GAP)
-        parts.addWidget(self.halt)
+        title = label("maskraster", "title")
+        parts = row(title, MARGIN, self.pages, (self.rig_name, 1), self.badge, GAP, self.halt, gap=MARGIN)
+        parts.setAlignment(self.pages, Qt.AlignmentFlag.AlignBottom)
+        parts.setAlignment(self.badge, Qt.AlignmentFlag.AlignVCenter)
         parts.setContentsMargins(MARGIN + 4, 0, MARGIN, 0)
         with_role(self, "header").setLayout(parts)
 
@@ -53,19 +50,10 @@ class Footer(QFrame):
         self.stop = button("Stop", desk.stop, tip="End after the current reading, and keep the image")
         self.state, self.detail = label(role="heading"), OneLine(role="muted")
         self.progress = QProgressBar(maximum=_PROGRESS_STEPS, textVisible=False)
-        for widget, width in (
-            (self.start, 124),
-            (self.pause, 78),
-            (self.stop, 78),
-            (self.state, 120),
-            (self.progress, 200),
-        ):
+        widths = {self.start: 124, self.pause: 78, self.stop: 78, self.state: 120, self.progress: 200}
+        for widget, width in widths.items():
             widget.setFixedWidth(width)
-        parts = row(self.start, self.pause, self.stop)
-        parts.addSpacing(MARGIN)
-        parts.addLayout(row(self.state, self.progress))
-        parts.addSpacing(GAP)
-        parts.addWidget(self.detail, 1)
+        parts = row(self.start, self.pause, self.stop, MARGIN, row(self.state, self.progress), GAP, (self.detail, 1))
         parts.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         with_role(self, "footer").setLayout(parts)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
-from PySide6.QtWidgets import QListView, QStackedWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from maskraster.app.common.formatting import one_line
 from maskraster.app.desk.desk import Desk
@@ -17,7 +17,7 @@ from maskraster.app.gui.colour_maps import colour_table, coloured
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.records import Records
 from maskraster.app.gui.theme import theme
-from maskraster.app.gui.widgets import GAP, MARGIN, Card, Entry, Index, OneLine, button, label, row
+from maskraster.app.gui.widgets import GAP, MARGIN, Card, Entry, Index, OneLine, button, label, row, stack
 
 _CELL, _THUMBNAIL_PX, _LINE_PX = QSize(162, 222), 138, 15
 _LOOK_EVERY_S = 2.0
@@ -69,7 +69,7 @@ class _Thumbnails(QStyledItemDelegate):
 
 
 class LibraryPage(QWidget):
-    opening = Signal(list)
+    open_requested = Signal(list)
     """A path to show, or two to compare."""
 
     def __init__(self, desk: Desk) -> None:
@@ -81,27 +81,15 @@ class LibraryPage(QWidget):
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.view.setModel(self.model)
         self.view.setItemDelegate(_Thumbnails(self, desk))
-        self._empty = label(role="muted")
-        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._stack = QStackedWidget()
-        self._stack.addWidget(self._empty)
-        self._stack.addWidget(self.view)
+        self._empty = label(role="muted", alignment=Qt.AlignmentFlag.AlignCenter)
+        self._stack = stack(self._empty, self.view)
         self.where, self.search = OneLine(role="muted"), Entry("Search samples and notes")
         self.search.setFixedWidth(220)
-        self.name, self.details = (
-            OneLine(role="heading"),
-            Records("Pick a scan, or two with Ctrl."),
-        )
+        self.name, self.details = OneLine(role="heading"), Records("Pick a scan, or two with Ctrl.")
         self.open, self.compare = button("Open", self._open, "primary"), button("Compare two", self._open)
         self.resume = button("Resume", self._resume)
-        top = row(label("Library", "title"), gap=MARGIN)
-        top.addWidget(self.where, 1)
-        top.addLayout(
-            row(
-                self.search,
-                button("Open a file…", self._browse, tip="A scan from elsewhere, or another program's readings"),
-            )
-        )
+        browse = button("Open a file…", self._browse, tip="A scan from elsewhere, or another program's readings")
+        top = row(label("Library", "title"), (self.where, 1), row(self.search, browse), gap=MARGIN)
         side = Card("", self.name, self.details, row(self.open, self.compare, self.resume))
         side.setFixedWidth(316)
         self.setLayout(row(Card("", top, self._stack), side, gap=MARGIN))
@@ -129,10 +117,9 @@ class LibraryPage(QWidget):
             self.model.beginResetModel()
             self.model.paths = paths
             self.model.endResetModel()
+            selection = self.view.selectionModel()
             for path in set(chosen) & set(paths):
-                self.view.selectionModel().select(
-                    self.model.index(paths.index(path)), self.view.selectionModel().SelectionFlag.Select
-                )
+                selection.select(self.model.index(paths.index(path)), selection.SelectionFlag.Select)
         self.where.setText(f"{counted(len(paths), 'scan')} in {self._desk.settings.scan_folder}")
         self._empty.setText("No scan matches." if self.search.text() else "Scans appear here once they are taken.")
         self._stack.setCurrentIndex(bool(paths))
@@ -154,14 +141,14 @@ class LibraryPage(QWidget):
 
     def _open(self) -> None:
         if chosen := self.chosen:
-            self.opening.emit(chosen[:2])
+            self.open_requested.emit(chosen[:2])
 
     def _resume(self) -> None:
         self._desk.resume(self.chosen[0])
-        self.opening.emit([])
+        self.open_requested.emit([])
 
     def _browse(self) -> None:
         from maskraster.app.datasets.loading import DATASET_SUFFIXES
 
         kinds = {"Scans and readings": DATASET_SUFFIXES}
-        choose_file(self, "Open", self._desk.settings.scan_folder, kinds, lambda path: self.opening.emit([path]))
+        choose_file(self, "Open", self._desk.settings.scan_folder, kinds, lambda path: self.open_requested.emit([path]))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSignalBlocker, Qt
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QSpinBox, QStackedWidget, QTreeView, QWidget
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QSpinBox, QTreeView, QWidget
 
 from maskraster.app.common.formatting import duration, one_line
 from maskraster.app.desk.desk import Desk
@@ -24,6 +24,7 @@ from maskraster.app.gui.widgets import (
     holder,
     label,
     row,
+    stack,
     with_role,
 )
 
@@ -70,10 +71,8 @@ class QueuePage(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk, queue = desk, desk.queue
-        self.table, self.view = (
-            _Table(self),
-            with_role(QTreeView(rootIsDecorated=False, uniformRowHeights=True), "table"),
-        )
+        self.table = _Table(self)
+        self.view = with_role(QTreeView(rootIsDecorated=False, uniformRowHeights=True), "table")
         self.view.setModel(self.table)
         self.view.header().setStretchLastSection(False)
         for index, width in enumerate(_COLUMNS.values()):
@@ -81,41 +80,22 @@ class QueuePage(QWidget):
         self.view.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
         empty = label("The queue is empty.\nSet a scan up on the Scan page and press “Add to the queue”.", "muted")
         empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._stack = QStackedWidget()
-        self._stack.addWidget(empty)
-        self._stack.addWidget(self.view)
+        self._stack = stack(empty, self.view)
         self.total, self.problem = label(role="muted"), Remarks(2, Qt.AlignmentFlag.AlignBottom)
         self.last_one = QCheckBox("Hold after this scan")
         self.clear = button("Clear finished", queue.clear_finished)
-        self.repeats, self.ask_first = (
-            QSpinBox(minimum=1, maximum=MAX_REPEATS),
-            QCheckBox("Ask for the sample first"),
-        )
-        self.repeats.setFixedWidth(64)
+        self.repeats = QSpinBox(minimum=1, maximum=MAX_REPEATS)
         self.repeats.setKeyboardTracking(False)
-        self.up, self.down = (
-            button("Up", lambda: queue.move(self._key, -1)),
-            button("Down", lambda: queue.move(self._key, 1)),
-        )
+        self.repeats.setFixedWidth(64)
+        self.ask_first = QCheckBox("Ask for the sample first")
+        self.up = button("Up", lambda: queue.move(self._key, -1))
+        self.down = button("Down", lambda: queue.move(self._key, 1))
         self.skip = button("Skip one", lambda: queue.count_one(self._key), tip="Count the next repeat as done")
         self.remove = button("Remove", lambda: queue.remove(self._key), tip="Its scan files stay")
-        self._editing = holder(
-            row(
-                form({"Repeats": self.repeats}),
-                self.ask_first,
-                STRETCH,
-                self.up,
-                self.down,
-                self.skip,
-                self.remove,
-                gap=MARGIN,
-            )
-        )
-        card = Card("", row(label("Queue", "title"), self.total, STRETCH, self.last_one, self.clear, gap=MARGIN))
-        card.body.addWidget(self._stack, 1)
-        card.body.addWidget(self.problem)
-        card.body.addWidget(self._editing)
-        self.setLayout(column(card))
+        buttons = self.up, self.down, self.skip, self.remove
+        self._editing = holder(row(form({"Repeats": self.repeats}), self.ask_first, STRETCH, *buttons, gap=MARGIN))
+        top = row(label("Queue", "title"), self.total, STRETCH, self.last_one, self.clear, gap=MARGIN)
+        self.setLayout(column(Card("", top, (self._stack, 1), self.problem, self._editing)))
         self._key, self._planning = "", Background(self)
         self._basis: object = None
         self.view.selectionModel().currentRowChanged.connect(self._pick)
@@ -153,11 +133,8 @@ class QueuePage(QWidget):
 
     def _show_outlook(self, found: Outlook) -> None:
         self.table.outlook, left = found, self._desk.queue.left
-        self.total.setText(
-            f"{counted(left, 'scan')} left, about {duration(round(sum(found.seconds.values())))} on the bench"
-            if left
-            else ""
-        )
+        bench_time = duration(round(sum(found.seconds.values())))
+        self.total.setText(f"{counted(left, 'scan')} left, about {bench_time} on the bench" if left else "")
         problem = one_line(next(iter(found.problems.values()), ""), 400)
         self.problem.say(problem or found.caveat, "danger" if problem else "muted")
         self.view.viewport().update()

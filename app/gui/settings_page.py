@@ -17,13 +17,13 @@ from maskraster.app.gui.widgets import (
     Card,
     Choice,
     Entry,
+    Scrolling,
     button,
     column,
     form,
     holder,
     label,
     row,
-    scrolling,
 )
 
 _WIDTH = 760
@@ -49,21 +49,18 @@ class SettingsPage(QWidget):
         )
         naming = "Scans are saved here as they run, named by date, running number and sample."
         keys = f"F5 starts a scan, and {HALT_KEY_NAME} halts the stage. The wheel zooms; a double click undoes it."
+        support = f"The log is {desk.traffic_path}. This is {software()}."
         cards = column(
             Card("Files", form({"Folder": row(self.folder, browse)}), label(naming, "muted", wrap=True)),
             Card("Overnight", form({"Command": self.notify}), label(_NOTIFY, "muted", wrap=True)),
             Card("Look and keys", form({"Theme": self.theme}), label(keys, "muted", wrap=True)),
-            Card(
-                "Support",
-                self.traffic,
-                label(f"The log is {desk.traffic_path}. This is {software()}.", "muted", wrap=True),
-            ),
+            Card("Support", self.traffic, label(support, "muted", wrap=True)),
             STRETCH,
             gap=MARGIN,
         )
         sheet = holder(cards)
         sheet.setFixedWidth(_WIDTH)
-        self.setLayout(column(scrolling(row(STRETCH, sheet, STRETCH))))
+        self.setLayout(column(Scrolling(row(STRETCH, sheet, STRETCH))))
         self.folder.editingFinished.connect(self._folder_typed)
         self.notify.editingFinished.connect(lambda: desk.remember(notify=self.notify.text().strip()))
         self.theme.activated.connect(self._pick_theme)

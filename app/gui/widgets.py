@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStackedWidget,
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QVBoxLayout,
@@ -30,7 +31,9 @@ NO_VALUE = "–"
 _LONGEST_REMARK = 2000
 STRETCH = None
 """Among the parts of a row or column: the space that is left over."""
-Part = QWidget | QLayout | None
+Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | int | None
+"""A pair is a part with its share of the spare room, and a number is a space in pixels."""
+Margins = tuple[int, int, int, int]
 Index = QModelIndex | QPersistentModelIndex
 W = TypeVar("W", bound=QWidget)
 B = TypeVar("B", bound=QBoxLayout)
@@ -50,12 +53,9 @@ def with_tip(widget: W, tip: str) -> W:
     return widget
 
 
-def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
-    """Roles: title, heading, muted, caption, figure, meter, good, warning, danger."""
-    made = QLabel()
-    made.setTextFormat(Qt.TextFormat.PlainText)
-    made.setText(text)
-    made.setWordWrap(wrap)
+def label(text: str = "", role: str = "", wrap: bool = False, **properties: Any) -> QLabel:
+    """Roles: title, heading, muted, caption, figure, meter, good, warning, danger. `properties` are those of Qt."""
+    made = QLabel(textFormat=Qt.TextFormat.PlainText, text=text, wordWrap=wrap, **properties)
     if wrap:
         made.setMinimumWidth(40)  # or one long word, such as a path, would widen the window
     return with_role(made, role)
@@ -75,12 +75,12 @@ def button(text: str, action: Callable[[], object] | None = None, role: str = ""
     return with_tip(with_role(made, role), tip)
 
 
-def row(*parts: Part, gap: int = GAP) -> QHBoxLayout:
-    return _filled(QHBoxLayout(), parts, gap)
+def row(*parts: Part, gap: int = GAP, margins: Margins = (0, 0, 0, 0)) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), parts, gap, margins)
 
 
-def column(*parts: Part, gap: int = GAP) -> QVBoxLayout:
-    return _filled(QVBoxLayout(), parts, gap)
+def column(*parts: Part, gap: int = GAP, margins: Margins = (0, 0, 0, 0)) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), parts, gap, margins)
 
 
 def form(rows: Mapping[str, QWidget | QLayout]) -> QFormLayout:
@@ -104,27 +104,32 @@ def holder(layout: QLayout) -> QWidget:
     return widget
 
 
-def scrolling(layout: QLayout) -> QScrollArea:
-    area = QScrollArea()
-    area.setWidgetResizable(True)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(with_role(holder(layout), "sheet"))
-    return area
+def stack(*pages: QWidget) -> QStackedWidget:
+    """One place for several widgets, which shows the first."""
+    made = QStackedWidget()
+    for page in pages:
+        made.addWidget(page)
+    return made
 
 
-class Remarks(QScrollArea):
+class Scrolling(QScrollArea):
+    """A layout that scrolls up and down where it does not fit."""
+
+    def __init__(self, layout: QLayout) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setWidget(with_role(holder(layout), "sheet"))
+
+
+class Remarks(Scrolling):
     """A place kept for text that comes and goes. Text that does not fit scrolls, so nothing around it ever moves."""
 
     def __init__(self, lines: int | None = None, alignment: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignTop) -> None:
         """Without `lines`, it takes the height that its layout gives it."""
-        super().__init__(widgetResizable=True)
-        self._label = label(wrap=True)
-        self._label.setAlignment(alignment)
-        self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setWidget(with_role(holder(column(self._label)), "sheet"))
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        text = label(wrap=True, alignment=alignment, textInteractionFlags=Qt.TextInteractionFlag.TextSelectableByMouse)
+        super().__init__(column(text))
+        self._label = text
         if lines:
             self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 2)
 
@@ -148,8 +153,8 @@ class Card(QFrame):
     def __init__(self, title: str = "", *parts: Part) -> None:
         super().__init__()
         with_role(self, "card")
-        self.body = column(*([label(title, "heading")] if title else []), *parts)
-        self.body.setContentsMargins(MARGIN, MARGIN, MARGIN, MARGIN)
+        heading = [label(title, "heading")] if title else []
+        self.body = column(*heading, *parts, margins=(MARGIN, MARGIN, MARGIN, MARGIN))
         self.setLayout(self.body)
 
 
@@ -277,8 +282,7 @@ class OneLine(QLabel):
     """Text of any length, cut short to the room there is."""
 
     def __init__(self, text: str = "", role: str = "") -> None:
-        super().__init__()
-        self.setTextFormat(Qt.TextFormat.PlainText)
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
         with_role(self, role).setText(text)
 
     def setText(self, text: str) -> None:
@@ -295,14 +299,17 @@ class OneLine(QLabel):
             painter.drawText(self.rect(), self.alignment(), shown)
 
 
-def _filled(layout: B, parts: Iterable[Part], gap: int) -> B:
-    layout.setContentsMargins(0, 0, 0, 0)
+def _filled(layout: B, parts: Iterable[Part], gap: int, margins: Margins) -> B:
+    layout.setContentsMargins(*margins)
     layout.setSpacing(gap)
-    for part in parts:
+    for entry in parts:
+        part, stretch = entry if isinstance(entry, tuple) else (entry, 0)
         if part is STRETCH:
             layout.addStretch(1)
+        elif isinstance(part, int):
+            layout.addSpacing(part)
         elif isinstance(part, QLayout):
-            layout.addLayout(part)
+            layout.addLayout(part, stretch)
         else:
-            layout.addWidget(part)
+            layout.addWidget(part, stretch)
     return layout

@@ -8,7 +8,7 @@ from typing import Any
 
 from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.notices import Notice
@@ -19,7 +19,7 @@ from maskraster.app.gui.bars import Footer, Header
 from maskraster.app.gui.halt_key import HaltKey
 from maskraster.app.gui.scan.page import ScanPage
 from maskraster.app.gui.theme import theme
-from maskraster.app.gui.widgets import MARGIN, column
+from maskraster.app.gui.widgets import MARGIN, column, stack
 
 _REFRESH_MS = 80
 _SIZE = (1366, 700)
@@ -45,12 +45,9 @@ class Console(QWidget):
         self.scan_page = ScanPage(desk)
         theme.dress(self.header, self.banners, self.scan_page, self.footer)
         self.pages: dict[str, Any] = {"Scan": self.scan_page}
-        self._stack = QStackedWidget()
-        self._stack.addWidget(self.scan_page)
+        self._stack = stack(self.scan_page)
         self._stack.setContentsMargins(MARGIN, MARGIN, MARGIN, MARGIN)
-        layout = column(self.header, self.banners, self._stack, self.footer, gap=0)
-        layout.setStretchFactor(self._stack, 1)
-        self.setLayout(layout)
+        self.setLayout(column(self.header, self.banners, (self._stack, 1), self.footer, gap=0))
         self.setWindowTitle("maskraster")
         if not self.restoreGeometry(QByteArray.fromBase64(desk.settings.layout.get("window", "").encode())):
             self.resize(*_SIZE)
@@ -76,7 +73,7 @@ class Console(QWidget):
         self._asks_to_close &= desk.busy
         self.header.refresh()
         closing = [self._closing_notice()] if self._asks_to_close else []
-        self.banners.show_notices([*self._prompts.current(), *closing], self._prompts.standing())
+        self.banners.show_notices([*self._prompts.current(), *closing], self._prompts.rig_status())
         self.scan_page.keep_up()
         page.refresh()  # type: ignore[union-attr]
         on_queue = page is self.pages.get("Queue")
@@ -138,7 +135,7 @@ class Console(QWidget):
     def _add_page(self, name: str, make: Callable[[Desk], Any]) -> None:
         page = self.pages[name] = make(self.desk)
         if name == "Library":
-            page.opening.connect(self._open_files)
+            page.open_requested.connect(self._open_files)
         # Styling and the first painting each get a turn of the event loop to themselves.
         QTimer.singleShot(BREATH_MS, self, lambda: self._show_new_page(page))
 

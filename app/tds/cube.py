@@ -191,6 +191,5 @@ class Cube(ShownInline):
 
     def _oriented(self, dataset: Dataset, solved: Reconstruction) -> Picture:
         """The cube has seen to the polarity, and a calibration of single values says nothing about traces."""
-        rig = self.scan.rig
-        plain = changed(rig, geometry=changed(rig.geometry, polarity=1), calibration=Calibration())
+        plain = self.scan.rig.with_settings(geometry={"polarity": 1}, calibration=Calibration())
         return Picture.of(replace(dataset, rig=plain), solved)

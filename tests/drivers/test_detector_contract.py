@@ -6,7 +6,7 @@ import pytest
 from instruments import DETECTORS, homed, rig, unconnected
 from tds.scanning import ADDRESSES
 
-from maskraster.drivers.catalogue import detector_names
+from maskraster.drivers.catalogue import driver_names
 from maskraster.drivers.errors import DeviceError, ReplyError
 from maskraster.simulators.faults import REPLY_FAULTS, Fault
 
@@ -38,7 +38,7 @@ def reads_rightly(wired, *positions):
 
 
 def test_the_contract_covers_every_driver():
-    assert {settings["driver"] for settings in EVERY.values()} == set(detector_names())
+    assert {settings["driver"] for settings in EVERY.values()} == set(driver_names("detector"))
 
 
 def test_each_reading_belongs_to_its_position(wired):

@@ -180,7 +180,7 @@ def test_a_package_adds_a_driver_through_an_entry_point(tmp_path, monkeypatch):
         "[maskraster.stages]\nlift = our_lab:Lift\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    assert catalogue.detector_names()[-1] == "meter"
+    assert catalogue.driver_names("detector")[-1] == "meter"
     assert catalogue.checked_settings("detector", Instrument(driver="meter", gain=3)).gain == 3
     assert catalogue.detector_driver("sr830").__name__ == "SR830"
     with pytest.raises(UserError, match=r"'lift' \(our_lab:Lift\) does not load"):

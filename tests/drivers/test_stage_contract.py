@@ -8,7 +8,7 @@ from instruments import STAGES, homed, rig, unconnected
 
 from maskraster.config.geometry import Point
 from maskraster.drivers import motion
-from maskraster.drivers.catalogue import stage_names
+from maskraster.drivers.catalogue import driver_names
 from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError, ReplyError
 from maskraster.simulators.faults import REPLY_FAULTS, Fault
 
@@ -30,7 +30,7 @@ def wired(settings):
 
 
 def test_the_contract_covers_every_driver():
-    assert {settings["driver"] for settings in STAGES.values()} == set(stage_names())
+    assert {settings["driver"] for settings in STAGES.values()} == set(driver_names("stage"))
 
 
 def test_connecting_moves_nothing_and_moves_wait_for_homing(settings):

@@ -16,8 +16,7 @@ from files.made_up import a_picture, a_scan
 
 from maskraster.app.common.access import write_file
 from maskraster.app.datasets.dataset import Dataset
-from maskraster.app.desk.cautions import Cautions
-from maskraster.app.desk.notices import Board
+from maskraster.app.desk.notices import Board, WarningHandler
 from maskraster.app.export.formats import MAP_SUFFIXES, save_picture
 from maskraster.app.export.report import save_report
 from maskraster.app.files import scanfile
@@ -98,6 +97,6 @@ def test_text_that_is_not_utf_8_stops_no_scan_and_no_export(tmp_path):
 )
 def test_characters_that_print_as_boxes_are_named_once(tmp_path, monkeypatch, save, name, sample, warned):
     board = Board()
-    monkeypatch.setattr(logging.getLogger("maskraster.app"), "handlers", [Cautions(board)])
+    monkeypatch.setattr(logging.getLogger("maskraster.app"), "handlers", [WarningHandler(board)])
     save(a_picture(dataset=Dataset.of_scan(a_scan(sample=sample))), tmp_path / name)
     assert [f"characters {IN_NO_FONT} print as boxes" in notice.text for notice in board.notices] == [True] * warned

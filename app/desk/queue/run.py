@@ -26,7 +26,7 @@ class QueueRun:
         self.last_one = False
         """Set it to hold the queue once the running scan has finished."""
         self._sample_changed = threading.Event()
-        self._calibration_status: set[str] = set()
+        self._agreed_kinds: set[str] = set()
 
     def sample_is_in_place(self) -> None:
         self._sample_changed.set()
@@ -40,7 +40,7 @@ class QueueRun:
             begun = Path(entry.begun) if entry.begun and Path(entry.begun).exists() else None
             prompt = entry.ask_first and not entry.done and not begun
             if prompt or not self.entry or self.entry.setup != entry.setup:
-                self._calibration_status = set()
+                self._agreed_kinds = set()
             self.entry = entry
             if prompt and not self._wait_for_sample():
                 return
@@ -50,7 +50,7 @@ class QueueRun:
             scan(job, self._repeat_answers)
             if job.status.state != State.FINISHED:
                 return
-            self._calibration_status |= _routine_answers(job)
+            self._agreed_kinds |= _routine_answers(job)
             self._queue.count_one(entry.key)
 
     def _wait_for_sample(self) -> bool:
@@ -64,12 +64,8 @@ class QueueRun:
     def _repeat_answers(self) -> None:
         """Until someone touches the rig, a yes to homing holds, and a finished scan leaves the stage on its mark."""
         job = self._runner.job
-        if (
-            job
-            and (question := job.control.question)
-            and question.kind in self._calibration_status
-            and is_routine(job, question)
-        ):
+        question = job.control.question if job else None
+        if job and question and question.kind in self._agreed_kinds and is_routine(job, question):
             job.control.agree(question)
 
 

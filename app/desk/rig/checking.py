@@ -9,10 +9,10 @@ _MARKS = {"ok": ("✓", "good"), "advice": ("!", "warning"), "problem": ("✗", 
 
 
 def check_report(desk: Desk, rig: Rig) -> list[tuple[str, str, str]]:
-    """A caption, a text and a colour for the verdict and for each finding. It talks to the instruments."""
+    """A caption, a text and a colour for the verdict and for each result. It talks to the instruments."""
     with desk.borrow(lambda: None, rig):
-        findings = list(check_rig(rig))
-    problems = sum(finding.verdict == "problem" for finding in findings)
+        results = list(check_rig(rig))
+    problems = sum(result.verdict == "problem" for result in results)
     verdict = f"{counted(problems, 'thing')} to fix before scanning." if problems else "Ready to scan."
-    lines = [(f"{_MARKS[f.verdict][0]} {f.subject}", f.text, _MARKS[f.verdict][1]) for f in findings]
+    lines = [(f"{_MARKS[r.verdict][0]} {r.subject}", r.text, _MARKS[r.verdict][1]) for r in results]
     return [("Result", verdict, "danger" if problems else "good"), *lines]

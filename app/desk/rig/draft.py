@@ -4,22 +4,20 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel
-
 from maskraster.app.desk.rig.fields import Field, fields_of
 from maskraster.app.files.rigs import load_rig, plate_of, preset_names
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry, Point
 from maskraster.config.model import validated
 from maskraster.config.rig import PlateSpec, Rig, valid_alignment
-from maskraster.drivers.catalogue import checked_settings, detector_driver, detector_names, stage_driver, stage_names
+from maskraster.drivers.catalogue import checked_settings, driver_named, driver_names
 from maskraster.recon.plates import plate_sizes
 
 ROLES = ("stage", "detector")
 
 
 def driver_choices() -> dict[str, list[str]]:
-    return {"stage": stage_names(), "detector": detector_names()}
+    return {role: driver_names(role) for role in ROLES}
 
 
 class Draft:
@@ -75,9 +73,8 @@ class Draft:
             replace(f, caption="Size", kind="choice", options=sizes) if f.name == "rows" else f
             for f in fields_of(PlateSpec)
         ]
-        return {"plate": plate, "geometry": fields_of(Geometry)} | {
-            role: fields_of(self._model(role)) for role in ROLES
-        }
+        instruments = {role: fields_of(driver_named(role, self.tables[role]["driver"]).Settings) for role in ROLES}
+        return {"plate": plate, "geometry": fields_of(Geometry)} | instruments
 
     def rig(self) -> Rig:
         """Raises `UserError` for a setting that is wrong. It imports the drivers and reads the plate."""
@@ -86,6 +83,3 @@ class Draft:
             checked_settings(role, getattr(rig, role))
         plate_of(rig)
         return rig
-
-    def _model(self, role: str) -> type[BaseModel]:
-        return (stage_driver if role == "stage" else detector_driver)(self.tables[role]["driver"]).Settings

@@ -1,4 +1,4 @@
-"""The rig under the operator's hand: home, jog, and a meter that follows the detector."""
+"""Manual control of the rig: home, jog, and a meter that follows the detector."""
 
 import threading
 from collections import deque

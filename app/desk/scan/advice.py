@@ -19,7 +19,7 @@ _MOST_SHORTENING = 10.5
 
 def advice_on(planner: Planner, plan: Plan) -> list[str]:
     recipe, advice = planner.recipe, []
-    if has_goal(recipe) and not recipe.readings and not recipe.duration_s and not recipe.region:
+    if has_goal(recipe) and not recipe.readings and not recipe.duration_s and planner.geometry.plate:
         advice.append("A stop rule only shortens a scan. Raise Readings to give it room.")
     if reason := planner.timing.why_not_sweep:
         return advice + [f"{reason}, so the scan will stop at each position."] * (recipe.motion == "continuous")
@@ -37,7 +37,7 @@ def _quicker_ways(planner: Planner, plan: Plan) -> Iterator[str]:
     sweeping, swept_s = replace(planner, recipe=as_many), plan.duration_s
     if not planner.timing.sweeps:
         if not _worthwhile(swept_s := seconds(sweeping), plan.duration_s):
-            return  # the detector sets the timing, not the stops
+            return  # the detector limits the speed, and the stops do not
         yield f"Continuous motion would take {duration(round(swept_s))} for as many readings."
     hurried = _hurried(sweeping)
     if hurried is not sweeping and _worthwhile(hurried_s := seconds(hurried), swept_s):

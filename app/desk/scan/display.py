@@ -26,8 +26,8 @@ class Display:
         if picture:
             result = picture.reconstruction
             causes = [finding.message for finding in result.findings]
-            mendable = any(finding.correctable for finding in result.findings)
-            can_correct = mendable and isinstance(subject, Review) and not subject.corrected
+            correctable = any(finding.correctable for finding in result.findings)
+            can_correct = correctable and isinstance(subject, Review) and not subject.corrected
             remark = "\n\n".join(filter(None, [*causes, failure, picture.withheld]))
             return cls(layers_of(picture, viewed.other, viewed.levels), remark=remark, can_correct=can_correct)
         if failure:

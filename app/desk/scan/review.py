@@ -36,7 +36,7 @@ class Review:
         self.corrected = False
         self._finals: dict[tuple[str, bool], Picture] = {}
         self._curves: dict[tuple[str, bool], dict[int, Progress | None]] = {}
-        self._mended: Dataset | None = None
+        self._repaired: Dataset | None = None
         self._previewed: set[tuple[str, bool]] = set()
         self._latest: tuple[object, Frame] | None = None
 
@@ -146,9 +146,12 @@ class Review:
         if final and (known := self._finals.get((method, corrected))):
             return known
         assert self._dataset
-        if corrected and not self._mended:
-            self._mended = read_dataset(self._dataset, correct=True)
-        dataset, scan = self._mended if corrected and self._mended else self._dataset, self._scan_up_to(count)
+        if corrected and not self._repaired:
+            self._repaired = read_dataset(self._dataset, correct=True)
+        dataset, scan = (
+            self._repaired if corrected and self._repaired else self._dataset,
+            self._scan_up_to(count),
+        )
         if count < len(dataset.measurements):
             dataset = replace(dataset, scan=scan, measurements=dataset.measurements.take(np.arange(count)))
         picture = picture_of(dataset, method, live=not final)

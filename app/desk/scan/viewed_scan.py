@@ -64,7 +64,7 @@ class ViewedScan:
 
     @property
     def has_ended(self) -> bool:
-        """Whether it is time for `settled`."""
+        """Whether it is time for `settle`."""
         return isinstance(self.subject, Live) and self.subject.job.wait(0)
 
     def title(self, frame: Frame) -> str:
@@ -90,10 +90,11 @@ class ViewedScan:
 
     def follow(self) -> None:
         if self._job:
-            self._turn_to(Live(self._job), None)
+            self.choose(Live(self._job))
 
-    def choose(self, review: Review, other: "Picture | None" = None) -> None:
-        self._turn_to(review, other)
+    def choose(self, subject: Live | Review, other: "Picture | None" = None) -> None:
+        self.subject, self.other, self._chosen = subject, other, isinstance(subject, Review)
+        self.levels = None
 
     def read(self, path: Path) -> Review:
         """It reads the file."""
@@ -106,7 +107,3 @@ class ViewedScan:
             review = Review.of_job(live.job, scan) if scan and scan.readings else None
             if self.subject is live:
                 self.subject = review
-
-    def _turn_to(self, subject: Live | Review, other: "Picture | None") -> None:
-        self.subject, self.other, self._chosen = subject, other, isinstance(subject, Review)
-        self.levels = None

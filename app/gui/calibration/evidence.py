@@ -9,7 +9,7 @@ from maskraster.app.export.plate_drawings import Drawing
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.plots import Plot
 from maskraster.app.gui.theme import theme
-from maskraster.app.gui.widgets import Card, label
+from maskraster.app.gui.widgets import Card, column, label
 from maskraster.app.imaging.picture import Picture
 
 
@@ -17,17 +17,10 @@ class EvidenceCard(Card):
     def __init__(self) -> None:
         super().__init__()
         self.caption = label(role="heading", wrap=True)
-        self.drawing, self.view, self.plot, self._nothing = (
-            _DrawingView(),
-            ImageView(),
-            Plot("x", "y"),
-            label(role="muted"),
-        )
-        self._nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.drawing, self.view, self.plot = _DrawingView(), ImageView(), Plot("x", "y")
+        self._nothing = label(role="muted", alignment=Qt.AlignmentFlag.AlignCenter)
         self._line, self._dots = self.plot.line("muted"), self.plot.dots(size=4)
-        self.body.addWidget(self.caption)
-        for part, stretch in ((self.drawing, 1), (self.view, 2), (self.plot, 1), (self._nothing, 1)):
-            self.body.addWidget(part, stretch)
+        self.body.addLayout(column(self.caption, (self.drawing, 1), (self.view, 2), (self.plot, 1), (self._nothing, 1)))
 
     def present(
         self,
@@ -50,13 +43,9 @@ class EvidenceCard(Card):
             self.plot.set_labels(series.x_label, series.y_label)
             self._dots.setData(*series.points)
             self._line.setData(*series.line)
-        for part, content in (
-            (self.drawing, drawing),
-            (self.view, picture),
-            (self.plot, series),
-            (self._nothing, empty),
-        ):
+        for part, content in ((self.drawing, drawing), (self.view, picture), (self.plot, series)):
             part.setVisible(bool(content))
+        self._nothing.setVisible(empty)
 
 
 class _DrawingView(QWidget):

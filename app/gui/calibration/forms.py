@@ -17,10 +17,10 @@ class ProcedureForm(QWidget):
     edited = Signal()
 
     def __init__(
-        self, title: str, about: str, standing: Callable[[Rig], str], **fields: tuple[str, QDoubleSpinBox | Choice]
+        self, title: str, about: str, status: Callable[[Rig], str], **fields: tuple[str, QDoubleSpinBox | Choice]
     ) -> None:
         super().__init__()
-        self.title, self.standing = title, standing
+        self.title, self.status = title, status
         self.fields = {name: field for name, (_, field) in fields.items()}
         self.setLayout(column(label(about, "muted", wrap=True), form(dict(fields.values()))))
         for field in self.fields.values():

@@ -22,6 +22,7 @@ from maskraster.app.gui.widgets import (
     STRETCH,
     Card,
     Remarks,
+    Scrolling,
     button,
     column,
     form,
@@ -29,7 +30,6 @@ from maskraster.app.gui.widgets import (
     label,
     row,
     say,
-    scrolling,
 )
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.mistakes import MISTAKES
@@ -49,9 +49,7 @@ class CalibrationPage(QWidget):
         self.proposal: Proposal | None = None
         self._working, self._drawing = Background(self), Background(self)
         self.forms, self.evidence = procedure_forms(), EvidenceCard()
-        layout = row(self._make_chooser(), self._make_guide(), gap=MARGIN)
-        layout.addWidget(self.evidence, 1)
-        self.setLayout(layout)
+        self.setLayout(row(self._make_chooser(), self._make_guide(), (self.evidence, 1), gap=MARGIN))
         self._begin()
 
     def _make_chooser(self) -> Card:
@@ -83,9 +81,8 @@ class CalibrationPage(QWidget):
         self._discard = button("Discard", self._begin)
         self._draw = button("Save the target's drawing…", self._ask_for_drawing, tip="At true scale, for the workshop")
         parts = (self._heading, self._instruction, self._facts, self._notes, self._problem, STRETCH)
-        card = Card("", self._title, self._settings)
-        card.body.addWidget(scrolling(column(*parts, gap=MARGIN)), 1)
-        card.body.addLayout(row(self._scan, self._save, self._discard, STRETCH, self._draw))
+        buttons = row(self._scan, self._save, self._discard, STRETCH, self._draw)
+        card = Card("", self._title, self._settings, (Scrolling(column(*parts, gap=MARGIN)), 1), buttons)
         card.setFixedWidth(450)
         return card
 
@@ -135,7 +132,7 @@ class CalibrationPage(QWidget):
         self._title.setText(chosen.title)
         for name, each in self.forms.items():
             each.setVisible(each is chosen)
-            self._statuses[name].say(each.standing(self._rig), "muted")
+            self._statuses[name].say(each.status(self._rig), "muted")
         region = self._desk.settings.recipe.region if self._offers_raster and self.raster.isChecked() else None
         try:
             self._session = Session(procedure_named(self._name, **chosen.settings(), region=region), self._rig)
@@ -239,12 +236,9 @@ def _fill(table: QFormLayout, facts: dict[str, str]) -> None:
     while table.rowCount():
         table.removeRow(0)
     for name, text in facts.items():
-        value = label(text, wrap=True)
+        value = label(text, wrap=True, alignment=Qt.AlignmentFlag.AlignTop)
         value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        caption = label(name, "muted")
-        caption.setAlignment(Qt.AlignmentFlag.AlignTop)
-        value.setAlignment(Qt.AlignmentFlag.AlignTop)
-        table.addRow(caption, value)
+        table.addRow(label(name, "muted", alignment=Qt.AlignmentFlag.AlignTop), value)
 
 
 def _same_bench(one: Rig, other: Rig) -> bool:

@@ -48,11 +48,8 @@ class ManualPanel(QWidget):
         self.message = Remarks(3)
         stage = column(label("Stage", "heading"), self.position, self.stage_state, gap=2)
         detector = column(label("Detector", "heading"), self.value, self.range, self.detector_state, gap=4)
-        self.setLayout(
-            column(
-                stage, self._moves, self.message, detector, column(self._graph_caption, self.graph, gap=0), gap=MARGIN
-            )
-        )
+        graph = column(self._graph_caption, self.graph, gap=0)
+        self.setLayout(column(stage, self._moves, self.message, detector, graph, gap=MARGIN))
 
     @property
     def _manual(self) -> ManualControl:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.rig.checking import check_report
@@ -20,10 +20,11 @@ from maskraster.app.gui.widgets import (
     Card,
     Choice,
     OneLine,
+    Scrolling,
     button,
     label,
     row,
-    scrolling,
+    stack,
     with_role,
 )
 from maskraster.config.geometry import Point
@@ -47,27 +48,19 @@ class RigPage(QWidget):
         self.reality = label(role="title")
         self.state = OneLine(role="muted")
         self.revert = button("Revert", self._revert)
-        self.save_copy, self.save = (
-            button("Save as a new rig", lambda: self._save(True)),
-            button("Save", lambda: self._save(False), "primary"),
-        )
+        self.save_copy = button("Save as a new rig", lambda: self._save(True))
+        self.save = button("Save", lambda: self._save(False), "primary")
         self.test = button("Test", self._test, tip="Identify both instruments and take a reading. Nothing moves.")
         self.connection = button(
             "Connect", self._connect, tip="For homing, jogging and the meter. Connecting moves nothing."
         )
         self.connection.setFixedWidth(104)  # or its two captions would move Test
         self.manual, self.report = ManualPanel(desk, self.editor.set_origin, self._go_to_origin), Records("Testing…")
-        self._stack = QStackedWidget()
-        self._stack.addWidget(self.manual)
-        self._stack.addWidget(self.report)
-        columns = row(gap=3 * MARGIN)
-        columns.addLayout(self.editor.bench, 1)
-        columns.addLayout(self.editor.instruments, 1)
+        self._stack = stack(self.manual, self.report)
+        columns = row((self.editor.bench, 1), (self.editor.instruments, 1), gap=3 * MARGIN)
         columns.setContentsMargins(0, MARGIN // 2, MARGIN // 2, 0)
-        bottom = row()
-        bottom.addWidget(self.state, 1)
-        bottom.addLayout(row(self.revert, self.save_copy, self.save))
-        self._setup = Card("", row(label("Rig", "title"), self.rigs, STRETCH, gap=MARGIN), scrolling(columns), bottom)
+        bottom = row((self.state, 1), row(self.revert, self.save_copy, self.save))
+        self._setup = Card("", row(label("Rig", "title"), self.rigs, STRETCH, gap=MARGIN), Scrolling(columns), bottom)
         bench = Card("", row(self.reality, STRETCH, self.test, self.connection), self._stack)
         bench.setFixedWidth(440)
         self.setLayout(row(self._setup, bench, gap=MARGIN))
@@ -82,11 +75,8 @@ class RigPage(QWidget):
             self._listed = True
             self._listing.run(lambda: (rig_choices(), driver_choices()), self._offer, desk.board.complain)
             self._searching.run(list_ports, self.editor.offer_addresses, desk.board.complain)  # VISA can take seconds
-        edited, connected, free = (
-            self.editor.draft.edited,
-            bool(manual and manual.active),
-            not self._working.busy and not self.editor.busy,
-        )
+        edited, connected = self.editor.draft.edited, bool(manual and manual.active)
+        free = not self._working.busy and not self.editor.busy
         chosen = desk.settings.setup.rig
         where = chosen if Path(chosen).is_absolute() else "A preset. Changes are saved as a rig of your own."
         unsaved = edited and (_VOIDING if self.editor.draft.voids_alignment else _UNSAVED)

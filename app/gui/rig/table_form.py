@@ -69,9 +69,8 @@ class TableForm(QWidget):
             choice.select(value or "")
             choice.editTextChanged.connect(lambda: self._change(field.name, field.parsed(choice.value)))
         elif field.kind == "choice":
-            editors = [
-                choice := Choice({None: "As it is", **field.options} if field.default is None else field.options)
-            ]
+            choice = Choice({None: "As it is", **field.options} if field.default is None else field.options)
+            editors = [choice]
             choice.select(field.default if value is None else value)
             choice.activated.connect(lambda: self._change(field.name, choice.value))
         else:
@@ -79,9 +78,8 @@ class TableForm(QWidget):
                 (part or (None, None)) if field.kind == "pair" else (part,) for part in (value, field.default)
             )
             for index, (own, default) in enumerate(zip(values, defaults, strict=True)):
-                editors.append(
-                    entry := Entry(field.text(default) or ("XY"[index] if field.kind == "pair" else "Not set"))
-                )
+                entry = Entry(field.text(default) or ("XY"[index] if field.kind == "pair" else "Not set"))
+                editors.append(entry)
                 entry.setText(field.text(own))
                 entry.setCursorPosition(0)
                 entry.textChanged.connect(partial(self._typed, field))

@@ -1,6 +1,7 @@
 """Writes what the console shows to a file of the operator's choice."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,21 +32,14 @@ class ExportButton(QPushButton):
         self.kinds.clear()
         for index, kind in enumerate(EXPORTS):
             if kind.suits(self._shown()[0]):
-                self.kinds.addAction(f"{kind.title}…\t{', '.join(end[1:].upper() for end in kind.suffixes)}").setData(
-                    index
-                )
+                formats = ", ".join(end[1:].upper() for end in kind.suffixes)
+                self.kinds.addAction(f"{kind.title}…\t{formats}").setData(index)
 
     def _ask(self, kind: Export) -> None:
         shown = self._shown()
         formats = {end[1:].upper(): (end,) for end in kind.suffixes}
-        choose_file(
-            self,
-            f"Export: {kind.title}",
-            kind.suggestion(shown[1]),
-            formats,
-            lambda path: self._write(kind, shown, path),
-            save=True,
-        )
+        write = partial(self._write, kind, shown)
+        choose_file(self, f"Export: {kind.title}", kind.suggestion(shown[1]), formats, write, save=True)
 
     def _write(self, kind: Export, shown: Shown, path: Path) -> None:
         (picture, source, levels), desk = shown, self._desk

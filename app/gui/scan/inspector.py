@@ -46,27 +46,17 @@ class Inspector(QWidget):
         self.show_line, self.show_region = QCheckBox("Line profile"), QCheckBox("Region statistics")
         self._profile_caption = OneLine(role="caption")
         self.figures = {name: OneLine() for name in ("Mean", "Std. dev.", "Range", "Area")}
-        self._table, self._graph = (
-            holder(form(self.figures)),
-            holder(column(self._profile_caption, self.profile, gap=0)),
-        )
+        self._table = holder(form(self.figures))
+        self._graph = holder(column(self._profile_caption, self.profile, gap=0))
         self._graph.setMaximumHeight(220)
-        pens = {
-            "pen": pg.mkPen(_MARK, width=2),
-            "handlePen": pg.mkPen(_MARK, width=2),
-            "hoverPen": pg.mkPen("w", width=2),
-        }
+        pen = pg.mkPen(_MARK, width=2)
+        pens = {"pen": pen, "handlePen": pen, "hoverPen": pg.mkPen("w", width=2)}
         self.line = pg.LineSegmentROI([(0, 0), (1, 0)], **pens)
         self.region = pg.RectROI((0, 0), (1, 1), rotatable=False, **pens)
 
-        layout = column(form({"Colours": row(self.colours), "Levels": row(self.low, self.high, self._unit, gap=4)}))
-        layout.addLayout(row(self.histogram, self.automatic))
-        layout.addWidget(self.show_line)
-        layout.addWidget(self._graph, 100)
-        layout.addLayout(column(self.show_region, self._table, STRETCH), 1)
-        layout.setContentsMargins(0, GAP + 2, 0, 0)
-        self.setLayout(layout)
-
+        settings = form({"Colours": row(self.colours), "Levels": row(self.low, self.high, self._unit, gap=4)})
+        tools = self.show_line, (self._graph, 100), (column(self.show_region, self._table, STRETCH), 1)
+        self.setLayout(column(settings, row(self.histogram, self.automatic), *tools, margins=(0, GAP + 2, 0, 0)))
         self.colours.activated.connect(self._pick_colours)
         self.span.sigRegionChanged.connect(
             lambda: self._set_levels(tuple(np.multiply(self.span.getRegion(), self._size)))

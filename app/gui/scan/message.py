@@ -11,14 +11,10 @@ from maskraster.app.gui.widgets import MARGIN, STRETCH, Remarks, column, label
 class Message(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.route, self.title = RouteMap(), label(role="title", wrap=True)
-        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.route, self.title = RouteMap(), label(role="title", wrap=True, alignment=Qt.AlignmentFlag.AlignCenter)
         self.text = Remarks(alignment=Qt.AlignmentFlag.AlignHCenter)
-        layout = column(STRETCH, self.route, self.title, self.text, gap=MARGIN)
-        layout.setStretchFactor(self.route, 16)
-        layout.setStretchFactor(self.text, 2)
-        layout.setContentsMargins(4 * MARGIN, 0, 4 * MARGIN, 0)
-        self.setLayout(layout)
+        parts = STRETCH, (self.route, 16), self.title, (self.text, 2)
+        self.setLayout(column(*parts, gap=MARGIN, margins=(4 * MARGIN, 0, 4 * MARGIN, 0)))
 
     def show_display(self, shown: Display) -> None:
         self.title.setText(shown.headline)

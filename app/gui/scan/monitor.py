@@ -15,11 +15,11 @@ from maskraster.app.gui.widgets import (
     NO_VALUE,
     STRETCH,
     OneLine,
+    Scrolling,
     column,
     holder,
     label,
     row,
-    scrolling,
     with_tip,
 )
 from maskraster.recon.solvers import MEASURED
@@ -58,16 +58,14 @@ class Monitor(QWidget):
         self.findings.hide()
         for part in (self.convergence, self.chart):
             part.setMinimumHeight(_LEAST_HEIGHT)
-        layout = column(figures, self.findings)
         self._maps = holder(maps)
         self._maps.setFixedHeight(_MAPS_HEIGHT)
-        layout.addWidget(self._maps)
-        layout.setSpacing(MARGIN)
-        layout.addLayout(column(label("Estimated PSNR (dB)", "caption"), self.convergence, gap=0), 4)
-        layout.addLayout(column(row(self._chart_caption, STRETCH, *self._legend.values()), self.chart, gap=0), 4)
+        curve = column(label("Estimated PSNR (dB)", "caption"), self.convergence, gap=0)
+        chart = column(row(self._chart_caption, STRETCH, *self._legend.values()), self.chart, gap=0)
+        layout = column(figures, self.findings, self._maps, (curve, 4), (chart, 4), gap=MARGIN)
         layout.setContentsMargins(0, GAP + 2, 0, 0)
         # Long findings push the graphs down. None of them is a control.
-        self.setLayout(column(scrolling(layout)))
+        self.setLayout(column(Scrolling(layout)))
         theme.changed.connect(self._show_window)
         self.show_frame(self._frame)
 

@@ -17,12 +17,12 @@ from maskraster.app.gui.widgets import (
     STRETCH,
     Card,
     Remarks,
+    Scrolling,
     button,
     column,
     holder,
     label,
     row,
-    scrolling,
     with_role,
 )
 from maskraster.config.errors import UserError
@@ -48,7 +48,7 @@ class NextScan(Card):
         self.enqueue = button("Add to the queue", self._enqueue)
         self._summary = holder(row(self.map, column(STRETCH, self.time, self.amount, STRETCH, gap=0), gap=MARGIN))
         self._summary.setFixedHeight(self.map.height())
-        self.body.addWidget(scrolling(column(self.form, self.simulation, STRETCH)), 1)
+        self.body.addWidget(Scrolling(column(self.form, self.simulation, STRETCH)), 1)
         outlook = holder(column(self._summary, self.remark, gap=4))
         outlook.setFixedHeight(_OUTLOOK_PX)
         self.body.addLayout(column(with_role(QFrame(), "rule"), outlook, self.enqueue))
@@ -90,16 +90,14 @@ class NextScan(Card):
         self.time.setText("Time unknown" if found.duration_s is None else duration(round(found.duration_s)))
         share = f"{100 * found.count / (rows * cols):.0f} % of {rows} × {cols} pixels"
         self.amount.setText(f"{counted(found.count, 'reading')}\n{share}")
-        self._remark(found.remark, "caption")
+        self.remark.say(found.remark, "caption")
+        self._summary.show()
         self.planned.emit(route)
 
     def _refuse(self, reason: str) -> None:
         self.estimate = None
-        self._remark(reason, "danger")
-
-    def _remark(self, text: str, role: str) -> None:
-        self.remark.say(text, role)
-        self._summary.setVisible(self.estimate is not None)
+        self.remark.say(reason, "danger")
+        self._summary.hide()
 
     def _enqueue(self) -> None:
         try:

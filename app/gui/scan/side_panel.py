@@ -20,12 +20,8 @@ class SidePanel(Card):
         self.monitor, self.inspector = Monitor(), Inspector(desk, viewed, view)
         self.details, self.log = Records("How the image was made shows here."), Records("Nothing has happened yet.")
         self.tabs = QTabWidget(usesScrollButtons=False)
-        for tab, name in (
-            (self.monitor, "Monitor"),
-            (self.inspector, "Inspect"),
-            (self.details, "Details"),
-            (self.log, "Log"),
-        ):
+        tabs = {"Monitor": self.monitor, "Inspect": self.inspector, "Details": self.details, "Log": self.log}
+        for name, tab in tabs.items():
             self.tabs.addTab(tab, name)
         self.body.addWidget(self.tabs)
         self.body.setContentsMargins(MARGIN, 5, MARGIN, MARGIN // 2)

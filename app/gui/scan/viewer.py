@@ -4,7 +4,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QStackedWidget
 
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.scan.display import Display
@@ -30,6 +29,7 @@ from maskraster.app.gui.widgets import (
     holder,
     row,
     say,
+    stack,
     with_tip,
 )
 
@@ -66,12 +66,8 @@ class Viewer(Card):
         remarks = holder(row(self.code, self.note, STRETCH, self.correct))
         remarks.setFixedHeight(_REMARKS_HEIGHT)
         self.replay = ReplayBar(desk)
-        self._stack, self._importing = QStackedWidget(), Background(self)
-        self._stack.addWidget(self.message)
-        self._stack.addWidget(self.canvas)
-        top = row()
-        top.addLayout(column(self.title, self.subtitle, gap=0), 1)
-        top.addLayout(row(self.back, self.method, self.compare, self.export))
+        self._stack, self._importing = stack(self.message, self.canvas), Background(self)
+        top = row((column(self.title, self.subtitle, gap=0), 1), row(self.back, self.method, self.compare, self.export))
         self.body.addLayout(column(top, remarks, gap=2))
         self.body.addWidget(self._stack, 1)
         self.body.addWidget(self.replay)
@@ -127,11 +123,8 @@ class Viewer(Card):
         if self.traces:
             self.traces.show_picture(self.frame.picture)
         elif not self._importing.busy:
-            self._importing.run(
-                lambda: resolve_name("maskraster.app.gui.tds.panel:TdsPanel"),
-                self._add_traces,
-                self._desk.board.complain,
-            )
+            panel = "maskraster.app.gui.tds.panel:TdsPanel"
+            self._importing.run(lambda: resolve_name(panel), self._add_traces, self._desk.board.complain)
 
     def _add_traces(self, make: Any) -> None:
         self.traces = make()

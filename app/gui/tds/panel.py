@@ -1,7 +1,8 @@
 """Chooses the view of a time-domain scan, and shows one pixel's trace and spectrum."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
@@ -10,13 +11,12 @@ from maskraster.app.gui import widgets
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.tds.span_plot import SpanPlot
+from maskraster.app.pipeline import cube
+from maskraster.app.tds.cube import Cube, CubePicture
+from maskraster.app.tds.curves import PixelCurves, pixel_curves
 from maskraster.app.tds.view import SPECTRAL, CubeView
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
-
-if TYPE_CHECKING:
-    from maskraster.app.tds.cube import Cube, CubePicture
-    from maskraster.app.tds.curves import PixelCurves
 
 _QUANTITIES = {
     "gate": "Gated field",
@@ -59,12 +59,9 @@ class TdsPanel(QWidget):
         fields = {"Show": self.quantity, "Gate (ps)": self.gate, "Band (THz)": self.band, "Reference": self.references}
         controls = widgets.holder(widgets.column(widgets.form(fields), self.status, widgets.STRETCH))
         controls.setFixedWidth(228)
-        layout = widgets.row(controls)
-        layout.addWidget(self.trace_plot, 5)
-        layout.addWidget(self.spectrum_plot, 4)
-        self.setLayout(layout)
+        self.setLayout(widgets.row(controls, (self.trace_plot, 5), (self.spectrum_plot, 4)))
 
-    def show_picture(self, picture: "CubePicture") -> None:
+    def show_picture(self, picture: CubePicture) -> None:
         """Takes a cube's default picture, live or final, and answers with `picture_ready`."""
         before, self._newest = self._newest, picture
         if before is None or before.cube.scan.started != picture.cube.scan.started:
@@ -81,14 +78,9 @@ class TdsPanel(QWidget):
         self._draw_pixel()
 
     def use_reference(self, path: Path) -> None:
-        def load() -> "Cube":
-            from maskraster.app.pipeline import cube
-
-            return cube(path)
-
         self.folder = path.parent
         self._say(f"Reconstructing {path.name}…")
-        self._loading.run(load, lambda cube: self._set_reference(cube, path.stem), self._complain)
+        self._loading.run(lambda: cube(path), lambda made: self._set_reference(made, path.stem), self._complain)
 
     def _join(self, setting: str, field: QLineEdit, plot: SpanPlot) -> None:
         def typed() -> None:
@@ -121,7 +113,7 @@ class TdsPanel(QWidget):
             self.references.select("chosen" if self._reference else None)
             choose_file(self, "Reference scan", self.folder, {"Scans": [".scan"]}, self.use_reference)
 
-    def _set_reference(self, reference: "Cube | None", name: str = "") -> None:
+    def _set_reference(self, reference: Cube | None, name: str = "") -> None:
         self._reference = reference
         self.references.offer(({"chosen": name} if reference else {}) | _REFERENCES)
         self.references.select("chosen" if reference else None)
@@ -147,7 +139,7 @@ class TdsPanel(QWidget):
             self._choose(quantity="gate")
         self._complain(message)
 
-    def _show(self, picture: "CubePicture") -> None:
+    def _show(self, picture: CubePicture) -> None:
         self._shown = picture
         view, unit = picture.view, picture.cube.dataset.unit
         assert view.gate_ps and view.band_thz
@@ -165,14 +157,10 @@ class TdsPanel(QWidget):
             return
         row, col = self._pixel or (picture.cube.shape[0] // 2, picture.cube.shape[1] // 2)
 
-        def work() -> "PixelCurves":
-            from maskraster.app.tds.curves import pixel_curves
+        draw = partial(self._draw, picture.view, row, col)
+        self._tracing.run(lambda: pixel_curves(picture, row, col), draw, self._complain)
 
-            return pixel_curves(picture, row, col)
-
-        self._tracing.run(work, lambda curves: self._draw(curves, picture.view, row, col), self._complain)
-
-    def _draw(self, curves: "PixelCurves", view: CubeView, row: int, col: int) -> None:
+    def _draw(self, view: CubeView, row: int, col: int, curves: PixelCurves) -> None:
         self._typical.setData(curves.delays_ps, curves.typical)
         self.trace.setData(curves.delays_ps, curves.trace)
         self.spectrum.setData(curves.thz, curves.decibels)
