@@ -17,6 +17,7 @@ ScanFile = Annotated[Path, typer.Argument(metavar="RUN.scan")]
 PlateFile = Annotated[Path | None, typer.Option(metavar="PLATE.csv", help="The plate, for readings at positions.")]
 RigName = Annotated[str | None, typer.Option(metavar="FILE|PRESET", help="Gives plate, millimetres and calibration.")]
 Method = Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(METHODS)}.")]
+Phase = Annotated[float, typer.Option(metavar="DEGREES", help="Use the lock-in's signal at this phase.")]
 Correct = Annotated[bool, typer.Option("--correct", help="Apply the correction that a diagnosis offers.")]
 
 
@@ -30,7 +31,7 @@ def reconstruct(
     rig: RigName = None,
     method: Method = "auto",
     correct: Correct = False,
-    phase: Annotated[float, typer.Option(metavar="DEGREES", help="Use the lock-in's signal at this phase.")] = 0,
+    phase: Phase = 0,
     uncertainty: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Also write each pixel's standard deviation.")
     ] = None,
@@ -79,6 +80,7 @@ def report(
     rig: RigName = None,
     method: Method = "auto",
     correct: Correct = False,
+    phase: Phase = 0,
 ) -> None:
     """Write a one-page report that states the method."""
     from maskraster.app import pipeline
@@ -86,7 +88,7 @@ def report(
     from maskraster.app.export.report import save_report
 
     refuse_to_overwrite(output, source, plate)
-    picture = pipeline.reconstruct(pipeline.read_dataset(source, plate, rig, correct), method)
+    picture = pipeline.reconstruct(pipeline.read_dataset(source, plate, rig, correct, phase), method)
     save_report(picture, output)
     _tell(picture, [output])
 

@@ -28,6 +28,8 @@ class Dataset:
     """How the readings were mended after a diagnosis."""
     delay_s: float | None = None
     """Of a continuous scan: the detector's delay beyond its filter, as estimated and allowed for."""
+    phase_deg: float = 0.0
+    """By which a lock-in's X + iY were turned after the scan."""
 
     @property
     def has_traces(self) -> bool:
@@ -43,11 +45,9 @@ class Dataset:
     def rephased(self, degrees: float) -> "Dataset":
         """As if the lock-in's phase had been set higher by this angle. Raises `UserError` for readings without a Y."""
         if not np.iscomplexobj(values := self.measurements.values):
-            raise UserError("These readings hold no Y, so their phase cannot be changed.")
+            raise UserError("Some or all of these readings have no Y (quadrature), so their phase cannot be changed.")
         turned = replace(self.measurements, values=values * np.exp(-1j * np.radians(degrees)))
-        # Kelvin and reflectance were measured at the old phase.
-        rig = self.rig and self.rig.with_settings(calibration={"levels": None})
-        return replace(self, measurements=turned, rig=rig, corrections=(f"Phase turned by {degrees:g}°",))
+        return replace(self, measurements=turned, phase_deg=self.phase_deg + degrees)
 
     @classmethod
     def of_scan(cls, scan: Scan, name: str = "") -> "Dataset":

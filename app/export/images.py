@@ -25,16 +25,10 @@ def write_values(picture: Picture, path: Path) -> None:
 
         write_nexus(picture, content)
     elif suffix == ".npy":
-        np.save(content, np.ascontiguousarray(_in_equation_units(picture), float), allow_pickle=False)
+        np.save(content, np.ascontiguousarray(picture.reconstruction.image, float), allow_pickle=False)
     else:
         _write_tiff(picture, content)
     write_file(path, content.getvalue())
-
-
-def _in_equation_units(picture: Picture) -> np.ndarray:
-    """A map that took the image's place, such as its uncertainty, is written as shown."""
-    raw = picture.reconstruction.image
-    return raw if np.array_equal(picture.as_shown(raw), picture.image, equal_nan=True) else picture.image
 
 
 def _write_tiff(picture: Picture, file: BinaryIO) -> None:

@@ -206,6 +206,8 @@ def _corrections(picture: Picture) -> Iterator[str]:
         yield f"Detector delay of {quantity(dataset.delay_s, 's')} allowed for"
     if picture.reconstruction.misplacement:
         yield "Plate's offset, pitch and turn fitted to the readings"
+    if dataset.phase_deg:
+        yield f"Phase turned by {dataset.phase_deg:g}°"
     yield from dataset.corrections
     yield from picture.corrections
 

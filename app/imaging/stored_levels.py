@@ -78,6 +78,8 @@ def misfit(levels: Levels, dataset: Dataset) -> str | None:
     """Why the levels cannot be applied to these readings."""
     if dataset.scan is None:
         return "readings from another program's file do not say how the detector was set"
+    if dataset.phase_deg:
+        return "the readings were turned to another phase than it was made at"
     if reason := difference(levels.conditions, conditions_of(dataset.scan)):
         return reason
     fitting = {levels.background.shape, levels.beam.shape} <= {dataset.scan.shape, (1, 1)}

@@ -14,6 +14,7 @@ from maskraster.recon.plates import Plate
 from maskraster.recon.preprocessing.noise_model import NoiseModel
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH
+from maskraster.recon.preprocessing.spikes import MOST_SHARE
 from maskraster.recon.preprocessing.stray_light import can_show_lines, overhang_cells
 from maskraster.recon.problem import DivergedError, Problem
 from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement, lost_cells
@@ -84,7 +85,7 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     Parameters
     ----------
     prepared, now
-        The readings as the rig believes them to be, and the trial that holds their images.
+        The readings as the rig believes them to be, and the fold that holds their images.
 
     Returns
     -------
@@ -97,19 +98,22 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     some = np.sort(np.random.default_rng(0).permutation(sensing.count)[: max(_READINGS, sensing.pixels // 5)])
     sample = measurements.take(some)
     starts, lead = [_Guess(np.zeros(len(_STEPS)), 0.0)], -np.inf
-    if (
-        prepared.overhang_evidence > _EVIDENCE
-        and overhang_cells(prepared.problem, now.enter(LEARNED).image) > SOUND_OVERHANG_CELLS
-    ):
+    overhangs = overhang_cells(prepared.problem, now.enter(LEARNED).image)
+    # Lost light shows as lines along the image's edges, or is so gross that the readings there pass for spikes.
+    spikes = prepared.rejected[sensing.rim_curves().any(axis=1)]
+    shows_lines = prepared.overhang_evidence > _EVIDENCE and np.abs(overhangs).max() > SOUND_OVERHANG_CELLS
+    if shows_lines or spikes.sum() > 2 + MOST_SHARE * len(spikes) / 2:
         starts, lead = _from_lost_light(sample)
     elif _pull(prepared, now) < _PULL:
         return None
     if len(starts) > 1:
         starts = [min((_focused(sample, start, _TRIAL_ROUNDS) for start in starts), key=lambda guess: guess.doubt)]
     found = _focused(sample, starts[0], _ROUNDS).realignment(sensing.shape)
-    # A thin frame round the sample gives much the same readings as an overhang, but free lines explain it as well.
-    # And a frame can only take light away, unless the detector has an offset.
-    if lead > _LEAD and found.contrast * prepared.problem.level > 0:
+    # A thin frame round the sample reads much like an overhang. But free lines explain it as well, and it seems to
+    # add light along one axis, whereas the plate's own frame takes light away along both.
+    if (lead > _LEAD and found.contrast * prepared.problem.level > 0) or (
+        shows_lines and overhangs.max(axis=1).min() > SOUND_OVERHANG_CELLS
+    ):
         return found
     counted = found.misplacement if lead > -np.inf else replace(found.misplacement, offset=(0.0, 0.0))
     if counted.worst_cells(sensing.shape) < _HARMLESS_CELLS:

@@ -65,7 +65,8 @@ class NoiseModel:
         if with_rim and self.rim_size > 1e-6 and self._count >= READINGS_TO_FIT_DRIFT:
             self._drift_shapes[RIM] = rim / self.rim_size
         self._groups = _groups(self._sensing, labels)
-        self._suspects = may_be_spikes(self._sensing, labels)
+        # Without its curves the rim is being examined, and its losses must not be dropped as spikes.
+        self._suspects = may_be_spikes(self._sensing, labels) & (with_rim | ~rim.any(axis=1))
         self._noise_shapes = _noise_shapes(self._sensing)
 
     def fitted(self, start: Start | None) -> tuple[Fit, Start]:

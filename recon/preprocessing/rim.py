@@ -4,6 +4,8 @@ Stray light and any offset let the window reach a little past its cells. Inside 
 rest. In the first and last rows and columns of positions it falls on the frame, and those readings all shift alike.
 """
 
+USUAL_LOSS = 0.05
+"""Of a cell, by which stray light lets a window reach past the plate."""
 SOUND_OVERHANG_CELLS = 0.15
 """The most that a sound rig's window reaches past the plate, stray light included. More is misalignment."""
 WATCHED_DEPTH = 3

@@ -38,15 +38,17 @@ def without_stray_light(prepared: Prepared, image: Floats) -> Prepared:
     return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
 
 
-def overhang_cells(problem: Problem, image: Floats) -> float:
-    """How far the windows reach past the plate, by the strongest line that lost light draws in the sharp image.
+def overhang_cells(problem: Problem, image: Floats) -> Floats:
+    """How far the windows reach past the plate, by the lines that lost light draws in the sharp image.
 
+    Gives (top, bottom) and (left, right), negative where light seems to be added.
     The readings' evidence cannot say: it also rises for a sample whose opposite sides differ.
     """
     lines, curves = (each[4:] for each in _lines(problem.sensing))
     undrawn = np.linalg.lstsq(curves.T, problem.values - problem.sensing.forward(image))[0]
     contrasts = _contrasts(lines, image, np.ptp(image) + 1e-12) + undrawn
-    return float(np.abs(contrasts).max() / likely_contrast(problem.level / problem.scale, max(image.std(), 1)))
+    contrast = np.copysign(likely_contrast(problem.level / problem.scale, max(image.std(), 1)), problem.level)
+    return -contrasts.reshape(2, 2) / contrast
 
 
 def _contrasts(lines: Floats, image: Floats, usual: float | np.floating) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.preprocessing.preparation import DRIFT_DOUBT, Prepared
+from maskraster.recon.preprocessing.rim import USUAL_LOSS, likely_contrast
 from maskraster.recon.preprocessing.stray_light import USUAL_LINE
 from maskraster.recon.problem import Estimate
 from maskraster.recon.solvers.bayes import neighbourhood_mean
@@ -107,7 +108,10 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
         return np.zeros_like(image)
     variances = prepared.measurements.placement_cells**2 * _squared_slopes(image)
     if prepared.problem.sensing.rim_curves().shape[1] > 1:
-        line = (USUAL_LINE * image.std() / 2) ** 2 + np.sum(prepared.rim_losses**2) / 16
+        # A loss beyond the usual may have been the sample's own line, so all of it counts.
+        usual = USUAL_LOSS * likely_contrast(prepared.problem.level / prepared.problem.scale, 1)
+        losses = np.maximum(prepared.rim_losses**2 / 4, prepared.rim_losses**2 - usual**2)
+        line = (USUAL_LINE * image.std() / 2) ** 2 + losses.sum() / 4
         variances[[0, -1]] += line
         variances[:, [0, -1]] += line
     return variances

@@ -191,12 +191,12 @@ def test_quantities_are_short(value, unit, text):
 
 def test_npy_stays_in_the_equations_units_while_the_rest_follow_the_rig(tmp_path):
     dataset = replace(Dataset.of_scan(a_scan()), rig=a_rig(polarity=-1, inverted=True, magnification=4))
-    picture = a_picture(IMAGE, dataset)
+    picture = a_picture(IMAGE, dataset, std=IMAGE / 10)
     for name in ("image.npy", "image.csv"):
         save_picture(picture, tmp_path / name)
     assert np.array_equal(np.load(tmp_path / "image.npy"), IMAGE)
     assert np.array_equal(np.loadtxt(tmp_path / "image.csv", delimiter=","), -IMAGE[::-1, ::-1])
     save_picture(picture.uncertainty_map(), tmp_path / "std.npy")
-    assert np.array_equal(np.load(tmp_path / "std.npy"), picture.std)
+    assert np.array_equal(np.load(tmp_path / "std.npy"), IMAGE / 10)
     assert {"x at the sample (mm)", "10 mm"} <= set(svg_texts(picture, tmp_path))
     assert "Turned by 180°" in (tmp_path / "image.svg").read_text("utf-8")

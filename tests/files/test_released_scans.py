@@ -62,6 +62,7 @@ def test_a_calibrated_rig_and_its_scan_still_give_reflectance(tmp_path):
         picture = mr.reconstruct(scan, "bayes")
         assert (picture.label, picture.withheld) == ("Reflectance", None)
         assert 0.7 < picture.image.max() < 1.3
+    assert "another phase" in mr.reconstruct(scan, "bayes", phase_deg=20).withheld
 
 
 def test_a_scan_without_a_stored_y_cannot_be_rephased():

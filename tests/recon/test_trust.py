@@ -158,6 +158,14 @@ def test_a_rig_out_of_alignment_is_named_and_its_image_mended(error):
     assert inputs.hope_db(result, truth) < 3
 
 
+@pytest.mark.parametrize("error", [{"offset_cells": (0.5, -0.5)}, {"pitch_error": 0.025}])
+def test_misalignment_is_found_beside_a_line_of_the_samples_own_or_behind_seeming_spikes(error):
+    scene = 0.1 * tool((164, 172))
+    scene[10:18, 30:] += 0.4 * ("offset_cells" in error)
+    scene[60:80, 40:56] = 1
+    assert kinds(reconstruct(inputs.scan_of(np.random.default_rng(0), scene, **error)[0])) == ["misaligned"]
+
+
 def test_the_preview_of_a_rig_out_of_alignment_says_so_too():
     readings, memory = scanned("tool", readings="30%", offset_cells=(2, -2))[0], Memory()
     counts = (100, len(readings) - 5, len(readings))

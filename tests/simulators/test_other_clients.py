@@ -144,7 +144,7 @@ def test_thorlabs_apt_protocol_moves_the_kdc101():
 
 
 def test_the_manuals_pymeasure_wrapper_scans(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "instruments.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "how-to/write-a-driver.md").read_text(encoding="utf-8")
     example = {"__name__": "example"}
     exec(page.partition("```python\n")[2].partition("```")[0], example)
     fast = {"speed_mm_s": 200.0, "acceleration_mm_s2": 1e5}
