@@ -1,6 +1,6 @@
 """From a recipe to the positions it visits, the time that takes and the disk space it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ from maskraster.recon.orders.tours import short_tour
 
 @dataclass(frozen=True)
 class Plan:
-    positions: Ints
+    positions: Ints = field(repr=False)
     """(row, col) in visiting order. An adaptive order holds only those chosen so far."""
     count: int
     duration_s: float

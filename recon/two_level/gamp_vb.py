@@ -1,5 +1,6 @@
 """`gamp-vb`: Fu, Wang, Koike-Akino, Orlik and Chi, "Terahertz imaging of binary reflectance with variational
-Bayesian inference". Equation numbers are theirs; docs/explanation/papers.md lists each departure from their Algorithm 1.
+Bayesian inference". Equation numbers are theirs; docs/explanation/papers.md lists each departure from their
+Algorithm 1.
 """
 
 import numpy as np

@@ -43,6 +43,10 @@ def error_budget(outcome: Outcome, prepared: Prepared, now: Fold, factor: float 
         read = read_share / (1 - leverage + leverage * ratio)
         variances = _solver_error(outcome, now, ratio, factor**2 * ratio * (1 - read_share + read))
         noise = variances * read / (1 - read_share + read)
+    if outcome.leader.handicap is None and outcome.leader.error == "held-out":
+        # A solver may fail to follow even what was read. Then it lies further from `wiener` than that one can err.
+        apart = np.std(now.problem.image_in(prepared.problem, linear.image) - image) - factor * linear.errors.std()
+        variances = np.maximum(variances, max(apart, 0) ** 2)
     unread = np.maximum(variances - noise, 0)
     if prepared.noise_is_a_guess and outcome.leader.error != "own":  # such a solver learns the noise itself
         noise = noise + noise.mean() * leverage * max(prepared.noise_ceiling - 1, 0)

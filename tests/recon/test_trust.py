@@ -5,14 +5,17 @@ from dataclasses import replace
 import inputs
 import numpy as np
 import pytest
-from recon.synthetic import psnr, tool
+from recon.synthetic import psnr, scan, tool
 from scipy.linalg import hadamard
 
 from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import Memory, reconstruct
+from maskraster.recon.plates import make_plate
+from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import ERROR_TERMS
 from maskraster.recon.sensing import PatternSensing, SpotSensing
+from maskraster.recon.solvers import tv, wiener
 
 HADAMARD = hadamard(256).reshape(-1, 16, 16)
 DOWN, ACROSS = np.indices((116, 124)) / 116
@@ -112,6 +115,14 @@ def test_the_stated_error_is_not_too_hopeful_for_a_scan_that_reads_everything(re
     readings, truth = scanned("tool", **recipe)
     result = reconstruct(readings)
     assert -7 < inputs.hope_db(result, truth) < 3
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_solver_that_fails_to_follow_the_readings_does_not_flatter_itself(live, monkeypatch):
+    monkeypatch.setattr(tv, "solve", lambda problem, live: Estimate(wiener.image(problem) / 2))
+    truth = tool((17, 19))
+    result = reconstruct(scan(truth, 330, plate=make_plate(17)), "tv", live=live)
+    assert 0.7 < result.error_rms / np.std(result.image - truth) < 1.5
 
 
 def test_the_budget_puts_the_error_down_to_its_cause():
