@@ -56,9 +56,7 @@ def open_new(
     check_size(scan.shape)
     with sole_writer(path):
         if path.exists() and not overwrite:
-            raise UserError(
-                f"{path} exists already. Resume it, use another name, or give --overwrite (overwrite=True)."
-            )
+            raise UserError(f"{path} exists already. Resume it, rename it, or give --overwrite (overwrite=True).")
         with open_devices(rig, scan.geometry, stage=stage, detector=detector) as devices:
             planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)
             plan = planner.plan()

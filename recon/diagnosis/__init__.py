@@ -10,7 +10,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats, InputError
 from maskraster.recon.diagnosis.lag import find_lag, without_lag
-from maskraster.recon.diagnosis.realignment import MISALIGNED, Realignment, find_realignment
+from maskraster.recon.diagnosis.realignment import MISALIGNED, Realignment, doubtful_lines, find_realignment
 from maskraster.recon.diagnosis.wrong_patterns import find_wrong_patterns
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
@@ -62,9 +62,11 @@ def diagnose(prepared: Prepared, now: Fold) -> Diagnosis:
     if faults:
         images = [each.problem.in_own_units(each.linear.image) for each in (now, Fold(mended.problem))]
         return Diagnosis(tuple(Finding(fault.kind, fault.message, True) for fault in faults), images[0] - images[1])
-    if _is_open(MISALIGNED, prepared.measurements) and (realignment := find_realignment(prepared, now)):
+    if not _is_open(MISALIGNED, prepared.measurements):
+        return Diagnosis()
+    if realignment := find_realignment(prepared, now):
         return Diagnosis((_misaligned(realignment),), realignment=realignment)
-    return Diagnosis()
+    return Diagnosis(harm=doubtful_lines(prepared, now))
 
 
 @one_blas_thread()

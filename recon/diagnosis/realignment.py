@@ -15,7 +15,7 @@ from maskraster.recon.preprocessing.noise_model import NoiseModel
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH
 from maskraster.recon.preprocessing.spikes import MOST_SHARE
-from maskraster.recon.preprocessing.stray_light import can_show_lines, overhang_cells
+from maskraster.recon.preprocessing.stray_light import can_show_lines, lines_of_overhang, overhang_cells
 from maskraster.recon.problem import DivergedError, Problem
 from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement, lost_cells
 from maskraster.recon.solvers import LEARNED
@@ -119,6 +119,14 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     if counted.worst_cells(sensing.shape) < _HARMLESS_CELLS:
         return None
     return found if predicts_better(prepare(found.applied(sample)), prepare(sample)) else None
+
+
+def doubtful_lines(prepared: Prepared, now: Fold) -> Floats | float:
+    """Lines along the edges that may be the sample's or may be lost light. They count as error."""
+    problem = prepared.problem
+    if not can_show_lines(problem.sensing) or prepared.overhang_evidence <= _EVIDENCE:
+        return 0.0
+    return problem.scale * lines_of_overhang(problem, now.enter(LEARNED).image)
 
 
 def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:

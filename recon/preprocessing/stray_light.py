@@ -10,7 +10,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.preprocessing.preparation import Prepared
-from maskraster.recon.preprocessing.rim import WATCHED_DEPTH, likely_contrast
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH, likely_contrast
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import PlateSensing, Sensing
 
@@ -47,8 +47,18 @@ def overhang_cells(problem: Problem, image: Floats) -> Floats:
     lines, curves = (each[4:] for each in _lines(problem.sensing))
     undrawn = np.linalg.lstsq(curves.T, problem.values - problem.sensing.forward(image))[0]
     contrasts = _contrasts(lines, image, np.ptp(image) + 1e-12) + undrawn
-    contrast = np.copysign(likely_contrast(problem.level / problem.scale, max(image.std(), 1)), problem.level)
-    return -contrasts.reshape(2, 2) / contrast
+    return -contrasts.reshape(2, 2) / _signed_contrast(problem, image)
+
+
+def lines_of_overhang(problem: Problem, image: Floats) -> Floats:
+    """The lines in the sharp image that more than a sound rig's overhang would draw, in the problem's units."""
+    cells = overhang_cells(problem, image).ravel()
+    contrasts = -cells * (cells > SOUND_OVERHANG_CELLS) * _signed_contrast(problem, image)
+    return np.tensordot(contrasts, _lines(problem.sensing)[0][4:], 1)
+
+
+def _signed_contrast(problem: Problem, image: Floats) -> float:
+    return np.copysign(likely_contrast(problem.level / problem.scale, max(image.std(), 1)), problem.level)
 
 
 def _contrasts(lines: Floats, image: Floats, usual: float | np.floating) -> Floats:

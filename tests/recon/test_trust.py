@@ -169,12 +169,23 @@ def test_a_rig_out_of_alignment_is_named_and_its_image_mended(error):
     assert inputs.hope_db(result, truth) < 3
 
 
-@pytest.mark.parametrize("error", [{"offset_cells": (0.5, -0.5)}, {"pitch_error": 0.025}])
-def test_misalignment_is_found_beside_a_line_of_the_samples_own_or_behind_seeming_spikes(error):
+def a_bright_spot():
     scene = 0.1 * tool((164, 172))
-    scene[10:18, 30:] += 0.4 * ("offset_cells" in error)
     scene[60:80, 40:56] = 1
-    assert kinds(reconstruct(inputs.scan_of(np.random.default_rng(0), scene, **error)[0])) == ["misaligned"]
+    return scene
+
+
+def test_misalignment_is_found_where_the_readings_on_the_rim_pass_for_spikes():
+    readings = inputs.scan_of(np.random.default_rng(0), a_bright_spot(), pitch_error=0.025)[0]
+    assert kinds(reconstruct(readings)) == ["misaligned"]
+
+
+@pytest.mark.parametrize("offset_cells", [(0.5, -0.5), (-0.5, 0.5)])
+def test_an_overhang_beside_a_line_of_the_samples_own_does_not_flatter_the_image(offset_cells):
+    scene = a_bright_spot()
+    scene[10:18, 30:] += 0.4
+    readings, truth = inputs.scan_of(np.random.default_rng(0), scene, offset_cells=offset_cells)
+    assert inputs.hope_db(reconstruct(readings), truth) < 5
 
 
 def test_the_preview_of_a_rig_out_of_alignment_says_so_too():
