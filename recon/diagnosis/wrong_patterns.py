@@ -68,10 +68,17 @@ def _other_plates(plate: Plate) -> Iterator[WrongPatterns]:
         (plate.cells[:, ::-1], "mirrored left to right"),
         (plate.cells[::-1, ::-1], "turned by 180°"),
     ):
-        yield WrongPatterns("wrong-plate", f"the plate {how}, or the stage running the other way", on(Plate(cells)))
+        if not _is_shifted(other := Plate(cells), plate):
+            yield WrongPatterns("wrong-plate", f"the plate {how}, or the stage running the other way", on(other))
     for other in refolded(plate):
         layout = f"{other.folding()} folding" if other.is_s_matrix() else "layout by rows"
         yield WrongPatterns("wrong-plate", f"another plate: the same sequence in its {layout}", on(other))
+
+
+def _is_shifted(plate: Plate, other: Plate) -> bool:
+    """Such a plate only shifts the image round, so the readings cannot speak for either."""
+    first, second = (np.fft.fft2(each.window(0, 0)) for each in (plate, other))
+    return bool(np.fft.ifft2(first * second.conj()).real.max() > plate.window(0, 0).sum() - 0.5)
 
 
 def _swapped(sensing: PlateSensing) -> PlateSensing:

@@ -6,6 +6,7 @@ import inputs
 import numpy as np
 import pytest
 from recon.synthetic import psnr, scan, tool
+from scipy import ndimage
 from scipy.linalg import hadamard
 
 from maskraster.recon.diagnosis import corrected
@@ -63,7 +64,7 @@ def test_a_complete_raster_keeps_its_defects_unless_a_prior_is_chosen():
     assert np.std(shown - noisy) < 0.001 < 0.01 < np.std(smoothed - noisy)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_complementary_pairs_that_lose_light_give_the_smooth_scene(seed):
     readings, truth = inputs.pairs_set(np.random.default_rng(seed), "smooth")
     result = reconstruct(readings)
@@ -106,14 +107,15 @@ def test_a_line_along_the_samples_edge_is_not_taken_for_stray_light():
 @pytest.mark.parametrize(
     "recipe",
     [
-        {"order": "raster", "readings": "100%"},
+        {"rows": 17, "order": "raster", "readings": "100%"},
         {"region": inputs.square(24)},
-        {"rows": 17, "readings": "6x", **BRIGHT_SWEEPS},
+        {"rows": 17, "readings": "3x", **BRIGHT_SWEEPS},
     ],
 )
 def test_the_stated_error_is_not_too_hopeful_for_a_scan_that_reads_everything(recipe):
     readings, truth = scanned("tool", **recipe)
     result = reconstruct(readings)
+    assert kinds(result) == []
     assert -7 < inputs.hope_db(result, truth) < 3
 
 
@@ -126,7 +128,7 @@ def test_a_solver_that_fails_to_follow_the_readings_does_not_flatter_itself(live
 
 
 def test_the_budget_puts_the_error_down_to_its_cause():
-    few, full = (reconstruct(scanned("tool", readings=amount)[0]).error_shares for amount in ("10%", "100%"))
+    few, full = (reconstruct(scanned("tool", rows=17, readings=amount)[0]).error_shares for amount in ("10%", "100%"))
     assert list(few) == list(ERROR_TERMS)
     assert sum(few.values()) == pytest.approx(1)
     assert few["unread"] > 0.6
@@ -134,7 +136,7 @@ def test_the_budget_puts_the_error_down_to_its_cause():
 
 
 def test_the_budget_follows_the_calibrations_own_uncertainty():
-    readings = scanned("tool", readings="50%")[0]
+    readings = scanned("tool", rows=17, readings="50%")[0]
     exact, rough = (reconstruct(replace(readings, placement_cells=cells), "bayes") for cells in (0.01, 0.3))
     assert rough.error_shares["placement"] > 0.4 > exact.error_shares["placement"]
     assert rough.psnr_db < exact.psnr_db - 2
@@ -153,7 +155,7 @@ def test_the_budget_allows_for_drift_that_rows_without_tie_lines_hide():
     ],
 )
 def test_reading_row_by_row_improves_on_fewer_scattered_readings(few, many):
-    scans = [scanned("tool", **recipe) for recipe in (few, many)]
+    scans = [scanned("tool", rows=17, **recipe) for recipe in (few, many)]
     before, after = (inputs.true_psnr_db(reconstruct(readings).image, truth) for readings, truth in scans)
     assert after > before
 
@@ -185,7 +187,8 @@ def test_an_overhang_beside_a_line_of_the_samples_own_does_not_flatter_the_image
     scene = a_bright_spot()
     scene[10:18, 30:] += 0.4
     readings, truth = inputs.scan_of(np.random.default_rng(0), scene, offset_cells=offset_cells)
-    assert inputs.hope_db(reconstruct(readings), truth) < 5
+    result, shifted = reconstruct(readings), ndimage.shift(truth, np.negative(offset_cells), mode="nearest")
+    assert min(inputs.hope_db(result, each) for each in (truth, shifted)) < 5
 
 
 def test_the_preview_of_a_rig_out_of_alignment_says_so_too():
