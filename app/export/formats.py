@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from maskraster.app.common.access import checked_suffix, refuse_to_overwrite
@@ -58,11 +57,17 @@ def save_picture(
     """
     suffix = checked_suffix(path := Path(path), PICTURE_SUFFIXES, "Images are written as")
     if suffix in FIGURE.suffixes:
-        resolve_name("maskraster.app.export.figures:write_figure")(picture, path, colour_map, levels)
+        from maskraster.app.export.figures import write_figure
+
+        write_figure(picture, path, colour_map, levels)
     elif suffix in CUBE.suffixes:
-        resolve_name("maskraster.app.export.dotthz:save_cube_of")(picture, path)
+        from maskraster.app.export.dotthz import save_cube_of
+
+        save_cube_of(picture, path)
     else:
-        resolve_name("maskraster.app.export.images:write_values")(picture, path)
+        from maskraster.app.export.images import write_values
+
+        write_values(picture, path)
 
 
 def export(
@@ -72,8 +77,12 @@ def export(
     refuse_to_overwrite(path, source)
     if kind == READINGS:
         # From the file, since a picture that is being replayed holds only some of them.
-        resolve_name("maskraster.app.export.tables:save_readings")(source, path)
+        from maskraster.app.export.tables import save_readings
+
+        save_readings(source, path)
     elif kind == REPORT:
-        resolve_name("maskraster.app.export.report:save_report")(picture, path)
+        from maskraster.app.export.report import save_report
+
+        save_report(picture, path)
     else:
         save_picture(picture, path, colour_map, levels)

@@ -47,6 +47,10 @@ def test_a_plain_sample_on_a_sound_rig_gets_its_image_and_no_finding(scene, reci
     assert inputs.true_psnr_db(result.image, truth) > 25
 
 
+def test_a_plate_whose_mirror_image_only_shifts_the_image_is_not_called_mirrored():
+    assert kinds(reconstruct(scanned("tool", rows=17, order="raster", readings="100%")[0])) == []
+
+
 def test_a_blank_sample_stays_flat_against_its_error():
     result = reconstruct(inputs.scanned(np.random.default_rng(0), "blank", rows=29)[0])
     assert kinds(result) == ["no-signal"]
@@ -107,7 +111,7 @@ def test_a_line_along_the_samples_edge_is_not_taken_for_stray_light():
 @pytest.mark.parametrize(
     "recipe",
     [
-        {"rows": 17, "order": "raster", "readings": "100%"},
+        {"order": "raster", "readings": "100%"},
         {"region": inputs.square(24)},
         {"rows": 17, "readings": "3x", **BRIGHT_SWEEPS},
     ],
