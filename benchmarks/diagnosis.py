@@ -110,7 +110,7 @@ def is_found(seed: int, fault: str, number: int) -> bool:
 
 
 def main(count: int = 1000, seed: int = 0) -> None:
-    inputs, false, each = Counter(), Counter(), max(count // 50, 4)
+    inputs, false, each = Counter(), Counter(), max(count // 100, 4)
     with ProcessPoolExecutor(2) as pool:
         for number, (name, kind, found) in enumerate(pool.map(alarms, [seed] * count, range(count))):
             inputs[name] += 1

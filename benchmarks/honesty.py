@@ -90,7 +90,7 @@ def whole_inputs(count: int) -> None:
 
 
 def main(count: int = 24) -> None:
-    whole_inputs(count // 3)
+    whole_inputs(count // 6)
     rng = np.random.default_rng(2)
     chosen = scenes(count // 2, seed=2) + [unfamiliar_scene(rng, number) for number in range(count // 2)]
     print("| | Median miss of the error figure | 90 % intervals cover, edges | Background |\n|---|---|---|---|")
