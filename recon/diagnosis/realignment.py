@@ -100,7 +100,8 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     starts, lead = [_Guess(np.zeros(len(_STEPS)), 0.0)], -np.inf
     overhangs = overhang_cells(prepared.problem, now.enter(LEARNED).image)
     # Lost light shows as lines along the image's edges, or is so gross that the readings there pass for spikes.
-    spikes = prepared.rejected[sensing.rim_curves().any(axis=1)]
+    # Not so in sweeps, where a slight error of position makes spikes at any steep edge.
+    spikes = prepared.rejected[sensing.rim_curves().any(axis=1) & (not sensing.sweeps)]
     shows_lines = prepared.overhang_evidence > _EVIDENCE and np.abs(overhangs).max() > SOUND_OVERHANG_CELLS
     if shows_lines or spikes.sum() > 2 + MOST_SHARE * len(spikes) / 2:
         starts, lead = _from_lost_light(sample)

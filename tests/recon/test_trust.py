@@ -51,6 +51,11 @@ def test_a_plate_whose_mirror_image_only_shifts_the_image_is_not_called_mirrored
     assert kinds(reconstruct(scanned("tool", rows=17, order="raster", readings="100%")[0])) == []
 
 
+def test_spikes_at_a_steep_edge_in_sweeps_are_not_misalignment():
+    readings = inputs.scanned(np.random.default_rng([3, 0]), "edged", readings="60%", **BRIGHT_SWEEPS)[0]
+    assert kinds(reconstruct(readings, "wiener")) == []
+
+
 def test_a_blank_sample_stays_flat_against_its_error():
     result = reconstruct(inputs.scanned(np.random.default_rng(0), "blank", rows=29)[0])
     assert kinds(result) == ["no-signal"]
