@@ -13,7 +13,7 @@ ERROR_TERMS = {
 }
 """The causes of an image's error, each with its name for the operator."""
 CAUTION_DB = 3.0
-"""How far the PSNR may be too hopeful in about one scan of twenty (`benchmarks/honesty.py`)."""
+"""The PSNR is more hopeful than this in about one input of ten (`benchmarks/honesty.py`)."""
 
 
 @dataclass(frozen=True)
