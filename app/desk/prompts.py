@@ -52,7 +52,7 @@ class Prompts:
     def offer_interrupted(self) -> None:
         """After a start of the program. It reads files."""
         desk = self._desk
-        if desk.queue.left:
+        if desk.queue.left and not desk.busy:
             begun = any(entry.done or entry.begun for entry in desk.queue.entries if entry.left)
             text = (
                 f"The queue {'was interrupted, and has' if begun else 'has'} {counted(desk.queue.left, 'scan')} left."
