@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from maskraster.app import pipeline
+from maskraster.app.acquisition.choice import chosen
 from maskraster.app.acquisition.control import Question
 from maskraster.app.acquisition.devices import open_devices, with_own_objects
 from maskraster.app.acquisition.foreground import run_to_end
@@ -133,7 +134,7 @@ def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
     """
     rig, checked = rig_and_recipe(rig, None, None, recipe.pop("seed", None), recipe)
     with open_devices(rig, geometry_of(rig, checked.region)) as devices:
-        return Planner(rig, checked, devices.geometry, devices.stage_info, devices.detector_info).plan()
+        return chosen(Planner(rig, checked, devices.geometry, devices.stage_info, devices.detector_info)).plan()
 
 
 def calibrate(

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 from maskraster.config.errors import UserError
 from maskraster.config.model import Model
 
-Order = Literal["progressive", "raster", "random", "equal", "adaptive", "adaptive-sequential"]
+Order = Literal["auto", "progressive", "raster", "random", "equal", "adaptive", "adaptive-sequential"]
 
 
 def _amount(typed: Any) -> str:
@@ -76,14 +76,19 @@ class Recipe(Model):
     sample: Text = ""
     notes: Text = ""
     readings: Amount | None = None
-    """Left out: 20 % with a mask, every pixel of a raster region, and no limit but the time with a duration."""
+    """Left out, the time, the stop rule or else the noise decides. A raster then reads every pixel."""
     duration_s: Seconds | None = None
-    order: Order = "progressive"
-    motion: Literal["step", "continuous"] = "step"
+    order: Order = "auto"
+    motion: Literal["auto", "step", "continuous"] = "auto"
+    """`auto` sweeps where that is quicker, unless a count, an order or full settling asks for readings at rest."""
+    sweep_mm_s: PositiveFloat | None = None
+    """The speed of each axis in a continuous scan. The stage and the link may allow less."""
     settling: Literal["modelled", "full"] = "modelled"
     """Whether to allow for what a lock-in remembers of each move, or to wait until it has forgotten."""
     region: Region | None = None
     """Makes it a raster scan: the stage moves the sample under a focused spot, with no mask."""
+    largest_gap_mm: PositiveFloat | None = None
+    """For an adaptive raster: any disc of this diameter holds a reading, so that no such defect is missed."""
     method: str = "auto"
     seed: NonNegativeInt = 0
     """Of the random order."""
@@ -96,10 +101,21 @@ class Recipe(Model):
     reconnect_s: Seconds | None = None
     """After a lasting fault, keep trying to reconnect for this long, and go on if the homing is intact."""
 
+    @property
+    def has_goal(self) -> bool:
+        """Whether the image may end the scan early."""
+        return bool(self.stop_at_psnr_db or self.stop_when_steady or self.stop_when_decoded)
+
     @model_validator(mode="after")
     def _order_suits_the_scan(self) -> Self:
-        if self.motion == "continuous" and self.order != "progressive":
+        if self.motion == "continuous" and self.order not in ("auto", "progressive"):
             raise ValueError(f"a continuous scan sweeps lines in an order of its own, so it cannot be {self.order}")
-        if self.region and self.order.startswith("adaptive"):
-            raise ValueError("the adaptive orders choose mask positions, so a raster scan cannot use them")
+        if self.sweep_mm_s and (self.motion == "step" or self.order not in ("auto", "progressive")):
+            raise ValueError("a speed is for a continuous scan, and this one stops at each position")
+        if self.region and self.order == "adaptive-sequential":
+            raise ValueError("a raster scan cannot choose its positions one by one; use the order adaptive")
+        if self.largest_gap_mm and not (
+            self.region and self.order in ("auto", "adaptive") and self.motion != "continuous" and not self.sweep_mm_s
+        ):
+            raise ValueError("a largest gap is for an adaptive raster scan, which stops at each position")
         return self

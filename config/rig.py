@@ -5,7 +5,7 @@ import json
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat, StringConstraints
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, StringConstraints
 
 from maskraster.config.calibration import AlignmentRecord, Calibration
 from maskraster.config.geometry import Geometry
@@ -42,6 +42,10 @@ class Rig(Model):
     detector: Instrument
     stage_settling_s: NonNegativeFloat = 0.02
     """How long the stage rings after a move."""
+    mask_snr_db: Annotated[float, Field(ge=-60, le=150)] | None = None
+    """The SNR of a usual sample through the plate, after one second of averaging. The noise calibration measures it."""
+    raster_snr_db: Annotated[float, Field(ge=-60, le=150)] | None = None
+    """The same under the focused spot."""
     geometry: Geometry = Geometry()
     calibration: Calibration = Calibration()
     simulation: Simulation | None = None

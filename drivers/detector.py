@@ -1,9 +1,17 @@
 """What the engine needs of a detector."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+
+
+class OutputFilter(NamedTuple):
+    """One setting of a lock-in's filter, with the fields of `DetectorInfo` that it changes."""
+
+    time_constant_s: float
+    poles: int
+    settling_s: float
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,9 @@ class DetectorInfo:
     """Its state as read back, as keys of the driver's own settings: resuming connects with them to restore it."""
     is_complex: bool = False
     """Whether each sample is X + iY."""
+    free_filters: tuple[OutputFilter, ...] = ()
+    """Those that the program may choose from. A detector that offers any has `set_filter(time_constant_s, poles)`,
+    which returns its new description, and puts the filter back on `close`."""
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from maskraster.config.clock import Clock
 from maskraster.drivers.base_detector import KEY_PRESSED, POWERED_ON, BaseDetector, DetectorSettings
-from maskraster.drivers.detector import DetectorInfo, Sample
+from maskraster.drivers.detector import DetectorInfo, OutputFilter, Sample
 from maskraster.drivers.errors import DeviceError
 
 SLOPES = (6, 12, 18, 24)
@@ -21,6 +23,12 @@ def ladder(steps: Sequence[int], lowest: float, highest: float) -> tuple[float, 
     """A series such as 1, 2, 5, 10, 20 between two of its values."""
     values = (float(f"{step}e{power}") for power in range(-9, 6) for step in steps)
     return tuple(value for value in values if lowest <= value <= highest)
+
+
+_FREE_TIME_CONSTANTS_S = ladder((1, 3), 3e-3, 10)
+"""Shorter ones gain nothing, and an SR830 refuses them at a high gain."""
+_RIPPLE = 1e-4
+"""Of the signal. A masked sample changes that by about a hundredth."""
 
 
 def settling_time_constants(poles: int, error: float) -> float:
@@ -46,9 +54,9 @@ class LockInSettings(DetectorSettings):
     sensitivity_v: PositiveFloat | None = None
     """Full scale, one of the instrument's 1-2-5 steps. On a current input, 1 V stands for 1 µA."""
     time_constant_s: PositiveFloat | None = None
-    """The output filter's time constant, one of the instrument's 1-3-10 steps."""
+    """The output filter's time constant, one of the instrument's 1-3-10 steps. Left out, each scan chooses one."""
     slope_db: Literal[6, 12, 18, 24] | None = None
-    """The output filter's slope per octave."""
+    """The output filter's slope per octave. Left out together with the time constant, each scan chooses one."""
     coupling: Literal["ac", "dc"] | None = None
     """The input's coupling."""
     settling_error: float = Field(0.01, gt=0, le=0.5)
@@ -76,6 +84,40 @@ class LockIn(BaseDetector):
     PLAIN_FILTER: ClassVar[tuple[str, ...]] = ()
     """Commands that make the output filter the RC chain that the settling time assumes."""
     _restarted = False
+
+    def __init__(self, settings: LockInSettings, clock: Clock) -> None:
+        super().__init__(settings, clock)
+        self._given = settings
+        self._to_put_back: dict[str, Any] = {}
+
+    def set_filter(self, time_constant_s: float, poles: int) -> DetectorInfo:
+        """Change the output filter until `close`, and return the new description."""
+        wanted = {"slope_db": 6 * poles, "time_constant_s": time_constant_s}
+        self._to_put_back = {name: self._info.settings[name] for name in wanted} | self._to_put_back
+        self._settings, reading_s = self._settings.model_copy(update=wanted), self._info.reading_s
+        self._restore()
+        self._info = replace(self._info, reading_s=reading_s)
+        return self._info
+
+    def _release(self) -> None:
+        for name, value in self._to_put_back.items():
+            command, values = self._settings.CHOICES[name]
+            self._send(f"{command} {values.index(value)}")
+        if self._to_put_back:
+            self._ask("*ESE?")  # closing the link might drop commands that are still on their way
+
+    def _free_filters(self) -> tuple[OutputFilter, ...]:
+        """Those that stop the ripple at twice the reference frequency, which is as large as the whole signal."""
+        given = self._given
+        if given.time_constant_s is not None:
+            return ()
+        ripple_rad_s = 4 * math.pi * self._numbers(self._ask("FREQ?"), 1, "FREQ?")[0]
+        return tuple(
+            OutputFilter(seconds, poles, settling_time_constants(poles, given.settling_error) * seconds)
+            for seconds in _FREE_TIME_CONSTANTS_S
+            for poles in ([given.slope_db // 6] if given.slope_db else [2, 3, 4])
+            if math.hypot(1, ripple_rad_s * seconds) ** -poles <= _RIPPLE
+        )
 
     def _clear_latches(self) -> None:
         self._integer(self._ask("LIAS?"), "LIAS?")  # *CLS would also wipe the sign of a restart
@@ -130,6 +172,7 @@ class LockIn(BaseDetector):
             full_scale=state["sensitivity_v"] * (_AMPERES_PER_VOLT if is_current else 1),
             settings=state,
             is_complex=True,
+            free_filters=self._free_filters(),
         )
 
     def _state(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@ from .diagnosis import corrected as corrected
 from .measurements import Measurements as Measurements
 from .orders import plan_positions as plan_positions
 from .pipeline import reconstruct as reconstruct
+from .plate_design import design_plate as design_plate
 from .plates import Plate as Plate
 from .plates import make_plate as make_plate
 from .preview import Memory as Memory

@@ -3,8 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import lapack
 
 from maskraster.recon.arrays import Floats
+
+_QUICK = 512
+"""Rows up to which SciPy holds other threads up for a few milliseconds at most."""
 
 
 def inverse_cholesky(matrix: Floats) -> Floats:
@@ -13,8 +17,8 @@ def inverse_cholesky(matrix: Floats) -> Floats:
 
 
 def _inverse_triangle(lower: Floats) -> Floats:
-    if len(lower) <= 48:
-        return np.tril(np.linalg.inv(lower))
+    if len(lower) <= _QUICK:
+        return lapack.dtrtri(lower.T)[0].T if len(lower) else lower
     half = len(lower) // 2
     inverse = np.zeros_like(lower)
     inverse[:half, :half] = _inverse_triangle(lower[:half, :half])

@@ -35,6 +35,8 @@ class Measurements:
     """The kinds of fault that were corrected, and so are not looked for again."""
     original_numbers: Ints | None = None
     """Where each reading stood, from 0, before any were left out."""
+    noise_correlation: float = 0.0
+    """From one reading to the next, through the detector's filter."""
 
     def __post_init__(self) -> None:
         if self.values.shape[:1] != (self.sensing.count,):

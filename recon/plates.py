@@ -11,7 +11,6 @@ from maskraster.recon.arrays import InputError, Ints, Shape
 from maskraster.recon.limits import MAX_PIXELS, check_size
 
 Folding = Literal["diagonal", "helical"]
-"""The largest window. A solver's time and memory grow with the square of the readings it needs."""
 
 
 class Plate:

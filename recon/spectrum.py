@@ -15,9 +15,17 @@ _EDGES = 0.5 / 1.5 ** np.arange(7, -1, -1)
 CENTRES = np.append(_EDGES / 1.5**0.5, 0.57)
 RINGS = len(CENTRES)
 PARTS = RINGS + 2
-LOG_FREQUENCY = np.log(CENTRES**2 + 0.03**2)
-USUAL_POWERS = np.append(np.exp(-1.4 * LOG_FREQUENCY), (2.0, 2.0))
-"""The power law that scenes of objects with edges roughly follow."""
+_TILT_WAVES = 6
+_CORNER = 0.03
+LOG_FREQUENCY = np.log(CENTRES**2 + _CORNER**2)
+
+
+def usual_power(cycles_per_pixel: Floats) -> Floats:
+    """The power law that scenes of objects with edges roughly follow."""
+    return (cycles_per_pixel**2 + _CORNER**2) ** -1.4
+
+
+USUAL_POWERS = np.append(usual_power(CENTRES), (2.0, 2.0))
 
 
 def to_cosines(images: Floats) -> Floats:
@@ -36,10 +44,24 @@ def _cosines(side: int) -> Floats:
     return fft.dct(np.eye(side), axis=0, norm="ortho")
 
 
-def unit_spectrum(powers: Floats, shape: Shape) -> tuple[Floats, float]:
-    """The variance of each cosine of an image with these parts, scaled to unit variance; and the variance it had."""
-    # Where a plate wraps the image round, its opposite borders meet in an edge that fills much of the ridges.
-    spectrum = np.tensordot(powers * np.where(np.arange(PARTS) < RINGS, 1, 0.3), cosine_parts(shape), 1)
+@lru_cache(maxsize=2)
+def tilts(shape: Shape) -> Floats:
+    """Ramps from each side to the opposite one, whose height varies ever more quickly along that side.
+
+    A plate wraps the image round, so that its opposite sides meet in an edge. No stationary spectrum describes that
+    one edge well, and what is left of an image without these ramps has none.
+    """
+    down, across = (np.linspace(-1, 1, side) for side in shape)
+    waves = [_cosines(side)[:_TILT_WAVES] / (1 + np.arange(min(side, _TILT_WAVES))[:, None]) for side in shape]
+    return np.vstack([down[:, None] * waves[1][:, None], waves[0][:, :, None] * across])
+
+
+def unit_spectrum(powers: Floats, shape: Shape, known: Floats | None = None) -> tuple[Floats, float]:
+    """The variance of each cosine of an image with these parts, scaled to unit variance; and the variance it had.
+
+    `known` is a part of the image that the parts leave out.
+    """
+    spectrum = np.tensordot(powers, cosine_parts(shape), 1) + (0 if known is None else to_cosines(known) ** 2)
     variance = float(spectrum.mean()) or float(powers[0])
     spectrum[0, 0] = spectrum.size * variance
     return spectrum / variance, variance

@@ -1,18 +1,31 @@
-"""Keeps BLAS on one thread while an image is made.
+"""Keeps BLAS on one thread while an image is made, and shares out whole solves instead.
 
 The matrices are small, and on a busy computer BLAS threads spin while they wait for one another: a solve of one
-second has taken a hundred. The other cores are better left to the scan and the console.
+second has taken a hundred. A live preview leaves the other cores to the scan and the console.
 """
 
+import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)
+_MOST_THREADS = 4
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """The results in the items' order. It pays for work that spends its time in NumPy or in the network."""
+    if len(items := list(items)) < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(work, items))
 
 
 class SharedSetting:

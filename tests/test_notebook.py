@@ -60,7 +60,7 @@ def test_a_region_is_typed_as_on_the_command_line(tmp_path):
 
 
 def test_one_call_changes_one_setting_of_a_rig():
-    before = mr.load_rig("simulated")
+    before = mr.load_rig("simulated").with_settings(detector={"time_constant_s": 0.3})
     after = before.with_settings(detector={"time_constant_s": 0.03})
     assert after.detector.settings == before.detector.settings | {"time_constant_s": 0.03}
     assert after.with_settings(detector={"time_constant_s": before.detector.time_constant_s}) == before

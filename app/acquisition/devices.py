@@ -38,6 +38,15 @@ class Devices:
     simulator: "SimulatedRig | None" = None
     scene: np.ndarray | None = None
 
+    def __post_init__(self) -> None:
+        self.detector_as_found = self.detector_info
+
+    def set_filter(self, time_constant_s: float, poles: int) -> None:
+        """Until the detector is closed. One that offers no choice is left as it is."""
+        info = self.detector_info
+        if info.free_filters and (time_constant_s, poles) != (info.time_constant_s, info.poles):
+            self.detector_info = self.detector.set_filter(time_constant_s, poles)  # type: ignore[attr-defined]
+
     def reconnect_stage(self) -> None:
         self.stage.close()
         self.stage_info = self.stage.connect()

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice, takewhile
 
 import numpy as np
@@ -14,15 +15,15 @@ from maskraster.app.acquisition.recovery import Recovery
 from maskraster.app.acquisition.rereading import SignalError
 from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.acquisition.sweeper import Sweeper
-from maskraster.app.datasets.dataset import Dataset
-from maskraster.app.files.scan import Reading
+from maskraster.app.files.scan import Flag, Reading
 from maskraster.app.files.scan_writer import ScanWriter, StorageError
-from maskraster.app.pipeline import picture_of
+from maskraster.config.model import changed
 from maskraster.drivers.errors import DeviceError, HaltedError
 from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, split_into_sweeps
-from maskraster.recon.solvers import BAYES
 
 _TRIES_AT_A_POSITION = 2
+_LATE_SHARE, _SLOWING = 0.2, 1.5
+"""A sweep with so many late readings makes all later ones so many times slower."""
 _FLAGGED_POSITIONS_IN_A_ROW = 3
 """So many, and the fault lies with the detector instead of one bright window."""
 
@@ -52,8 +53,6 @@ class Engine:
 
     def run(self) -> State:
         """Scan to the end, or until told to stop. Returns how it ended."""
-        if self._scan.recipe.motion == "continuous" and (reason := self._stepper.timing.why_not_sweep):
-            self._writer.log("stepping", f"{reason}, so this scan stops at each position.")
         fault: DeviceError | StorageError | SignalError | None = None
         while True:
             try:
@@ -122,13 +121,27 @@ class Engine:
         return steps[split_into_sweeps(self._stepper.plan[steps])[0]] if steps else []
 
     def _sweep(self, steps: list[int]) -> None:
-        """What comes back flagged is taken again at rest."""
+        """What comes back flagged is taken again at rest, or in a slower sweep if much of it came too late."""
         taken = Sweeper(self._stepper).sweep(steps)
-        self._flagged_in_a_sweep.update(step for step, reading in taken.items() if reading.flags)
+        late = sum(Flag.POSITION_DOUBTFUL in reading.flags for reading in taken.values())
+        if late > max(_LATE_SHARE * len(steps), 1):
+            self._slow_down()
+        else:
+            self._flagged_in_a_sweep.update(step for step, reading in taken.items() if reading.flags)
         for step, reading in taken.items():
             if not reading.flags:
                 self._pending.remove(step)
                 self._account_for(reading, step)
+
+    def _slow_down(self) -> None:
+        timing = self._stepper.timing
+        speed_mm_s = timing.sweep.speed * timing.pitch_mm / _SLOWING
+        if timing.pitch_mm / speed_mm_s < timing.step.time_at(1, 1) + timing.rest_s + timing.detector.reading_s:
+            recipe, now = changed(timing.recipe, sweep_mm_s=speed_mm_s), f"slow down to {speed_mm_s:.2g} mm/s"
+        else:
+            recipe, now = changed(timing.recipe, motion="step", sweep_mm_s=None), "give way to a stop at each position"
+        self._stepper.timing = replace(timing, recipe=recipe)
+        self._writer.log("slowed", f"Readings came too late for the link or the computer, so the sweeps {now}.")
 
     def _account_for(self, reading: Reading, step: int) -> None:
         if not reading.flags:
@@ -142,19 +155,13 @@ class Engine:
             raise SignalError.of(reading.flags)
 
     def _choose_more(self) -> bool:
-        """The rule of Spinoulas et al.: next come the positions whose readings are least certain."""
+        """An adaptive order's next pass."""
         if (wanted := self._count - len(self._stepper.plan)) <= 0:
             return False
-        from maskraster.recon.adaptive import most_uncertain
+        from maskraster.app.acquisition.adapting import next_pass
 
-        at_once = 1 if self._scan.recipe.order == "adaptive-sequential" else min(wanted, int(np.prod(self._scan.shape)))
-        dataset = Dataset.of_scan(self._scan)
-        # The peak to peak of a trace is not linear in the image, but a time gate is.
-        dataset = picture_of(dataset, BAYES.name, live=True).dataset if dataset.has_traces else dataset
-        chosen = most_uncertain(dataset.measurements, at_once)
-        self._writer.set_array(
-            "plan", np.vstack([self._stepper.plan, self._planner.toured(chosen, self._stepper.plan[-1])])
-        )
+        more = next_pass(self._planner, self._scan, min(wanted, self._planner.chosen_at_once(self._count)))
+        self._writer.set_array("plan", np.vstack([self._stepper.plan, more]))
         self._take_stock()
         return True
 

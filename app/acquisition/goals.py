@@ -10,10 +10,6 @@ _READINGS_TO_STOP = 40
 """Before so many, an error estimate is too rough to act on."""
 
 
-def has_goal(recipe: Recipe) -> bool:
-    return bool(recipe.stop_at_psnr_db or recipe.stop_when_steady or recipe.stop_when_decoded)
-
-
 def goal_reached(recipe: Recipe, picture: Picture, history: list[Progress]) -> str | None:
     result = picture.reconstruction
     if recipe.stop_when_decoded and result.text is not None:

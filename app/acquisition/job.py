@@ -12,10 +12,11 @@ from typing import Self
 import numpy as np
 
 from maskraster.app.acquisition import overnight
+from maskraster.app.acquisition.choice import in_words
 from maskraster.app.acquisition.control import Control, Question, State
 from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.engine import Engine
-from maskraster.app.acquisition.goals import goal_reached, has_goal
+from maskraster.app.acquisition.goals import goal_reached
 from maskraster.app.acquisition.live import LiveWorker
 from maskraster.app.acquisition.scan_setup import AlreadyCompleteError, OpenScan, open_existing, open_new
 from maskraster.app.acquisition.switching import quick_switching
@@ -164,11 +165,13 @@ class ScanJob:
                 stack.enter_context(overnight.staying_awake())
             if opened.scan.readings:
                 writer.log("resumed", f"The scan was resumed, towards {opened.count} readings.")
+            else:
+                writer.log("chosen", in_words(opened.planner, opened.positions))
             writer.set_plan(opened.positions, recipe)
             writer.set_outcome("interrupted")
             times_s = opened.planner.step_times_s(opened.positions, opened.count)
             self._time_left_s, self._writer = np.r_[np.cumsum(times_s[::-1])[::-1], 0.0], writer
-            if self._options.live or has_goal(recipe):
+            if self._options.live or recipe.has_goal:
                 self.live = LiveWorker(writer.snapshot, self.path.stem, self._on_picture)
                 self.live.refresh()
             ending = State.FAILED
@@ -199,7 +202,7 @@ class ScanJob:
         """At full speed a simulation would outrun the estimate that is to end it. Waiting costs no bench time."""
         assert self.devices and self._writer
         simulation, writer = self.devices.rig.simulation, self._writer
-        if self.live and simulation and simulation.speed == "max" and has_goal(writer.scan.recipe):
+        if self.live and simulation and simulation.speed == "max" and writer.scan.recipe.has_goal:
             seen = self.live.history[-1].readings if self.live.history else 0
             if writer.saved_usable >= 1.06 * seen + 4:
                 self.live.catch_up()

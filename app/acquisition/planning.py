@@ -1,7 +1,9 @@
 """From a recipe to the positions it visits, the time that takes and the disk space it needs."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from maskraster.app.acquisition import slip_check
 from maskraster.app.acquisition.positions import count_readings
 from maskraster.app.acquisition.timing import Timing
 from maskraster.app.files.scan_geometry import ScanGeometry
+from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import DetectorInfo
@@ -16,9 +19,25 @@ from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.limits import MAX_READINGS, check_size
-from maskraster.recon.orders import equal_spacing_below, interleaved_tour, plan_positions, reference_position
-from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, plan_sweeps, split_into_sweeps
+from maskraster.recon.orders import (
+    equal_spacing_below,
+    interleaved_tour,
+    plan_positions,
+    reference_position,
+    spots,
+)
+from maskraster.recon.orders.sweeps import (
+    SHORTEST_SWEEP,
+    is_led_into,
+    net_lengths,
+    plan_sweeps,
+    split_into_sweeps,
+    sweeps_in_passes,
+)
 from maskraster.recon.orders.tours import short_tour
+
+_AMOUNT_FOR_A_GOAL = {True: "3x", False: "100%"}
+"""The most that a scan with a stop rule and no amount takes, if it sweeps and if it steps."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Planner:
+    """Carries out a recipe that leaves nothing open. `choice.chosen` makes one of any other."""
+
     rig: Rig
     recipe: Recipe
     geometry: ScanGeometry
@@ -50,15 +71,39 @@ class Planner:
     def adaptive(self) -> bool:
         return self.recipe.order.startswith("adaptive")
 
+    @property
+    def snr_db(self) -> float | None:
+        """Of one second of averaging, if the rig states it for this kind of scan."""
+        return self.rig.raster_snr_db if self.geometry.region else self.rig.mask_snr_db
+
     def plan(self) -> Plan:
         check_size(self.shape)
-        recipe = self.recipe
+        recipe, most = self.recipe, MAX_READINGS
         if recipe.readings or not recipe.duration_s:
-            amount = recipe.readings or self.geometry.usual_readings
-            plan = self._plan_of(count_readings(amount, self.shape, recipe.order))
+            plan = self.plan_of(
+                most := count_readings(recipe.readings or self._usual_amount(), self.shape, recipe.order)
+            )
             if not recipe.duration_s or plan.duration_s <= recipe.duration_s:
                 return plan
-        return self._plan_lasting(recipe.duration_s)
+        return self._plan_lasting(recipe.duration_s, most)
+
+    def plan_of(self, count: int) -> Plan:
+        positions = self._positions(count)
+        count = count if self.adaptive else len(positions)
+        times_s = self.step_times_s(positions, count)
+        closing_check_s = self._check_s(positions, times_s) if count >= slip_check.READINGS_TO_CHECK else 0.0
+        return Plan(positions, count, float(times_s.sum() + closing_check_s))
+
+    def estimate_s(self, count: int) -> float:
+        """The time for so many evenly spread readings, without planning a tour of them."""
+        if self.timing.sweeps:
+            return self.plan_of(count).duration_s
+        apart = np.sqrt(self.shape[0] * self.shape[1] / count)
+        return count * float(self._travel_s(apart) + self.timing.rest_s + self.detector.reading_s)
+
+    def closed_path(self, count: int) -> int:
+        """The length of the whole net that is nearest to `count`."""
+        return min(net_lengths(self.shape), key=lambda length: abs(length - count), default=count)
 
     def extended(self, positions: Ints, count: int) -> Ints:
         """The plan so far, followed by what a plan of `count` would add to it."""
@@ -75,20 +120,35 @@ class Planner:
     def toured(self, positions: Ints, start: Ints) -> Ints:
         return short_tour(positions, start, self._travel_s)
 
+    def chosen_at_once(self, count: int) -> int:
+        """How many positions an adaptive scan of `count` readings chooses from one image."""
+        if self.recipe.order == "adaptive-sequential":
+            return 1
+        if self.geometry.region:
+            return max(ceil((count - self._first_pass(count)) / spots.PASSES), 1)
+        return self.shape[0] * self.shape[1]
+
     def step_times_s(self, positions: Ints, count: int) -> Floats:
         """The time for each of `count` readings. Those not chosen yet get the time of a likely move."""
         timing, pixels, unchosen = self.timing, self.shape[0] * self.shape[1], count - len(positions)
-        one_by_one = self.recipe.order == "adaptive-sequential"
-        apart = np.sqrt(pixels) * (0.47 if one_by_one else 0.75 / np.sqrt(max(unchosen, 1)))
+        toured = min(self.chosen_at_once(count), unchosen) if unchosen else 1
+        apart = np.sqrt(pixels) * min(0.47, 0.75 / np.sqrt(toured))
         cells = np.r_[np.abs(np.diff(positions, axis=0, prepend=positions[:1])).max(axis=1), np.full(unchosen, apart)]
         times_s = self._travel_s(cells) + timing.rest_s + self.detector.reading_s
         times_s[: len(positions)] += (positions == reference_position(self.shape)).all(axis=1) * (
             timing.full_rest_s - timing.rest_s
         )
         for sweep in split_into_sweeps(positions) if timing.sweeps else ():
-            if (length := sweep.stop - sweep.start) >= SHORTEST_SWEEP:
-                times_s[sweep][1:] = np.diff(timing.sweep.time_at(np.arange(length), length - 1))
+            if sweep.stop - sweep.start >= SHORTEST_SWEEP:
+                moving = times_s[sweep.start + (not is_led_into(positions, sweep.start)) : sweep.stop]
+                moving[:] = np.diff(timing.readings_due_s(len(moving)), prepend=0)
+                moving[-1] += timing.turn_s
         return times_s
+
+    def _usual_amount(self) -> str:
+        if self.recipe.largest_gap_mm:
+            return str(min(2 * self._first_pass(0), self.shape[0] * self.shape[1]))
+        return _AMOUNT_FOR_A_GOAL[self.timing.sweeps] if self.recipe.has_goal else self.geometry.usual_readings
 
     def _travel_s(self, cells: np.ndarray) -> np.ndarray:
         # Even rounding decides between tours of equal length, and a stored plan must stay the start of a longer one.
@@ -96,30 +156,45 @@ class Planner:
 
     def _positions(self, count: int) -> Ints:
         if self.timing.sweeps:
-            return plan_sweeps(self.shape, count)
-        if self.adaptive:
+            return (sweeps_in_passes if self.recipe.has_goal else plan_sweeps)(self.shape, count)
+        if self.adaptive and not self.geometry.region:
             return interleaved_tour(equal_spacing_below(self.shape, count), self._travel_s)
-        return plan_positions(self.shape, count, self.recipe.order, seed=self.recipe.seed, travel_time=self._travel_s)
+        if self.adaptive and (first := self._first_pass(count)) > count:
+            raise UserError(
+                f"A largest gap of {self.recipe.largest_gap_mm:g} mm takes {first} readings, and this scan has only "
+                f"{count}. Allow more readings or more time, or a wider gap."
+            )
+        count, order = (first, "progressive") if self.adaptive else (count, self.recipe.order)
+        return plan_positions(self.shape, count, order, seed=self.recipe.seed, travel_time=self._travel_s)
 
-    def _plan_of(self, count: int) -> Plan:
-        positions = self._positions(count)
-        count = count if self.adaptive else len(positions)
-        times_s = self.step_times_s(positions, count)
-        closing_check_s = self._check_s(times_s) if count >= slip_check.READINGS_TO_CHECK else 0.0
-        return Plan(positions, count, float(times_s.sum() + closing_check_s))
+    def _first_pass(self, count: int) -> int:
+        gap_mm = self.recipe.largest_gap_mm
+        if gap_mm and (needed := spots.readings_for_gap(self.shape, gap_mm / self.geometry.pitch_mm)) is None:
+            raise UserError(f"Even a complete raster leaves gaps wider than {gap_mm:g} mm. Choose a smaller step.")
+        return max(spots.first_pass(self.shape, count), (needed or 0) if gap_mm else 0)
 
-    def _check_s(self, times_s: Floats) -> float:
-        """A check of the alignment most often goes to one run and reads it twice."""
-        run_s = times_s[: slip_check.RUN + 1].sum()
+    def _check_s(self, positions: Ints, times_s: Floats) -> float:
+        """A check of the alignment goes back to the first run. Under noise it reads that twice."""
+        if not self.timing.sweeps:
+            return float(2 * times_s[: slip_check.RUN + 1].sum())
+        cells = slip_check.RUN + ceil(self.timing.sweep.ramp)
+        back_s, again_s = self._travel_s(np.array([np.abs(positions[-1] - positions[0]).max(), cells]))
+        run_s = float(self.timing.sweep.time_at(cells, cells)) + self.timing.turn_s
+        is_quiet = self.snr_db and 10 ** (self.snr_db / 10) / self.timing.sweep.speed > slip_check.QUIET_SNR
+        return float(back_s + run_s + (0 if is_quiet else again_s + run_s))
+
+    def _plan_lasting(self, duration_s: float, most: int) -> Plan:
+        """The longest plan that fits."""
         if self.timing.sweeps:
-            cells = slip_check.RUN + 2 * self.timing.sweep.ramp + 2
-            run_s = self.timing.sweep.time_at(cells, cells) + self._travel_s(np.array(cells)) + self.timing.rest_s
-        return float(2 * run_s)
-
-    def _plan_lasting(self, duration_s: float) -> Plan:
-        """Moves shorten as a plan grows denser, so the count is found by scaling it a few times."""
-        plan = self._plan_of(max(self.shape[0] * self.shape[1] // 5, 1))
+            # A whole net is quicker for its readings than a part of the next one.
+            nets, width = net_lengths(self.shape) or [1], self.shape[1]
+            reach = min(most, ceil(duration_s * self.timing.sweep.speed))
+            counts = [*range(1, nets[0], 4), *nets, *range(nets[-1] + width, reach, width)]
+            counts = [count for count in counts if count <= most]
+            fitting = bisect_right(counts, duration_s, key=lambda count: self.plan_of(count).duration_s)
+            return self.plan_of(counts[max(fitting - 1, 0)])
+        # Moves shorten as a plan grows denser, so the count is found by scaling it a few times.
+        plan = self.plan_of(min(max(self.shape[0] * self.shape[1] // 5, 1), most))
         for _ in range(4):
-            count = plan.count * duration_s / max(plan.duration_s, 1e-9)
-            plan = self._plan_of(int(np.clip(count, 1, MAX_READINGS)))
+            plan = self.plan_of(int(np.clip(plan.count * duration_s / max(plan.duration_s, 1e-9), 1, most)))
         return plan

@@ -20,6 +20,8 @@ class Positioner:
         self._pitch_mm, self._first_cell = devices.geometry.pitch_mm, devices.geometry.first_cell
         self._carriage: Point | None = None
         self._slack_mm = [0.0, 0.0]
+        self.arrived: Point | None = None
+        """What the stage read back at the end of the move that was last aimed."""
 
     @property
     def origin_is_manual(self) -> bool:
@@ -69,8 +71,12 @@ class Positioner:
         for axis, play in enumerate(self.geometry.backlash_mm):
             if abs(step := wanted[axis] - carriage[axis]) > 1e-6:
                 self._slack_mm[axis] = play / 2 if step > 0 else -play / 2
-        self._carriage = wanted
+        self._carriage, self.arrived = wanted, None
         return Point(wanted.x_mm + self._slack_mm[0], wanted.y_mm + self._slack_mm[1])
+
+    def resting_at(self, row: float, col: float) -> Point | None:
+        """The position read back, if the last move ended here."""
+        return self.arrived if self._carriage == self.point(row, col) else None
 
     def go(self, row: float, col: float) -> tuple[Point, Point]:
         """Move there. Returns the commanded position and the one read back."""
@@ -90,5 +96,5 @@ class Positioner:
         return within
 
     def _move(self, target: Point) -> Point:
-        devices = self._devices
+        devices, self.arrived = self._devices, None
         return move(devices.stage, devices.stage_info, target, devices.clock, self._halted)

@@ -19,7 +19,7 @@ def count_readings(amount: str, shape: Shape, order: str) -> int:
     pixels = shape[0] * shape[1]
     count = count_of(amount, pixels)
     if not amount.isdigit() and count >= pixels:
-        count = count_of(amount, full_scan_length(shape, order))
+        count = count_of(amount, full_scan_length(shape, "progressive" if order == "auto" else order))
     if count > MAX_READINGS:
         raise UserError(f"{amount} is {count:,} readings, past the limit of {MAX_READINGS:,} for one scan.")
     return count
@@ -54,4 +54,5 @@ def positions_for(
     """
     recipe = validated(Recipe, {"readings": readings, "order": order, "seed": seed}, "The plan")
     shape = (load_plate(plate) if plate else plate_of(rig) if rig else make_plate(PlateSpec().rows)).shape
-    return plan_positions(shape, count_readings(str(recipe.readings), shape, recipe.order), recipe.order, seed=seed)
+    order = "progressive" if order == "auto" else order
+    return plan_positions(shape, count_readings(str(recipe.readings), shape, order), order, seed=seed)

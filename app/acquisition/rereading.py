@@ -40,7 +40,7 @@ def read_again(stepper: Stepper, run: Sequence[Reading]) -> list[Reading]:
 
 def _sweeps_through(stepper: Stepper, steps: list[int]) -> list[range]:
     """The parts of the planned sweeps that pass these steps at the same speed."""
-    run_up, parts = ceil(stepper.timing.sweep.ramp) + 1, []
+    run_up, parts = ceil(stepper.timing.sweep.ramp), []
     for sweep in split_into_sweeps(stepper.plan):
         if inside := [step for step in steps if sweep.start <= step < sweep.stop]:
             parts.append(range(max(min(inside) - run_up, sweep.start), min(max(inside) + run_up + 1, sweep.stop)))

@@ -4,10 +4,11 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from maskraster.app.acquisition.choice import chosen
 from maskraster.app.acquisition.devices import Devices, open_devices, require_same_detector, rewired, with_own_objects
 from maskraster.app.acquisition.overnight import require_disk_space
 from maskraster.app.acquisition.planning import Planner
@@ -58,13 +59,15 @@ def open_new(
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists already. Resume it, rename it, or give --overwrite (overwrite=True).")
         with open_devices(rig, scan.geometry, stage=stage, detector=detector) as devices:
-            planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)
-            plan = planner.plan()
+            planner = chosen(Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info))
+            plan, scan.recipe = planner.plan(), planner.recipe
             positioner = Positioner(devices, threading.Event())
             if not positioner.origin_is_manual:
                 positioner.check_limits(plan.positions)
             require_disk_space(path, plan.count)
-            scan.instruments = {"stage": asdict(devices.stage_info), "detector": asdict(devices.detector_info)}
+            devices.set_filter(planner.detector.time_constant_s, planner.detector.poles)
+            detector_info = replace(devices.detector_info, free_filters=())
+            scan.instruments = {"stage": asdict(devices.stage_info), "detector": asdict(detector_info)}
             scan.arrays = {"plan": plan.positions}
             if devices.simulator and devices.scene is not None:
                 scan.arrays |= {"scene": devices.scene, "truth": devices.simulator.truth()}
@@ -86,13 +89,17 @@ def open_existing(
         scan = read_scan(path)
         recipe, total = _going_on(scan, readings, path)
         positions = scan.arrays["plan"][:total]
-        found = scan.instruments["detector"]["settings"]
+        found = (described := scan.instruments["detector"])["settings"]
+        # A filter that the scan chose is borrowed again, so that it is put back again.
+        borrowed = ("time_constant_s", "slope_db") if scan.rig.detector.settings.get("time_constant_s") is None else ()
+        restored = {name: value for name, value in found.items() if name not in borrowed}
         # With the same seed, a resumed simulation would repeat its noise.
         seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
         rig = with_simulation(rewired(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
-        rig = with_own_objects(changed(rig, detector=changed(rig.detector, **found)), stage, detector)
+        rig = with_own_objects(changed(rig, detector=changed(rig.detector, **restored)), stage, detector)
         scene = scan.arrays.get("scene")
         with open_devices(rig, scan.geometry, scene=scene, stage=stage, detector=detector) as devices:
+            devices.set_filter(described["time_constant_s"], described["poles"])
             require_same_detector(found, devices.detector_info)
             planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)
             if total > len(positions) and not planner.adaptive:

@@ -21,6 +21,8 @@ READINGS_TO_CHECK = 2 * BLOCK
 """A shorter scan is quicker to repeat than to check."""
 _HARMLESS = 0.04
 """A mismatch below this share of the readings' spread passes, however quiet the detector."""
+QUIET_SNR = 2 / _HARMLESS**2
+"""From this ratio of variances on, one run read once settles a check."""
 _LIKE_NOISE = 1.5
 """A mismatch below this many times the noise passes."""
 _FALSE_ALARMS = 3e-6

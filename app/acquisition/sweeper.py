@@ -12,6 +12,7 @@ from maskraster.config.geometry import Point
 from maskraster.drivers.detector import Sample
 from maskraster.drivers.errors import DeviceError, PositionLostError, ReplyError
 from maskraster.drivers.motion import finish_move
+from maskraster.recon.orders.sweeps import is_led_into
 
 _FURTHEST_FROM_ITS_CELL = 0.75
 """A reading that came this late is flagged and retaken."""
@@ -33,9 +34,6 @@ class _Sweep:
     """For each report, when X and Y were read. Most controllers give them one after the other."""
     reports: list[Point] = field(default_factory=list)
     unplaced: list[tuple[float, int, Sample]] = field(default_factory=list)
-
-    def passes_s(self, cell: int) -> float:
-        return self.started_s + float(self.course_s[cell * (len(self.course_s) - 1) // self.cells])
 
     def report(self, times_s: ArrayLike, position: Point) -> None:
         self.report_times_s.append(np.broadcast_to(times_s, 2))
@@ -66,11 +64,17 @@ class Sweeper:
 
     def sweep(self, steps: Sequence[int], check: bool = False) -> dict[int, Reading]:
         """Read these steps of the plan, which follow one another along a line. It may end early."""
-        taken = {steps[0]: self._stepper.read_step(steps[0], check)}
+        stepper, taken = self._stepper, dict[int, Reading]()
+        if is_led_into(stepper.plan, steps[0]):
+            before = stepper.plan[steps[0] - 1].tolist()
+            start = self._positioner.resting_at(*before) or stepper.go(*before)[1]
+        else:
+            taken[steps[0]] = stepper.read_step(steps[0], check)
+            start, steps = taken[steps[0]].read_back, steps[1:]
         try:
-            self._sweep(steps, check, taken)
+            self._sweep(start, steps, check, taken)
         except DeviceError as error:
-            stage, stepper = self._devices.stage, self._stepper
+            stage = self._devices.stage
             at_fault = stepper.at_fault
             self._positioner.forget_position()
             if at_fault is stage and not isinstance(error, ReplyError):
@@ -82,18 +86,18 @@ class Sweeper:
             stepper.writer.log("retry", str(error))
         return taken
 
-    def _sweep(self, steps: Sequence[int], check: bool, taken: dict[int, Reading]) -> None:
+    def _sweep(self, start: Point, steps: Sequence[int], check: bool, taken: dict[int, Reading]) -> None:
         stepper, stage, info = self._stepper, self._devices.stage, self._devices.stage_info
-        timing, length = stepper.timing, len(steps) - 1
-        start, target = taken[steps[0]].read_back, self._positioner.aim(*stepper.plan[steps[-1]].tolist())
+        timing, length = stepper.timing, len(steps)
+        target = self._positioner.aim(*stepper.plan[steps[-1]].tolist())
         stepper.at_fault = stage
         stage.start_move(target, timing.sweep.speed * timing.pitch_mm)
         course_s = timing.sweep.time_at(np.linspace(0, length, 8 * length + 1), length)
         sweep = _Sweep(start, target, length, stepper.now_s(), course_s)
         sweep.report(sweep.started_s, start)
         try:
-            for cell, step in enumerate(steps[1:], 1):
-                due_s = sweep.passes_s(cell) + timing.lag_s
+            for step, after_s in zip(steps, timing.readings_due_s(length).tolist(), strict=True):
+                due_s = sweep.started_s + after_s
                 on_time = stepper.now_s() <= due_s  # otherwise no report is asked for, so that delays cannot add up
                 stepper.sleep_until(due_s)
                 sweep.unplaced.append(self._read(step))
@@ -106,6 +110,7 @@ class Sweeper:
                     self._place(sweep, check, taken)
             stepper.at_fault = stage
             arrived = finish_move(stage, info, target, 0.0, self._devices.clock, stepper.control.halted)
+            self._positioner.arrived = arrived
             sweep.report(stepper.now_s(), arrived)
             self._record(sweep, check, taken, Flag(0))
         except BaseException:
@@ -140,7 +145,7 @@ class Sweeper:
             row, col = self._positioner.cells(position)
             centre = self._positioner.cells(sweep.position(time_s - self._stepper.timing.lag_s))
             astray = bool(np.abs(np.subtract(centre, planned)).max() > _FURTHEST_FROM_ITS_CELL)
-            rest_s = max(time_s - sweep.passes_s(sweep.cells), 0.0)
+            rest_s = max(time_s - sweep.started_s - float(sweep.course_s[-1]), 0.0)
             marks = Flag(flags | Flag.POSITION_DOUBTFUL * astray | Flag.CHECK * check)
             commanded = self._positioner.point(*planned)
             where = Reading(

@@ -1,6 +1,6 @@
 """A short measurement with the sample in place: the SNR to expect, and the range and averaging to use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil, log10
@@ -11,8 +11,10 @@ from pydantic import Field, TypeAdapter
 
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.calibration.detector_ranges import DetectorSetting, averaging_setting, range_setting
+from maskraster.app.calibration.plate_offer import WORTH_DESIGNING_BELOW_DB
 from maskraster.app.calibration.procedure import Proposal, Series, Step, require_single_values, require_taken_on
 from maskraster.app.common.formatting import duration, quantity, readable_unit
+from maskraster.app.datasets.footprints import detector_response
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging import stored_levels
 from maskraster.config.model import Model
@@ -22,6 +24,7 @@ from maskraster.drivers.detector import DetectorInfo
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats
 from maskraster.recon.calibration.noise import FEWEST_PAIRS, NoiseEstimate, estimate_noise
+from maskraster.recon.plate_design import LOWEST_SNR_DB
 
 _HALF_A_STEP_DB = 2.5
 """Time constants go in steps of 5 dB, and the nearest one will do."""
@@ -39,6 +42,8 @@ class NoiseProposal(Proposal):
     snr_db: float | None
     recommended_snr_db: float | None
     """With the settings measured, and with those proposed. None where the signal is lost in the noise."""
+    plate_snr_db: float | None
+    """To design a plate for, where the scene is so faint that one would gain."""
 
 
 @dataclass(frozen=True)
@@ -82,25 +87,43 @@ class NoiseCheck(Model):
             change = _change(ranging, best, scan.unit, units_per_step)
             facts["Range"] = f"{change}, for readings up to {quantity(estimate.peak, scan.unit)}"
         if averaging:
-            settings[averaging.name] = chosen.setting
             name, unit = ("Time constant", "s") if averaging.name == "time_constant_s" else ("Samples averaged", "")
             facts[name] = _change(averaging, chosen.setting, unit)
+            if name == "Time constant" and self._leaves_the_filter_free(rig):
+                facts[name] = (
+                    f"each scan chooses its own; {quantity(chosen.setting, unit)} suits a stop at each position"
+                )
+            else:
+                settings[averaging.name] = chosen.setting
         facts["Dwell"] = (
-            f"{quantity(chosen.dwell_s, 's')} at each position; a usual scan takes {duration(chosen.scan_s)}"
+            f"{quantity(chosen.dwell_s, 's')} at each position; a stepped scan takes {duration(chosen.scan_s)}"
         )
         if chosen.factor != 1:
             facts["SNR then"] = _snr_text(estimate, chosen.factor)
         snr_db = _decibels(estimate.snr) if estimate.signal else None
+        response = detector_response(scan.instruments["detector"])
+        in_one_second = estimate.snr / (response.averaging_s or response.window_s or 1)
+        stated = (
+            {"mask_snr_db" if scan.plate else "raster_snr_db": round(_decibels(in_one_second), 1)}
+            if estimate.signal
+            else {}
+        )
+        plate_snr_db = _plate_snr_db(scan, estimate, chosen.factor)
         return NoiseProposal(
-            rig.with_settings(detector=settings),
+            rig.with_settings(detector=settings, **stated),
             facts,
-            self._advice(estimate, chosen),
+            (*self._advice(estimate, chosen), *_plate_advice(scan, plate_snr_db)),
             series=_series(pairs, scan.unit),
             caption="Two readings at each position: the line is signal, the gaps are noise",
             estimate=estimate,
             snr_db=snr_db,
             recommended_snr_db=None if snr_db is None else snr_db + _decibels(chosen.factor),
+            plate_snr_db=plate_snr_db,
         )
+
+    def _leaves_the_filter_free(self, rig: Rig) -> bool:
+        """An SNR that the operator asks for can only be kept by fixing the time constant."""
+        return rig.detector.settings.get("time_constant_s") is None and self.wanted_snr_db == NoiseCheck().wanted_snr_db
 
     def _best_averaging(self, scan: Scan, estimate: NoiseEstimate, setting: DetectorSetting) -> _Averaging:
         """The least averaging that gives the wanted SNR, unless what is set does too and is next to as quick."""
@@ -128,6 +151,19 @@ class NoiseCheck(Model):
         )
 
 
+def _plate_snr_db(scan: Scan, estimate: NoiseEstimate, factor: float) -> float | None:
+    if not (scan.plate and scan.plate.is_s_matrix()):
+        return None
+    snr_db = round(_decibels(factor * (estimate.snr or estimate.snr_range[1])))
+    return max(snr_db, LOWEST_SNR_DB) if snr_db < WORTH_DESIGNING_BELOW_DB else None
+
+
+def _plate_advice(scan: Scan, snr_db: float | None) -> Iterator[str]:
+    if snr_db is not None:
+        command = f"maskraster mask {scan.shape[0]} --snr {snr_db:g} -o plate.csv"
+        yield f"A plate designed for so faint a scene gives a better image in the same time: {command}"
+
+
 def _best_range(setting: DetectorSetting, peak: float) -> float:
     """A narrower range gains little, and the next sample may be brighter: so a change leaves ample room."""
     return setting.value if 0.1 <= peak / setting.value <= 0.7 else setting.step_for(3 * peak)
@@ -148,7 +184,9 @@ def _averaging(scan: Scan, setting: float, factor: float) -> _Averaging:
     detector = TypeAdapter(DetectorInfo).validate_python(scan.instruments["detector"])
     longer = ("time_constant_s", "settling_s") if detector.poles else ("reading_s",)
     detector = replace(detector, **{name: getattr(detector, name) * factor for name in longer})
-    planner = Planner(scan.rig, Recipe(region=scan.recipe.region), scan.geometry, stage, detector)
+    planner = Planner(
+        scan.rig, Recipe(region=scan.recipe.region, motion="step", order="progressive"), scan.geometry, stage, detector
+    )
     return _Averaging(setting, factor, planner.timing.rest_s + detector.reading_s, planner.plan().duration_s)
 
 

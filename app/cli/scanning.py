@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from maskraster.config.errors import UserError
+
 Speed = Annotated[str | None, typer.Option(metavar="20|max", help="Simulated rigs: bench seconds per real second.")]
 Home = Annotated[bool, typer.Option("--home", help="Home the stage if it needs it, without asking.")]
 Notify = Annotated[str | None, typer.Option(metavar="COMMAND", help="Run this when the scan ends or meets a fault.")]
 Traffic = Annotated[Path | None, typer.Option(metavar="FILE", help="Log every exchange with the instruments.")]
 Order = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="progressive (default), raster, random, equal, adaptive, adaptive-sequential."),
+    typer.Option(metavar="NAME", help="progressive, raster, random, equal, adaptive, adaptive-sequential."),
 ]
 
 
@@ -19,11 +21,15 @@ def scan(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="RUN.scan", help="The scan file to write.")],
     rig: Annotated[str, typer.Option(metavar="FILE|PRESET", help="The rig.")] = "simulated",
     readings: Annotated[
-        str | None, typer.Option(metavar="353|20%|3x", help="A count, a share (default 20%) or full passes.")
+        str | None, typer.Option(metavar="353|20%|3x", help="A count, a share or full passes, read at rest.")
     ] = None,
-    duration: Annotated[str | None, typer.Option(metavar="90s|20min|2h", help="Scan for this long.")] = None,
+    duration: Annotated[
+        str | None, typer.Option(metavar="90s|20min|2h", help="Take the best image that fits this time.")
+    ] = None,
     order: Order = None,
     continuous: Annotated[bool, typer.Option("--continuous", help="Read while the stage sweeps.")] = False,
+    stepped: Annotated[bool, typer.Option("--stepped", help="Stop at each position.")] = False,
+    sweep_speed: Annotated[float | None, typer.Option(metavar="MM/S", help="Of each axis during a sweep.")] = None,
     settle: Annotated[
         bool, typer.Option("--settle", help="Wait for the lock-in to settle fully at each position.")
     ] = False,
@@ -32,8 +38,11 @@ def scan(
         typer.Option(metavar="WxH[+X+Y]", help="Raster mode: move the sample over this region, in mm. Needs --step."),
     ] = None,
     step: Annotated[str | None, typer.Option(metavar="MM", help="Raster mode: the pixel size.")] = None,
+    largest_gap: Annotated[
+        float | None, typer.Option(metavar="MM", help="Adaptive raster: miss no round defect of this diameter.")
+    ] = None,
     method: Annotated[str | None, typer.Option(metavar="NAME", help="The solver that judges the stop rules.")] = None,
-    stop_at: Annotated[float | None, typer.Option(metavar="DB", help="Stop at this estimated PSNR.")] = None,
+    stop_at: Annotated[float | None, typer.Option(metavar="DB", help="Scan until the image has this PSNR.")] = None,
     stop_when_steady: Annotated[
         bool, typer.Option("--stop-when-steady", help="Stop when the image no longer improves.")
     ] = False,
@@ -60,11 +69,15 @@ def scan(
     from maskraster.app.cli.progress import run_in_terminal
     from maskraster.app.files.rigs import dry_run_of, load_rig
 
+    if continuous and stepped:
+        raise UserError("A scan is either --continuous or --stepped. Leave both out to get the quicker one.")
     recipe = {
         "readings": readings,
         "duration_s": duration,
         "order": order,
-        "motion": "continuous" if continuous else None,
+        "motion": "continuous" if continuous else "step" if stepped else None,
+        "sweep_mm_s": sweep_speed,
+        "largest_gap_mm": largest_gap,
         "settling": "full" if settle else None,
         "region": region,
         "step": step,

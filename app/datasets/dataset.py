@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maskraster.app.datasets.footprints import footprints_of
+from maskraster.app.datasets.footprints import footprints_of, noise_correlation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.errors import UserError
@@ -65,6 +65,7 @@ class Dataset:
             np.array([reading.time_s for reading in readings]),
             np.array([reading.segment for reading in readings]),
             _placement_cells(scan),
+            noise_correlation=0.0 if delay_s is None else noise_correlation(scan),
         )
         excluded = sum(reading.step is not None for reading in scan.readings) - len(readings)
         name = scan.recipe.sample or name

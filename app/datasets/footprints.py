@@ -23,6 +23,12 @@ def detector_response(detector: dict[str, Any]) -> DetectorResponse:
     return DetectorResponse(detector["time_constant_s"], detector["poles"], detector["reading_s"])
 
 
+def noise_correlation(scan: Scan) -> float:
+    """From one reading to the next. Readings that share most of their noise are as good as repeats, so it is capped."""
+    apart_s = np.median(np.diff([reading.time_s for reading in scan.readings], prepend=-1e9))
+    return min(detector_response(scan.instruments["detector"]).correlation(float(apart_s)), 0.5)
+
+
 def footprints_of(scan: Scan) -> tuple[sparse.csr_array, float | None]:
     """The footprints of the usable readings, and the detector's delay in seconds if the scan swept."""
     table = np.array([(r.row, r.col, r.time_s, r.rest_s, r.value, not r.flags) for r in scan.readings])

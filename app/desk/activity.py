@@ -68,9 +68,7 @@ def rig_badge(desk: Desk) -> tuple[bool, str, str]:
 
 
 def _had_a_stop_rule(job: "ScanJob") -> bool:
-    from maskraster.app.acquisition.goals import has_goal
-
-    return (scan := job.snapshot()) is not None and has_goal(scan.recipe)
+    return (scan := job.snapshot()) is not None and scan.recipe.has_goal
 
 
 def _time_left(bench_s: float, desk: Desk) -> str:

@@ -227,6 +227,6 @@ class Desk:
     def _note_instruments(self, devices: "Devices") -> None:
         if not devices.rig.simulated:
             key = instruments_of(devices.rig)
-            infos = replace(devices.stage_info, settings={}), replace(devices.detector_info, settings={})
+            infos = replace(devices.stage_info, settings={}), replace(devices.detector_as_found, settings={})
             others = [item for item in self.settings.seen.items() if item[0] != key][1 - _RIGS_REMEMBERED :]
             self.remember(seen=dict(others) | {key: infos})

@@ -83,7 +83,8 @@ def _scan(scan: Scan) -> Iterator[Fact]:
     flagged = Counter(reading.flags for reading in planned if reading.flags)
     reasons = ", ".join(f"{count} {_reason(flags)}" for flags, count in flagged.most_common())
     yield _readings(len(planned), flagged.total(), scan.shape, reasons)
-    motion = "read on the move" if recipe.motion == "continuous" else "stopping at each position"
+    motion = f"read on the move at {recipe.sweep_mm_s:.2g} mm/s" if recipe.sweep_mm_s else "read on the move"
+    motion = motion if any(reading.rest_s == 0 for reading in planned) else "stopping at each position"
     yield Fact("Order", f"{recipe.order}, {motion}", {"order": recipe.order, "motion": recipe.motion})
     rests_s = [reading.rest_s for reading in planned if 0 < reading.rest_s < inf]
     yield _dwell(times, scan.instruments.get("detector", {}) | {"rest_s": float(np.median(rests_s or 0))})

@@ -4,7 +4,7 @@ The scheme is that of approximate message passing (Donoho, Maleki and Montanari,
 step length and the memory of earlier corrections learned together.
 """
 
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -13,11 +13,14 @@ import onnxruntime
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.learned.data_step import data_step
-from maskraster.recon.learned.recurrence import TURNS, View, bright_tail_signs
+from maskraster.recon.learned.recurrence import View, bright_tail_signs
 from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.threads import in_parallel
 
-STEPS, LIVE_STEPS, ONWARD_STEPS = 16, 10, 2
+STEPS, LIVE_STEPS, ONWARD_STEPS = 12, 10, 1
 """For a final image, a live one from nothing, and a live one that goes on from the last."""
+_FINAL_TURNS = (0, 3, 5, 6)
+"""The four quarter turns. Their mirror images add nothing that can be measured."""
 
 
 class _Progress(NamedTuple):
@@ -28,10 +31,10 @@ class _Progress(NamedTuple):
 
 
 def solve(problem: Problem, *, live: bool = False) -> Estimate:
-    """At each step the final solve takes the mean over all mirror images and turns; the live one takes one view."""
+    """At each step the final solve takes the mean over four turns of the image; the live one takes one view."""
     step = data_step(problem)
     sign = bright_tail_signs(step, problem.values[None])[0]
-    views = [View(step, turn) for turn in range(1 if live else TURNS)]
+    views = [View(step, turn) for turn in ((0,) if live else _FINAL_TURNS)]
     width = next(given.shape[1] for given in _network().get_inputs() if given.name == "state")
     inputs = [view.first_inputs(1, width) for view in views]
     start, steps = np.zeros(step.shape), LIVE_STEPS if live else STEPS
@@ -55,11 +58,7 @@ def _unroll(
     limit = 3 * np.abs(step.correction(values, 0 * image)).max() + 1
     correction = step.correction(values, image)
     for _ in range(steps):
-        answers = []
-        for view, given in zip(views, inputs, strict=True):
-            given["image"], given["correction"] = view.planes(image), view.planes(correction)
-            better, given["memory"], given["state"], log_std = _network().run(None, given)
-            answers.append((view.images(better), view.images(log_std)))
+        answers = in_parallel(partial(_advance, image, correction), zip(views, inputs, strict=True))
         image, log_std = np.mean(answers, axis=0, dtype=float)
         correction = step.correction(values, image)
         if not np.abs(correction).max() < limit:  # far further from the readings than a blank image, or not a number
@@ -70,6 +69,14 @@ def _unroll(
         return step.fitted(values, image)[0], np.full_like(std, left)
     # and where the scene is so unlike any in training that a misfit remains.
     return (image + step.beyond_noise(correction))[0], std
+
+
+def _advance(image: Floats, correction: Floats, seen_from: tuple[View, dict[str, Floats]]) -> tuple[Floats, Floats]:
+    """One step of the network: the better image and the log of its standard deviation. The inputs move on with it."""
+    view, given = seen_from
+    given["image"], given["correction"] = view.planes(image), view.planes(correction)
+    better, given["memory"], given["state"], log_std = _network().run(None, given)
+    return view.images(better), view.images(log_std)
 
 
 @cache

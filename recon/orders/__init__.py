@@ -4,6 +4,7 @@ The readings over the stage plane have the image's own autocorrelation, so a goo
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
 from math import ceil
 
 import numpy as np
@@ -72,7 +73,12 @@ def full_scan_length(shape: Shape, order: str = "progressive") -> int:
         return shape[0] * shape[1] + len(tie_lines(shape))
     if order != "progressive":
         return shape[0] * shape[1]
-    return sum(fresh + loops for _, fresh, loops in _passes(shape[0] * shape[1]))
+    return pass_ends(shape)[-1]
+
+
+def pass_ends(shape: Shape) -> list[int]:
+    """The counts at which the progressive order has covered the field evenly."""
+    return list(accumulate(fresh + loops for _, fresh, loops in _passes(shape[0] * shape[1])))
 
 
 def reference_position(shape: Shape) -> tuple[int, int]:

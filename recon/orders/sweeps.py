@@ -1,31 +1,81 @@
 """The path of a continuous scan: a net of diagonals, or rows with tie lines where nearly every position is wanted.
 
 Parallel lines fold the detail across them onto itself, and rows do so along the very axes that made objects favour.
-Crossing diagonals do not. They also drive both axes at top speed, and each crossing is a revisit.
+Crossing diagonals do not. They also drive both axes at top speed, and each crossing is a revisit. A net is the track of
+a billiard ball, so each line starts where the last one ended and no time goes into moves between them.
 """
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise, product
+from math import gcd
 
 import numpy as np
 
 from maskraster.recon.arrays import Ints, Shape
 from maskraster.recon.orders import tie_lines
 
-SHORTEST_SWEEP = 4
-_DENSEST_NET = 0.7
-"""Past this share of all positions, a net spends too many of its readings on crossings."""
+SHORTEST_SWEEP = 2
+_SMALLEST_NET = 8
+"""Positions along the shorter side."""
+_DENSEST_NET = 0.5
+"""Of all positions. A net keeps to one colour of a chessboard, so a denser path takes two nets."""
+_ROWS_FROM = 0.8
+"""Past this share of all positions, nets spend too many of their readings on crossings."""
 
 
 def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
-    """Whole lines with about `count` positions in all. A net keeps clear of positions already `visited`."""
+    """Plan a path of whole lines.
+
+    Parameters
+    ----------
+    shape
+        Of the image.
+    count
+        About so many positions are wanted in all.
+    visited
+        Positions that were read before. A net keeps clear of them as far as it can.
+
+    Returns
+    -------
+    (about count, 2) rows and columns in visiting order.
+    """
     rows, cols = shape
     full_scans, rest = divmod(count, rows * cols)
-    if rest > _DENSEST_NET * rows * cols or min(shape) < 2 * SHORTEST_SWEEP or (full_scans and rest < 3 * cols):
+    if rest > _ROWS_FROM * rows * cols or min(shape) < _SMALLEST_NET or (full_scans and rest < 3 * cols):
         return _rows(shape, max(round(count / cols), 1))
-    nets = [_net(shape, rest, phase) for phase in ([0] if visited is None else np.arange(8) / 8)]
-    seen = np.zeros(shape, bool)
+    path, seen = _rows(shape, full_scans * rows), np.zeros(shape, bool)
     if visited is not None:
         seen[tuple(visited.T)] = True
-    net = min(nets, key=lambda net: seen[tuple(net.T)].mean())
-    return np.vstack([_rows(shape, full_scans * rows), net])
+    nets = 1 + (rest > _DENSEST_NET * rows * cols)
+    for number in range(nets):
+        net = _net((rows, cols + 1 - nets), (rest + number) // nets)  # two nets need room to lie side by side
+        net = min(_placings(net, shape), key=lambda placed: _overlap(placed, seen))
+        path, seen[tuple(net.T)] = np.vstack([path, net]), True
+    return path
+
+
+def sweeps_in_passes(shape: Shape, count: int) -> Ints:
+    """Like `plan_sweeps`, for a scan that may end early: each pass covers the field, and doubles the readings."""
+    path = plan_sweeps(shape, min(max(shape[0] * shape[1] // 8, 1), count))
+    while count - len(path) >= max(shape):
+        left = count - len(path)
+        path = np.vstack([path, plan_sweeps(shape, left if left < 1.5 * len(path) else len(path), path)])
+    return path
+
+
+def net_lengths(shape: Shape) -> list[int]:
+    """The counts for which `plan_sweeps` gives one whole net, rising."""
+    lengths = map(_length, _loops(shape) if min(shape) >= _SMALLEST_NET else [])
+    return [length for length in lengths if length <= _DENSEST_NET * shape[0] * shape[1]]
+
+
+def is_led_into(positions: Ints, first: int) -> bool:
+    """Whether the sweep that begins with this position can set off from the one before it, without a stop."""
+    if not 0 < first < len(positions) - 1:
+        return False
+    before, after = np.diff(positions[first - 1 : first + 2], axis=0)
+    return np.array_equal(before, after)
 
 
 def split_into_sweeps(positions: Ints) -> list[slice]:
@@ -40,27 +90,88 @@ def split_into_sweeps(positions: Ints) -> list[slice]:
     return [*runs, slice(start, len(positions))]
 
 
-def _net(shape: Shape, count: int, phase: float) -> Ints:
-    """Each line starts at the free end nearest to the last, so the path bounces round like a billiard ball."""
-    cells = np.indices(shape).reshape(2, -1).T
-    spacing = min(2 * len(cells) / count, max(shape))
-    offsets = np.round((np.arange(-sum(shape), sum(shape)) + phase) * spacing)
-    families = (cells[:, 1] - cells[:, 0], cells[:, 1] + cells[:, 0])
-    lines = [cells[family == offset] for family in families for offset in offsets[np.isin(offsets, family)]]
-    lines = [line for line in lines if len(line) >= SHORTEST_SWEEP]
-    path = [lines.pop(int(np.argmax([len(line) for line in lines])))]
-    while lines:
-        ends = np.array([(line[0], line[-1]) for line in lines])
-        nearest, backwards = divmod(int(np.abs(ends - path[-1][-1]).max(axis=2).argmin()), 2)
-        path.append(lines.pop(nearest)[:: -1 if backwards else 1])
-    return np.vstack(path)
+def _placings(net: Ints, shape: Shape) -> Iterator[Ints]:
+    """Mirrored or moved by one cell, a net falls on other positions."""
+    for flips, step in product(np.ndindex(2, 2), ((0, 0), (0, 1), (1, 0), (-1, 0), (0, -1))):
+        if _lies_within(placed := np.abs(net - np.multiply(flips, np.subtract(shape, 1))) + step, shape):
+            yield placed
+
+
+def _overlap(net: Ints, seen: np.ndarray) -> float:
+    """The share of its positions that were read before, and that of its rows and of its columns."""
+    rows, cols = (np.unique(axis) for axis in net.T)
+    return float(seen[tuple(net.T)].mean() + seen.any(axis=1)[rows].mean() + seen.any(axis=0)[cols].mean())
+
+
+def _net(shape: Shape, count: int) -> Ints:
+    """The sparsest loop that is long enough. What is left out of it is mostly its closing line."""
+    loops = _loops(shape)
+    return _line_through(next((corners for corners in loops if _length(corners) >= count), loops[-1]))[:count]
+
+
+@lru_cache(maxsize=4)
+def _loops(shape: Shape) -> list[Ints]:
+    """The turning points of each net that fills the field, from the sparsest to the densest.
+
+    A ball that leaves a corner of a table of m × n squares, with m and n coprime, crosses every square once and ends
+    in another corner. Where that corner lies on the same side, a line along that side closes the loop.
+    """
+    extent, loops = np.subtract(shape, 1), []
+    short, long = np.sort(extent)
+    for fewer in range(1, short // 2 + 1):
+        wanted = fewer * long / short
+        for more in {int(wanted) + step for step in (-1, 0, 1, 2)}:
+            fills = more > 0 and abs(more - wanted) <= max(0.1 * wanted, 1)
+            if fills and gcd(fewer, more) == 1 and (fewer + more) % 2:
+                squares = np.array([fewer, more] if extent[0] <= extent[1] else [more, fewer])
+                loops.append(_billiard(squares, shape))
+    return sorted(loops, key=_length)
+
+
+def _billiard(squares: Ints, shape: Shape) -> Ints:
+    steps = np.union1d(*(np.arange(0, squares.prod() + 1, count) for count in squares))[:, None]
+    down, across = (squares - np.abs(steps % (2 * squares) - squares)).T
+    side = np.min(np.subtract(shape, 1) / squares)
+    while True:
+        # Each diagonal is moved to the nearest one of the first one's colour, so that all meet on whole cells.
+        falling, rising = (np.floor(side * offset / 2 + 0.5).astype(int) for offset in (across - down, across + down))
+        corners = np.column_stack([rising - falling, rising + falling])
+        corners -= corners.min(axis=0)
+        # On a twin-prime plate, the first two rows of positions show the image's first and last row. So a margin
+        # about them leaves the least open. The same holds for columns.
+        spare = np.subtract(shape, 1) - corners.max(axis=0)
+        corners += np.minimum(spare // 2 + 1, spare)
+        if _lies_within(corners, shape):
+            break
+        side *= 0.995
+    # The closing line keeps off the plate's edge, where a window loses light to the frame.
+    corners[[0, -1]] += np.sign(corners[[1, -2]] - corners[[0, -1]])
+    closing = corners[0] - corners[-1]
+    turn = corners[-1] + np.sign(closing) * np.abs(closing).min()
+    return np.vstack([corners, turn, corners[0]])
+
+
+def _line_through(corners: Ints) -> Ints:
+    """Every cell on the way."""
+    legs = (
+        start + np.sign(end - start) * np.arange(np.abs(end - start).max())[:, None] for start, end in pairwise(corners)
+    )
+    return np.vstack([*legs, corners[-1]])
+
+
+def _length(corners: Ints) -> int:
+    return int(np.abs(np.diff(corners, axis=0)).max(axis=1).sum()) + 1
+
+
+def _lies_within(positions: Ints, shape: Shape) -> bool:
+    return bool(np.all((positions >= 0) & (positions < shape)))
 
 
 def _rows(shape: Shape, lines: int) -> Ints:
     """Tie lines and then rows. Further passes take columns and rows in turn, so that each crosses the last."""
     passes = [tie_lines(shape)] if lines else []
     for number, count in enumerate([shape[0]] * (lines // shape[0]) + [lines % shape[0]]):
-        if number % 2 and min(shape) >= 2 * SHORTEST_SWEEP:
+        if number % 2 and min(shape) >= _SMALLEST_NET:
             passes.append(_to_and_fro(shape[::-1], round(count * shape[1] / shape[0]))[:, ::-1])
         else:
             passes.append(_to_and_fro(shape, count))

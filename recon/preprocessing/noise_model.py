@@ -10,16 +10,17 @@ from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import READINGS_TO_FIT_DRIFT, drift_shapes
 from maskraster.recon.preprocessing.evidence import Block, Fit, Model
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_contrast
+from maskraster.recon.preprocessing.placement import local_change
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, USUAL_LOSS, WATCHED_DEPTH, likely_contrast
 from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
 from maskraster.recon.sensing import Sensing
 from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
-from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS
+from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, tilts
 
 RIM = "rim"
 """Is fitted as one more kind of drift, though it follows the position and not the time."""
-DRIFT_EVIDENCE = 4.5
-"""The rise in log posterior from which drift is believed."""
+TILT = "tilt"
+"""Is fitted likewise, but belongs to the image: what its opposite sides differ by. See `spectrum.tilts`."""
 _POINT_SIZES = 10
 """Standard deviations over which the size of a single outstanding pixel is spread beforehand."""
 _WILD = 1e4
@@ -64,10 +65,16 @@ class NoiseModel:
         """By which the rim's curves are divided, to give them unit variance as a drift has."""
         if with_rim and self.rim_size > 1e-6 and self._count >= READINGS_TO_FIT_DRIFT:
             self._drift_shapes[RIM] = rim / self.rim_size
+        self._tilts = tilts(self._sensing.shape)
+        if rim.size and self._count >= READINGS_TO_FIT_DRIFT:
+            seen = self._sensing.forward(self._tilts).T
+            size = np.linalg.norm(seen) / np.sqrt(self._count) or 1
+            self._tilts, self._drift_shapes[TILT] = self._tilts / size, seen / size
         self._groups = _groups(self._sensing, labels)
         # Without its curves the rim is being examined, and its losses must not be dropped as spikes.
-        self._suspects = may_be_spikes(self._sensing, labels) & (with_rim | ~rim.any(axis=1))
-        self._noise_shapes = _noise_shapes(self._sensing)
+        self._is_inside = ~rim.any(axis=1)
+        self._suspects = may_be_spikes(self._sensing, labels) & (with_rim | self._is_inside)
+        self._noise_shapes = _noise_shapes(self._sensing, np.clip(self._values, -_WILD, _WILD))
 
     def fitted(self, start: Start | None) -> tuple[Fit, Start]:
         """The most probable variances, with drift where the readings show it and without the spikes."""
@@ -81,6 +88,8 @@ class NoiseModel:
             drifts = {kind: size - shift for kind, size in start.drifts.items() if kind in self._drift_shapes}
             rejected[: len(start.rejected)] |= start.rejected
 
+        if TILT in self._drift_shapes:
+            drifts.setdefault(TILT, -3.0)
         fit = self._settle(blocks, expected, _spectrum_covariance(), theta, drifts, rejected)
         theta = fit.theta[: len(theta)].copy()
         if len(blocks) < len(self._groups):
@@ -90,6 +99,17 @@ class NoiseModel:
             fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[PARTS:]), drifts, rejected)
             theta = np.append(theta[:PARTS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
         return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
+
+    def tilt(self, amounts: Floats) -> Floats:
+        """The image that these amounts of the tilts make, in the readings' own units."""
+        return self.unit * np.tensordot(amounts, self._tilts[: len(amounts)], 1)
+
+    def evidence_of_overhang(self, fit: Fit) -> float:
+        """In nats, for greater losses near the plate's edges than the stray light of a sound rig causes."""
+        if not self.rim_size:
+            return 0.0
+        curves = self._sensing.rim_curves(WATCHED_DEPTH) / self.rim_size
+        return fit.gain_from(curves)[0] - fit.gain_from(curves, USUAL_LOSS * self.contrast * self.rim_size)[0]
 
     def evidence_of_signal(self, fit: Fit) -> float:
         """How much more probable the readings are with an image in them than as noise and drift alone, in nats.
@@ -105,7 +125,7 @@ class NoiseModel:
         steady = replace(fit.model, blocks=lingering, drifts=[], prior_mean=mean, prior_precision=precision)
         blank = Fit(steady, theta, fit.values, fit.rejected).best()
         # Drift too weak to be believed beside an image can still be all that there is.
-        if shapes := list(self._drift_shapes.values()):
+        if shapes := [curves for kind, curves in self._drift_shapes.items() if kind != TILT]:
             mean, precision = np.r_[mean, [-4.0] * len(shapes)], np.r_[precision.diagonal(), [3.5**-2] * len(shapes)]
             drifting = replace(steady, drifts=shapes, prior_mean=mean, prior_precision=np.diag(precision))
             rival = Fit(drifting, np.r_[blank.theta, [-3.0] * len(shapes)], fit.values, fit.rejected).best()
@@ -156,9 +176,11 @@ class NoiseModel:
 
         values = np.where(rejected, np.median(self._values), self._values)
         fit = fit_at(theta, drifts, values[used], rejected[used]).best()
-        for _ in range(8):
+        # Light lost at the rim would pass for spikes, so those readings are judged last.
+        inner, suspects = (self._suspects & self._is_inside)[used], self._suspects[used]
+        for _ in range(10):
             drifts.update(zip(drifts, fit.theta[steady_parts:], strict=True))
-            if cleaner := without_spikes(fit, self._suspects[used]):
+            if cleaner := without_spikes(fit, inner):
                 fit = cleaner.best()
                 continue
             gains = {
@@ -168,15 +190,17 @@ class NoiseModel:
             is_aligned = RIM in gains and self._drift_shapes[RIM].shape[1] > 1  # a misplaced plate has one curve
             if is_aligned and np.exp(gains[RIM][1] / 2) > SOUND_OVERHANG_CELLS * self.contrast * self.rim_size:
                 del gains[RIM]
-            if not (promising := {kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1.2}):
+            if promising := {kind: size - 1 for kind, (gain, size) in gains.items() if gain > 1.2}:
+                theta = fit.theta[:steady_parts].copy()
+                theta[image_parts:] -= 2  # drift that was not modelled had passed for noise
+                drifting = fit_at(theta, drifts | promising, fit.values, fit.rejected).best()
+                if drifting.log_posterior > fit.log_posterior:
+                    fit = drifting
+                    drifts.update(zip(drifts | promising, fit.theta[steady_parts:], strict=True))
+                    continue
+            if not (cleaner := without_spikes(fit, suspects)):
                 break
-            theta = fit.theta[:steady_parts].copy()
-            theta[image_parts:] -= 2  # drift that was not modelled had passed for noise
-            drifting = fit_at(theta, drifts | promising, fit.values, fit.rejected).best()
-            if drifting.log_posterior < fit.log_posterior + (0 if drifts else DRIFT_EVIDENCE):
-                break
-            fit = drifting
-            drifts.update(zip(drifts | promising, fit.theta[steady_parts:], strict=True))
+            fit = cleaner.best()
         rejected[used] = fit.rejected
         return fit
 
@@ -199,11 +223,13 @@ def _constants(sensing: Sensing) -> Floats:
     return np.column_stack([level, ones if len(ones) >= 10 and level.std() > 1e-6 else 0 * ones])
 
 
-def _noise_shapes(sensing: Sensing) -> Floats:
-    """Noise that is the same for all readings and, where patterns differ much in size, noise that grows with it."""
+def _noise_shapes(sensing: Sensing, values: Floats) -> Floats:
+    """Noise that is the same for all readings; then errors on the move, or noise that grows with a pattern's size."""
     shapes = np.ones((1, sensing.count))
     if sensing.is_scanned:
-        return shapes
+        # Under a spot the readings are the image itself, whose edges would pass for such errors.
+        is_swept = sensing.sweeps and not sensing.is_settled and not sensing.is_spot
+        return np.vstack([shapes, local_change(sensing, values)]) if is_swept else shapes
     size = sensing.gains / np.median(sensing.gains)
     return np.vstack([shapes, size]) if size.max() > 3 else shapes
 

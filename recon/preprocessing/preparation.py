@@ -9,18 +9,17 @@ from maskraster.recon.limits import MAX_PATTERNS, MAX_READINGS, check_size
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import inseparable_drift
 from maskraster.recon.preprocessing.evidence import Fit
-from maskraster.recon.preprocessing.noise_model import RIM, NoiseModel, Start
+from maskraster.recon.preprocessing.noise_model import RIM, TILT, NoiseModel, Start
 from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, scatter_of_sums
-from maskraster.recon.preprocessing.rim import WATCHED_DEPTH
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import Sensing
+from maskraster.recon.sensing.operator import labels_of
 from maskraster.recon.solvers.direct import least_squares
 from maskraster.recon.spectrum import PARTS, unit_spectrum
 from maskraster.recon.threads import one_blas_thread
 
 DRIFT_DOUBT = 2.0
 """The same readings gave the drift's estimate, so its doubt is widened to let a sharper prior overrule it."""
-_PLACING_ERROR_CELLS = 0.12
 _SQUARED_NORMAL_MEDIAN = 0.455
 
 
@@ -109,26 +108,41 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     model = NoiseModel(measurements, least_noise=least_noise)
     fit, start = model.fitted(start)
     kept = ~fit.rejected
-    level, amounts, nuisance = _level_and_drift(model, fit, sensing.uniform)
-    of_rim = np.array([False, *(kind == RIM for kind in start.drifts)])[fit.kinds]
-    drift, rim = (model.unit * fit.curves @ (amounts * chosen) for chosen in (~of_rim, of_rim))
+    of_rim, of_tilt = (np.array(["", *start.drifts])[fit.kinds] == kind for kind in (RIM, TILT))
+    level, amounts, nuisance = _level_and_drift(model, fit, sensing.uniform, ~of_tilt)
+    drift, rim = (model.unit * fit.curves @ (amounts * chosen) for chosen in (~of_rim & ~of_tilt, of_rim))
     values = measurements.values - drift - rim - level * sensing.uniform
 
-    noise = fit.noise * model.unit**2
+    # The fit judges noise by how neighbours differ. What they share adds up instead, in the image's coarse detail.
+    shared = measurements.noise_correlation
+    noise = fit.noise * model.unit**2 * (1 + 2 * shared) / (1 - shared)
+    if sensing.is_scanned:
+        # The errors at a steep edge are mostly the same on each crossing. A solver that discounted them would blur it.
+        noise = np.full_like(noise, noise.mean())
     _, first, rows, times_read = np.unique(labels[kept], return_index=True, return_inverse=True, return_counts=True)
     merged = np.flatnonzero(kept)[first]
-    distinct = sensing if len(merged) == sensing.count and np.all(np.diff(merged) > 0) else sensing.take(merged)
+    if len(merged) == sensing.count:
+        distinct = sensing
+    else:
+        distinct = sensing.take(merged) if sensing.is_settled else sensing.take(np.flatnonzero(kept)).merged(rows)
     if len(fit.model.blocks) > 1 and not sensing.is_scanned and _has_readings_to_spare(distinct):
         noise *= _misfit_of_least_squares(measurements, values, noise, kept)
-    noise = np.maximum(noise, max(_rounding_variance(measurements.values), _placing_variance(sensing, values)))
+    noise = np.maximum(noise, _rounding_variance(measurements.values))
     snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
 
-    spectrum, variance = unit_spectrum(np.exp(start.theta[:PARTS]), sensing.shape)
+    spectrum, variance = unit_spectrum(np.exp(start.theta[:PARTS]), sensing.shape, model.tilt(amounts[of_tilt]))
+    # The parts follow an image of straight edges only roughly, and may hold less than the readings do.
+    parts = np.mean(
+        [fit.powers @ np.diagonal(block.kernels, axis1=1, axis2=2).mean(axis=1) for block in fit.model.blocks]
+    )
+    modelled = model.unit**2 * (parts + np.var(fit.curves @ (amounts * of_tilt))) + np.mean(noise)
+    shortfall = max(np.var(values[kept]) / modelled, 1)
+    spectrum, variance = spectrum / shortfall, variance * shortfall
     scale = float(np.sqrt(variance))
     problem = Problem(
         distinct,
         np.bincount(rows, values[kept]) / times_read / scale,
-        noise[merged] / times_read / variance,
+        np.bincount(rows, noise[kept]) / times_read**2 / variance,
         _row_means(_strong_part(nuisance, noise)[kept], rows, times_read) / scale,
         level,
         scale,
@@ -148,13 +162,14 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
         signal_log_odds=_signal_log_odds(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else -np.inf,
         inseparable_drift=inseparable_drift(measurements, model.repeats) / variance,
         rim_losses=amounts[of_rim] * model.unit / (model.rim_size or 1) / scale,
-        overhang_evidence=fit.gain_from(sensing.rim_curves(WATCHED_DEPTH) / (model.rim_size or 1))[0],
+        overhang_evidence=model.evidence_of_overhang(fit),
         start=start,
     )
 
 
 def _checked_labels(sensing: Sensing) -> Ints:
-    labels = sensing.repeat_labels()
+    """Equal for readings that make one row of the problem, and rising with the first of them."""
+    labels = labels_of(sensing.place_labels().tolist()) if sensing.sweeps else sensing.repeat_labels()
     if labels.max() >= MAX_PATTERNS and not sensing.is_scanned:
         raise InputError(
             f"The readings hold {labels.max() + 1:,} different patterns, past the limit of {MAX_PATTERNS:,}. "
@@ -185,7 +200,7 @@ def _signal_log_odds(model: NoiseModel, fit: Fit, snr: float) -> float:
     return 2 * float(model.evidence_of_signal(fit) - np.interp(count, (60, 200), (-3, 6 if snr > 0.5 else 4.5)))
 
 
-def _level_and_drift(model: NoiseModel, fit: Fit, uniform: Floats) -> tuple[float, Floats, Floats]:
+def _level_and_drift(model: NoiseModel, fit: Fit, uniform: Floats, is_drift: Bools) -> tuple[float, Floats, Floats]:
     """The image's level, how much of each other curve to take off, and curves whose N(0, 1) amounts may remain."""
     amounts, covariance = fit.amounts.copy(), fit.spread @ fit.spread.T
     amounts[:2] += model.guess / model.unit
@@ -195,7 +210,7 @@ def _level_and_drift(model: NoiseModel, fit: Fit, uniform: Floats) -> tuple[floa
         amounts, covariance = amounts - pull * amounts[1], covariance - np.outer(pull, covariance[1])
     level = amounts[0] * model.unit / np.sqrt(np.mean(uniform**2)) if model.constants[:, 0].any() else 0.0
     curves = model.unit * fit.curves[:, 1:]
-    present = curves.any(axis=0)
+    present = curves.any(axis=0) & is_drift[1:]
     variances, directions = np.linalg.eigh(covariance[1:, 1:][present][:, present])
     remaining = curves[:, present] @ (directions * np.sqrt(np.maximum(variances, 0)))
     return float(level), np.append(0, amounts[1:]), DRIFT_DOUBT * remaining
@@ -218,21 +233,6 @@ def _misfit_of_least_squares(measurements: Measurements, values: Floats, noise: 
     sensing, weights = measurements.sensing, kept / noise
     misfit = values - sensing.forward(least_squares(sensing, values, weights))
     return max(float(weights @ misfit**2) / (kept.sum() - sensing.pixels), 1e-6)
-
-
-def _placing_variance(sensing: Sensing, values: Floats) -> float:
-    """Readings on the move err by a share of their change over one cell.
-
-    That error is smooth along a sweep, so the fit takes it for signal, and a sharp prior would then draw it.
-    Further passes repeat it, so it must not shrink as they are averaged.
-    """
-    if not sensing.sweeps or sensing.is_settled or sensing.count < 3:
-        return 0.0
-    straight = np.mean(np.abs(np.diff(sensing.positions, 2, axis=0)).max(axis=1) < 0.5) > 0.7
-    if not straight:
-        return 0.0
-    passes = max(sensing.count / sensing.pixels, 1)
-    return passes * float(_PLACING_ERROR_CELLS * 1.48 * np.median(np.abs(np.diff(values)))) ** 2
 
 
 def _rounding_variance(values: Floats) -> float:

@@ -21,7 +21,7 @@ def may_be_spikes(sensing: Sensing, labels: Ints) -> Bools:
     """
     if sensing.count < READINGS_TO_FIND_SPIKES:
         return np.zeros(sensing.count, bool)
-    if sensing.plate and sensing.plate.is_s_matrix():
+    if sensing.plate and 0.25 < sensing.plate.cells.mean() < 0.75:
         return np.ones(sensing.count, bool)
     patterns = sensing.take(np.linspace(0, sensing.count - 1, 16).astype(int)).patterns()
     patterns = patterns - patterns.mean(axis=(1, 2), keepdims=True)

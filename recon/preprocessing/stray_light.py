@@ -5,14 +5,17 @@ the frame (see `rim`). Both draw faint straight lines along the image's edges, w
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from maskraster.recon.arrays import Floats
+from maskraster.recon.plates import Plate
 from maskraster.recon.preprocessing.preparation import Prepared
 from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH, likely_contrast
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import PlateSensing, Sensing
+from maskraster.recon.solvers.direct import least_squares
 
 USUAL_LINE = 0.1
 """The contrast of such a line (rms) against the image's standard deviation."""
@@ -74,14 +77,21 @@ def _contrasts(lines: Floats, image: Floats, usual: float | np.floating) -> Floa
 
 def _lines(sensing: Sensing) -> tuple[Floats, Floats]:
     """Each line as an image and as readings: the four that are coded, then the four that are lost."""
-    coded = np.zeros((4, *sensing.shape))
-    coded[0, 0] = coded[1, -1] = coded[2, :, 0] = coded[3, :, -1] = 1
     assert sensing.plate
-    everywhere = PlateSensing(sensing.plate, sensing.footprints).everywhere()
-    lost = everywhere.rim_curves().T
-    # The windows are about orthogonal once their mean is out, so back-projection inverts them.
-    drawn = everywhere.adjoint(lost - lost.mean(axis=1, keepdims=True)) / everywhere.gains[0]
-    return np.vstack([coded, drawn]), np.vstack([sensing.forward(coded), sensing.rim_curves().T])
+    lines = _line_images(sensing.plate)
+    return lines, np.vstack([sensing.forward(lines[:4]), sensing.rim_curves().T])
+
+
+@lru_cache(maxsize=2)
+def _line_images(plate: Plate) -> Floats:
+    coded = np.zeros((4, *plate.shape))
+    coded[0, 0] = coded[1, -1] = coded[2, :, 0] = coded[3, :, -1] = 1
+    everywhere = PlateSensing.settled(plate, np.argwhere(np.ones(plate.shape)))
+    # A few steps invert an S-matrix, and of any other plate what it shows clearly.
+    drawn = [
+        least_squares(everywhere, lost - lost.mean(), np.ones(plate.pixels), 8) for lost in everywhere.rim_curves().T
+    ]
+    return np.vstack([coded, drawn])
 
 
 def _roughness(images: Floats) -> Floats:

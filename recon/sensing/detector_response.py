@@ -1,7 +1,7 @@
 """A lock-in's output filter: equal RC stages, whose impulse response is a gamma density."""
 
 from dataclasses import dataclass
-from math import comb
+from math import comb, exp, factorial
 
 import numpy as np
 from scipy.special import gammainc, gammaincinv
@@ -27,6 +27,14 @@ class DetectorResponse:
         if not self.poles:
             return 0.0
         return 2 * self.time_constant_s * 4 ** (self.poles - 1) / comb(2 * self.poles - 2, self.poles - 1)
+
+    def correlation(self, apart_s: float) -> float:
+        """Of the noise in two readings so far apart."""
+        x, last = abs(apart_s) / (self.time_constant_s or 1), self.poles - 1
+        terms = (
+            comb(2 * last - k, last) / comb(2 * last, last) * (2 * x) ** k / factorial(k) for k in range(self.poles)
+        )
+        return exp(-x) * sum(terms)
 
     def ages_s(self) -> Floats:
         """The mean age of each of some equal slices of what a reading remembers."""

@@ -97,6 +97,11 @@ class Sensing(Operator):
         """Readings that are each a mix of these: shares · A."""
         return PatternSensing((shares @ self.matrix()).reshape(-1, *self.shape))
 
+    def merged(self, labels: Ints) -> "Sensing":
+        """One reading for each label, in rising order: the mean of those that have it."""
+        _, rows, times_read = np.unique(labels, return_inverse=True, return_counts=True)
+        return self.mixed(sparse.csr_array((1 / times_read[rows], (rows, np.arange(self.count)))))
+
     def repeat_labels(self) -> Ints:
         """One label per reading, equal where the pattern is the same."""
         return labels_of(row.tobytes() for row in self.matrix())

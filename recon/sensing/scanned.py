@@ -96,6 +96,10 @@ class PlateSensing(ScannedSensing):
         return PlateSensing(self.plate, footprints)
 
     def matrix(self) -> Floats:
+        return self._matrix
+
+    @cached_property
+    def _matrix(self) -> Floats:
         return mixed_windows(self.plate.cells, self.shape, self.footprints)
 
     def gram(self, spectrum: Floats) -> Floats:

@@ -26,7 +26,11 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
 
 def fit(problem: Problem, *, live: bool = False) -> TwoLevelFit:
     """As a QR code if one decodes, else by whichever model predicts the readings better."""
-    code = fit_code(problem, live=live)
+    return better_of(fit_code(problem, live=live), problem, live=live)
+
+
+def better_of(code: TwoLevelFit | None, problem: Problem, *, live: bool = False) -> TwoLevelFit:
+    """This fit of a QR code, if it decodes or predicts the readings better than `fit_pixels` does."""
     if code is None:
         return fit_pixels(problem, live=live)
     if code.estimate.text is None:

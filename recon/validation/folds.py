@@ -5,13 +5,15 @@ So held-out readings rank the methods, and tell an image's error, with no ground
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import product
 
 import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.solvers import WIENER, Solver, wiener
+from maskraster.recon.threads import in_parallel
 
 Blend = dict[Solver, float]
 """The share of each method in an image."""
@@ -141,17 +143,13 @@ class CrossValidation:
         size = min(round(count / 10), ENOUGH)
         folds = 0 if count < READINGS_TO_VALIDATE else int(np.clip(round(ENOUGH * min(run, 2) / size), 1, 5))
         self._held = [spare[fold * size : (fold + 1) * size] for fold in range(folds)]
-        self._folds = [Fold(problem.take(np.delete(np.arange(count), held))) for held in self._held]
+        self.folds = [Fold(problem.take(np.delete(np.arange(count), held))) for held in self._held]
 
     def scores(self, *entrants: Solver) -> Scores | None:
         """Of these methods and all that were asked for before. None where there are too few readings."""
-        scores = None
-        for fold, held in zip(self._folds, self._held, strict=True):
-            for solver in entrants:
-                fold.enter(solver)
-            part = fold.scores(self._problem, held)
-            scores = scores.then(part) if scores else part
-        return scores
+        in_parallel(lambda entry: entry[1].enter(entry[0]), product(entrants, self.folds))
+        parts = [fold.scores(self._problem, held) for fold, held in zip(self.folds, self._held, strict=True)]
+        return reduce(Scores.then, parts) if parts else None
 
 
 def _in_sweeps(problem: Problem) -> bool:

@@ -1,5 +1,6 @@
 """The final image: by one method, or by the blend of methods that best predicts held-out readings."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -7,13 +8,16 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
-from maskraster.recon.solvers import BINARY, MEASURED, SOLVERS, Solver
+from maskraster.recon.solvers import BAYES, BINARY, LEARNED, MEASURED, SOLVERS, WIENER, Solver
 from maskraster.recon.solvers.measured import measured_image
+from maskraster.recon.two_level.fit import TwoLevelFit
 from maskraster.recon.validation.folds import FLAT, Blend, CrossValidation, Fold, Scores
 
 BLENDED = tuple(solver for solver in SOLVERS if solver.handicap is not None)
 """The first is the favourite."""
 LEAST_SHARE = 0.12
+_SURPRISE = 2.0
+"""A squared error so many times the expected one is more than held-out readings misjudge it by."""
 _LUCKY_LEAD = 10.0
 """Nats. An image leads a flat one by less where it has only followed drift."""
 _ABRUPT_UP_TO = 0.7
@@ -61,10 +65,14 @@ def as_measured(now: Fold, live: bool = False) -> Outcome:
 
 def decoded(problem: Problem, live: bool) -> Estimate | None:
     """The image as a QR code, if one decodes."""
+    code = _code(problem, live)
+    return code.estimate if code and code.estimate.text is not None else None
+
+
+def _code(problem: Problem, live: bool) -> TwoLevelFit | None:
     from maskraster.recon.two_level.qr.solver import fit_code  # slow to import
 
-    code = fit_code(problem, live=live)
-    return code.estimate if code and code.estimate.text is not None else None
+    return fit_code(problem, live=live)
 
 
 def noise_factor(problem: Problem, solver: Solver) -> float:
@@ -82,25 +90,36 @@ def noise_factor(problem: Problem, solver: Solver) -> float:
 
 
 def by_best_blend(problem: Problem) -> Outcome:
+    """The favourite and `wiener` are always tried. The slower methods are tried where those two leave them a chance."""
     from maskraster.recon.two_level import binary  # slow to import
 
-    try:
-        two_level = binary.fit(problem)
-    except DivergedError:
-        two_level = None
-    if two_level and two_level.estimate.text is not None:
-        return Outcome(two_level.estimate, {BINARY: 1.0}, None)
+    code = _code(problem, live=False)
+    if code and code.estimate.text is not None:
+        return Outcome(code.estimate, {BINARY: 1.0}, None)
     validation = CrossValidation(problem)
-    if (scores := validation.scores(*BLENDED)) is None:
-        return by_solver(problem, BLENDED[0])
+    if (scores := validation.scores(LEARNED, WIENER)) is None:
+        return by_solver(problem, LEARNED)
+    fold = validation.folds[0]
+    favourite, linear_variance = fold.enter(LEARNED), float(np.mean(fold.linear.errors**2))
+    variance = scores.error_ratio({LEARNED: 1.0}) * linear_variance
+    if favourite.std is None or not variance < min(_SURPRISE * np.mean(favourite.std**2), linear_variance):
+        scores = validation.scores(BAYES) or scores
     blend = best_blend(scores)
-    if (
-        two_level
-        and not binary.leaves_grey(problem, two_level.estimate.image)
-        and _two_levels_win(two_level.held_out_variance, problem, validation, scores, blend)
-    ):
-        return Outcome(two_level.estimate, {BINARY: 1.0}, None)
+    with suppress(DivergedError):
+        if _distance_from_two_levels(favourite.image) < _SURPRISE * variance:
+            two_level = binary.better_of(code, problem)
+            if not binary.leaves_grey(problem, two_level.estimate.image) and _two_levels_win(
+                two_level.held_out_variance, problem, validation, scores, blend
+            ):
+                return Outcome(two_level.estimate, {BINARY: 1.0}, None)
     return Outcome(_blended(problem, blend), blend, scores)
+
+
+def _distance_from_two_levels(image: Floats) -> float:
+    """The mean square from the nearest image of two levels. If the sample has two, it is at most the image's error."""
+    values = np.sort(image - image.mean(), axis=None)
+    below = np.arange(1, len(values))
+    return float(values.var() - np.max(np.cumsum(values)[:-1] ** 2 / (below * below[::-1])))
 
 
 def _blended(problem: Problem, blend: Blend) -> Estimate:
@@ -124,14 +143,15 @@ def relative_variance(estimate: Estimate) -> Floats:
 
 def best_blend(scores: Scores) -> Blend:
     """The posterior mean of the shares, given the residuals and a prior that leans to the favourite."""
-    steps = np.array([split for split in product(range(21), repeat=len(BLENDED)) if sum(split) == 20]) / 20
-    residuals = steps @ [scores.residuals[solver] for solver in BLENDED]
-    log_odds = -steps @ np.array([solver.handicap for solver in BLENDED]) - scores.independent / 2 * np.log(
+    scored = [solver for solver in BLENDED if solver in scores.residuals]
+    steps = np.array([split for split in product(range(21), repeat=len(scored)) if sum(split) == 20]) / 20
+    residuals = steps @ [scores.residuals[solver] for solver in scored]
+    log_odds = -steps @ np.array([solver.handicap for solver in scored]) - scores.independent / 2 * np.log(
         np.mean(residuals**2, axis=1) + 1e-12
     )
     shares = np.average(steps, axis=0, weights=np.exp(log_odds - log_odds.max()))
     shares[shares < LEAST_SHARE] = 0
-    ranked = sorted(zip(BLENDED, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])
+    ranked = sorted(zip(scored, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])
     return {solver: float(share) for solver, share in ranked if share}
 
 
@@ -148,8 +168,9 @@ def _two_levels_win(
     overwhelming = 0.0 if share > _ABRUPT_UP_TO else 0.25 if share > 0.4 else 0.05
     if not overwhelming <= claim < 1:
         return bool(claim < 1)
-    tested = validation.scores(BINARY)
-    return bool(tested and np.mean(tested.residuals[BINARY] ** 2) < grey)
+    tested = validation.scores(BINARY) or scores
+    lead = tested.of(blend) ** 2 - tested.residuals[BINARY] ** 2
+    return bool(lead.mean() > lead.std() / np.sqrt(tested.independent))
 
 
 def name_of(blend: Blend) -> str:

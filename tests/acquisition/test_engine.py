@@ -179,7 +179,8 @@ def test_resuming_restores_the_detector_s_settings(path):
     found = mr.scan(path, panel, readings=10).instruments["detector"]["settings"]
     running = mr.ScanJob.resuming(path, mr.Options(live=False), "20")
     run_to_end(running)
-    assert running.devices.rig.detector.settings["time_constant_s"] == found["time_constant_s"] > 0
+    devices = running.devices
+    assert devices.detector_info.settings == found != devices.detector_as_found.settings
 
 
 def test_two_jobs_cannot_write_one_scan(path):

@@ -169,7 +169,7 @@ def test_a_jog_past_the_travel_is_refused_and_the_question_stands(path):
     job.control.agree(question)
     job.wait()
     assert (job.status.state, own["stage"].at) == (State.FINISHED, (2, 0))
-    assert "end of its travel" in mr.read_scan(path).events[0].message
+    assert "end of its travel" in mr.read_scan(path).events[1].message
 
 
 def test_a_driver_may_answer_in_numpy_s_own_types(path):

@@ -64,7 +64,7 @@ def test_settings_that_the_file_stores_in_another_type_still_match(path, own):
 
 
 def test_a_rig_gives_the_new_addresses_and_nothing_else(path):
-    mr.scan(path, rig(), readings=10)
+    mr.scan(path, rig(detector={"time_constant_s": 0.003}), readings=10)
     moved = rig(stage={"address": "COM7"}, detector={"time_constant_s": 1.0})
     running = mr.ScanJob.resuming(path, mr.Options(live=False), "12", ports=moved)
     assert run_to_end(running).done == 12

@@ -51,7 +51,8 @@ def sweep_over_usb(tmp_path, monkeypatch):
         origin = (-165.0, -165.0) if name == "grbl" else (20.0, 10.0)
         bench = {"ideal": True, "geometry": None, "link_latency_s": 0.016}
         on = changed(
-            rig(geometry={"origin_mm": origin}, simulation=bench), stage=Instrument(address="a", **STAGES[name])
+            rig(geometry={"origin_mm": origin}, simulation=bench, detector={"time_constant_s": 0.003}),
+            stage=Instrument(address="a", **STAGES[name]),
         )
         job(tmp_path / "run.scan", on, readings="15%", motion="continuous").start().wait()
         return mr.read_scan(tmp_path / "run.scan"), errors

@@ -53,7 +53,18 @@ def test_with_no_sample_no_snr_is_claimed():
     proposal = calibrate("noise", bench(scans.rig("simulated"), ideal=True, scene="hot"))
     assert proposal.snr_db is None
     assert proposal.facts["SNR now"].startswith("below")
-    assert proposal.rig.detector.settings["time_constant_s"] == 0.3
+    assert proposal.rig.mask_snr_db == scans.rig("simulated").mask_snr_db
+
+
+def test_the_rig_learns_its_snr_and_a_faint_scene_is_offered_a_plate():
+    usual, faint = (
+        calibrate("noise", scans.rig(name, mask_snr_db=guess))
+        for name, guess in (("simulated", 30), ("simulated-indoor", -20))
+    )
+    assert usual.rig.mask_snr_db - faint.rig.mask_snr_db == pytest.approx(20 * np.log10(218 / 6), abs=3)
+    assert "time_constant_s" not in usual.rig.detector.settings
+    assert usual.plate_snr_db is None
+    assert f"mask 17 --snr {faint.plate_snr_db:g}" in str(faint)
 
 
 def test_a_time_domain_rig_is_refused():

@@ -10,30 +10,24 @@ def advice(rig, **recipe):
     return forecast(rig, Recipe(**recipe), {}, advise=True).remark
 
 
-def test_the_times_advised_are_those_of_following_the_advice():
-    slow, quick = (scans.rig("simulated", detector={"time_constant_s": seconds}) for seconds in (0.3, 0.03))
-    count = forecast(slow, Recipe(readings="50%"), {}).count
-    swept = [forecast(rig, Recipe(readings="50%", motion="continuous"), {}) for rig in (slow, quick)]
-    first, second = (duration(round(plan.duration_s * count / plan.count)) for plan in swept)
-
-    said = advice(slow, readings="50%")
-    assert f"Continuous motion would take {first}" in said
-    assert f"30 ms (Rig page) it would take {second}" in said
-    assert advice(quick, readings="50%", motion="continuous") == ""
+def test_the_time_advised_is_that_of_following_the_advice():
+    rig = scans.rig("simulated")
+    swept = forecast(rig, Recipe(readings="50%", motion="continuous"), {})
+    assert f"Continuous motion would take {duration(round(swept.duration_s))}" in advice(rig, readings="50%")
+    assert advice(rig, readings="50%", motion="continuous").startswith("Sweeps at")
 
 
 @pytest.mark.parametrize("recipe", [{"order": "adaptive"}, {"readings": "4"}])
 def test_sweeping_is_not_advised_for_a_chosen_order_or_to_save_moments(recipe):
-    assert advice(scans.rig(), **recipe) == ""
+    assert "Continuous" not in advice(scans.rig(), **recipe)
 
 
 def test_a_spectrometer_is_never_advised_to_sweep():
     rig = scans.rig("simulated-tds")
-    assert advice(rig) == ""
-    assert "will stop at each position" in advice(rig, motion="continuous")
+    assert "Continuous" not in advice(rig)
+    assert "under one mask, so the scan stops at each position" in advice(rig, motion="continuous")
 
 
-def test_a_weak_signal_is_not_hurried():
-    rig = scans.rig("simulated-indoor", detector={"time_constant_s": 3.0})
-    assert advice(rig) == ""
-    assert "300 ms (Rig page)" in (said := advice(rig, motion="continuous")) and "3.2 times the noise" in said
+def test_a_time_constant_that_holds_the_sweeps_back_is_named():
+    assert "Clear it" in advice(scans.rig(detector={"time_constant_s": 0.1}))
+    assert "Clear it" not in advice(scans.rig("simulated-indoor"))

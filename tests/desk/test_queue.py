@@ -49,7 +49,7 @@ def edit_rig(desk, **tables):
 
 
 def test_an_entry_keeps_how_it_measures_and_follows_where_things_are(desk):
-    edit_rig(desk, stage={"speed_mm_s": 4.0})
+    edit_rig(desk, stage={"speed_mm_s": 4.0}, detector={"time_constant_s": 0.003})
     first = add(desk, "same")
     edit_rig(desk, detector={"time_constant_s": 0.01, "coupling": "dc"}, stage={"speed_mm_s": 8.0})
     add(desk, "same")
@@ -112,10 +112,15 @@ def test_another_time_constant_does_not_forget_how_fast_the_stage_is(desk):
     assert "an emulated detector" in known.caveat
 
 
+NEWER = {"sweep_mm_s", "largest_gap_mm"}
+
+
 def test_the_queue_of_release_0_1_opens_whole_and_runs():
     stored = Path(shutil.copy(Path(__file__).with_name("queue-0.1.json"), home_folder() / "queue.json"))
     desk = Desk()
-    opened = [entry.model_dump(mode="json", exclude={"settings"}) for entry in desk.queue.entries]
+    opened = [
+        entry.model_dump(mode="json", exclude={"settings": True, "recipe": NEWER}) for entry in desk.queue.entries
+    ]
     assert opened == json.loads(stored.read_bytes())["entries"]
     desk.run_queue()
     notice(desk, "Put “Leaf”").answers["Scan it"]()

@@ -193,7 +193,8 @@ def test_a_misjudged_noise_level_or_scale_costs_little(factor):
 def test_the_smallest_problems_fit_their_readings(sensing, either_step):
     problem = problem_of(np.random.default_rng(3).standard_normal(sensing.shape), sensing, 40)
     estimate = solver.solve(problem)
-    assert np.linalg.norm(sensing.forward(estimate.image) - problem.values) < 0.15 * np.linalg.norm(problem.values)
+    allowed = max(0.15 * np.linalg.norm(problem.values), np.sqrt(problem.noise_variance.sum()))
+    assert np.linalg.norm(sensing.forward(estimate.image) - problem.values) < allowed
     assert (estimate.std > 0).all()
 
 
@@ -237,7 +238,7 @@ def test_scenes_span_zero_to_one_and_follow_their_seed(family):
 
 def test_training_scans_span_what_the_solver_must_serve():
     rng = np.random.default_rng(0)
-    scans = [draw_scan(rng) for _ in range(150)]
+    scans = [draw_scan(rng).problem for _ in range(150)]
     shares = [scan.sensing.count / scan.sensing.pixels for scan in scans]
     snrs_db = [10 * np.log10(np.mean(scan.sensing.gains / scan.noise_variance)) for scan in scans]
     assert {type(scan.sensing) for scan in scans} == {PlateSensing, PatternSensing, SpotSensing}

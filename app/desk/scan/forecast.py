@@ -39,6 +39,7 @@ def instruments_of(rig: Rig) -> str:
 
 
 def forecast(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advise: bool = False) -> Forecast:
+    from maskraster.app.acquisition.choice import chosen
     from maskraster.app.acquisition.planning import Planner
     from maskraster.app.desk.scan.advice import advice_on
 
@@ -50,7 +51,7 @@ def forecast(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advis
         if rig.simulated:
             raise
         stand_ins = _ANY_INSTRUMENTS
-    planner = Planner(rig, recipe, geometry, stage or stand_ins[0], detector or stand_ins[1])
+    planner = chosen(Planner(rig, recipe, geometry, stage or stand_ins[0], detector or stand_ins[1]))
     plan = planner.plan()
     if stand_ins is _ANY_INSTRUMENTS:
         return Forecast(plan.positions, shape, plan.count, None, "The time is known once the rig has been connected.")
@@ -58,7 +59,7 @@ def forecast(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advis
     if not (stage and detector) and not rig.simulated:
         guessed = "an emulated detector" if stage else "an emulated stage" if detector else "emulators"
         remarks.append(f"The time rests on {guessed}, until the rig has been connected with these settings.")
-    return Forecast(plan.positions, shape, plan.count, plan.duration_s, "\n".join(remarks))
+    return Forecast(plan.positions, shape, plan.count, plan.duration_s, " ".join(remarks))
 
 
 def _last_seen(role: str, rig: Rig, seen: Mapping[str, InstrumentInfo]) -> Any:

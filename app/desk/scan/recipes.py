@@ -18,7 +18,14 @@ def stop_rules(recipe: Recipe) -> list[str]:
 
 
 def unusual(recipe: Recipe) -> list[str]:
-    names = {"order": "{}", "settling": "{} settling", "method": "{}"}
+    names = {
+        "motion": "{}",
+        "order": "{}",
+        "settling": "{} settling",
+        "method": "{}",
+        "sweep_mm_s": "{:g} mm/s",
+        "largest_gap_mm": "gaps up to {:g} mm",
+    }
     return [
         words.format(value)
         for name, words in names.items()
@@ -30,6 +37,5 @@ def in_short(recipe: Recipe) -> str:
     region = recipe.region
     parts = [f"Raster of {region.width_mm:g} × {region.height_mm:g} mm" if region else "Coded mask"]
     parts += [recipe.readings.replace("%", " %")] if recipe.readings else []
-    parts += ["continuous"] if recipe.motion == "continuous" else []
     parts += [f"until {' or '.join(rules)}"] if (rules := stop_rules(recipe)) else []
     return ", ".join([*parts, *unusual(recipe)])

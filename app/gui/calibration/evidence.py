@@ -1,7 +1,7 @@
 """The pictures of the calibration page: the target to place, the scan as it runs, and what a proposal rests on."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from maskraster.app.calibration.procedure import Series
@@ -49,7 +49,7 @@ class EvidenceCard(Card):
 
 
 class _DrawingView(QWidget):
-    """The sheet, with the window that the marks' inner corners span."""
+    """The sheet, with the window that the inner corners of a target's four marks span."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -67,9 +67,12 @@ class _DrawingView(QWidget):
             )
             painter.setPen(Qt.PenStyle.NoPen)
             for layer, role in (("OUTLINE", "edge"), ("OPENINGS", "panel"), ("MARK", "accent")):
-                painter.setBrush(theme.colour(role))
+                outlines = QPainterPath()  # a loop within a loop is an island
                 for loop in drawing.layers[layer]:
-                    painter.drawPolygon(QPolygonF([QPointF(*point) for point in zoom * loop]))
+                    outlines.addPolygon(QPolygonF([QPointF(*point) for point in zoom * loop]))
+                painter.fillPath(outlines, theme.colour(role))
+            if len(drawing.layers["MARK"]) != 4:
+                return
             top_left, _, bottom_right, _ = (QPointF(*zoom * mark[0]) for mark in drawing.layers["MARK"])
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.setPen(QPen(theme.colour("accent"), 1, Qt.PenStyle.DashLine))

@@ -64,8 +64,8 @@ def procedure_forms() -> dict[str, ProcedureForm]:
         ),
         "noise": ProcedureForm(
             "Noise",
-            "A short measurement on the sample predicts its signal-to-noise ratio, and recommends the detector's "
-            "range, time constant and dwell.",
+            "A short measurement on the sample predicts its signal-to-noise ratio, from which scans choose their "
+            "speed. It recommends the detector's range, and for a faint scene a better plate.",
             lambda _: "For each new kind of sample",
             wanted_snr_db=("SNR to aim for", _number(25, -20, 80, 0, " dB")),
         ),

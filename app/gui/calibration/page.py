@@ -8,14 +8,18 @@ from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.calibration.catalogue import procedure_named
+from maskraster.app.calibration.noise import NoiseProposal
+from maskraster.app.calibration.plate_offer import PlateOffer
 from maskraster.app.calibration.procedure import Proposal
 from maskraster.app.calibration.session import Session
 from maskraster.app.calibration.target_drawing import TARGET_SUFFIXES, save_target, target_drawing
 from maskraster.app.desk.desk import Desk
+from maskraster.app.export.plate_drawings import Drawing
 from maskraster.app.files.rigs import with_simulation
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.calibration.evidence import EvidenceCard
 from maskraster.app.gui.calibration.forms import procedure_forms
+from maskraster.app.gui.calibration.plate_panel import PlatePanel
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.widgets import (
     MARGIN,
@@ -80,7 +84,9 @@ class CalibrationPage(QWidget):
         self._save = button("Save with the rig", self._save_proposal, "primary")
         self._discard = button("Discard", self._begin)
         self._draw = button("Save the target's drawing…", self._ask_for_drawing, tip="At true scale, for the workshop")
-        parts = (self._heading, self._instruction, self._facts, self._notes, self._problem, STRETCH)
+        self.plates = PlatePanel(self._desk)
+        self.plates.designed.connect(self._show_plate)
+        parts = (self._heading, self._instruction, self._facts, self._notes, self.plates, self._problem, STRETCH)
         buttons = row(self._scan, self._save, self._discard, STRETCH, self._draw)
         card = Card("", self._title, self._settings, (Scrolling(column(*parts, gap=MARGIN)), 1), buttons)
         card.setFixedWidth(450)
@@ -111,6 +117,7 @@ class CalibrationPage(QWidget):
         self._save.setEnabled(idle and not desk.busy and not self._dry_run)
         self._discard.setVisible(begun)
         self._discard.setEnabled(idle)
+        self.plates.refresh()
         self._draw.setVisible(self._name == "align" and not begun)
 
     @property
@@ -128,6 +135,7 @@ class CalibrationPage(QWidget):
 
     def _begin(self) -> None:
         self._rig, self._session, self.proposal = self._desk.rig, None, None
+        self.plates.offer_for(self._rig, None)
         chosen = self.forms[self._name]
         self._title.setText(chosen.title)
         for name, each in self.forms.items():
@@ -188,7 +196,12 @@ class CalibrationPage(QWidget):
         dry = ["This is a dry run. What it finds is not true of the real rig, so it cannot be saved."] * self._dry_run
         self._say("Result", facts=proposal.facts, notes="\n\n".join([*proposal.notes, *dry]))
         self._present(proposal.caption, picture=proposal.picture, series=proposal.series)
+        self.plates.offer_for(proposal.rig, proposal.plate_snr_db if isinstance(proposal, NoiseProposal) else None)
         self.refresh()
+
+    def _show_plate(self, offer: PlateOffer) -> None:
+        self._say("A plate for this scene", facts=offer.facts)
+        self._present("The designed plate.", drawing=Drawing.of(offer.plate, self._rig.plate.pitch_mm))
 
     def _show_refusal(self, reason: str) -> None:
         self._begin()

@@ -7,16 +7,17 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, Q
 
 from maskraster.app.desk.scan.recipes import METHOD_HINTS, stop_rules, unusual
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, column, form, holder, label, row, with_tip
-from maskraster.config.model import validated
+from maskraster.config.model import changed, validated
 from maskraster.config.recipe import Recipe, Region
 
 _AMOUNTS = {"": "Automatic", "10%": "10 %", "20%": "20 %", "50%": "50 %", "100%": "100 %", "3x": "3 full passes"}
 _ORDERS = {
+    "auto": "Automatic",
     "progressive": "Progressive",
     "raster": "Row by row",
     "random": "Random",
     "equal": "Equal spacing",
-    "adaptive": "Adaptive, one step",
+    "adaptive": "Adaptive",
     "adaptive-sequential": "Adaptive, one by one",
 }
 _FIRST_REGION = Region(width_mm=40, height_mm=40, step_mm=1)
@@ -33,31 +34,32 @@ class RecipeForm(QWidget):
         self.readings = with_tip(
             Choice(_AMOUNTS, editable=True),
             "A count (353), a share of the pixels (20%) or full passes (3x). "
-            "Automatic is 20 % with a mask, every pixel of a raster, or as many as fit a time limit.",
+            "Automatic follows the time or the quality below, or else the noise. A count is read at rest.",
         )
         self.region = {name: Entry() for name in Region.model_fields}
-        self.duration = Entry("such as 20min", "Scan for this long at most: 90s, 20min or 2h")
+        self.duration = Entry("such as 20min", "Take the best image that fits this time: 90s, 20min or 2h")
         self.quality = Entry("PSNR in dB", "Stop when the image is estimated to be this good")
         self.steady, self.decoded = QCheckBox("When it no longer improves"), QCheckBox("When a QR code is read")
         self.order, self.method = Choice(_ORDERS), Choice(list(METHOD_HINTS), hints=METHOD_HINTS)
         self.motion = with_tip(
-            Choice({"step": "Stop at each position", "continuous": "Continuous"}),
-            "Continuous reads while the stage sweeps a net of diagonals. The time constant sets its speed.",
+            Choice({"auto": "Automatic", "step": "Stop at each position", "continuous": "Continuous"}),
+            "Continuous reads while the stage sweeps a net of diagonals. Automatic takes the quicker way.",
         )
         self.settling = Choice({"modelled": "Short, modelled", "full": "Wait it out"})
+        self.speed = Entry("automatic", "Of each axis during a sweep")
+        self.gap = Entry("automatic", "For an adaptive raster: no round defect of this diameter is missed")
         self.seed = Entry("0", "Of the random order")
         self.reconnect = Entry("ask at a fault", "After a fault, keep reconnecting for this long, and go on unattended")
 
         x, y, width, height, step = self.region.values()
         size = row(width, label("×", "muted"), height, gap=4)
         self._raster = holder(form({"Size (mm)": size, "From x, y": row(x, y), "Step (mm)": step}))
-        self.stopping = Fold(
-            "Stop early", form({"After": self.duration, "At quality": self.quality}), self.steady, self.decoded
-        )
-        rare = {"Order": self.order, "Settling": self.settling, "Method": self.method}
-        self.advanced = Fold("Advanced", form(rare | {"Seed": self.seed, "Retry for": self.reconnect}))
+        self.stopping = Fold("Stop early", self.steady, self.decoded)
+        rare = {"Motion": self.motion, "Order": self.order, "Settling": self.settling, "Method": self.method}
+        sizes = {"Speed (mm/s)": self.speed, "Gap (mm)": self.gap, "Seed": self.seed, "Retry for": self.reconnect}
+        self.advanced = Fold("Advanced", form(rare | sizes))
         common = form({"Sample": self.sample, "Notes": self.notes, "Mode": self.mode})
-        amount = form({"Motion": self.motion, "Readings": self.readings})
+        amount = form({"Time": self.duration, "Quality": self.quality, "Readings": self.readings})
         self.setLayout(column(common, self._raster, amount, column(self.stopping, self.advanced, gap=0), gap=GAP - 2))
 
         self.show_recipe(recipe)
@@ -77,7 +79,9 @@ class RecipeForm(QWidget):
             "notes": self.notes.toPlainText().strip(),
             "readings": self.readings.value.strip() or None,
             "duration_s": self.duration.number,
-            "order": self.order.value if self.motion.value == "step" else "progressive",
+            "order": self.order.value if self.order.isEnabled() else "auto",
+            "sweep_mm_s": self.speed.number if self.speed.isEnabled() else None,
+            "largest_gap_mm": self.gap.number if self.gap.isEnabled() else None,
             "motion": self.motion.value,
             "settling": self.settling.value,
             "region": region if self.mode.value else None,
@@ -99,6 +103,8 @@ class RecipeForm(QWidget):
             self.region[name].show_value(size)
         for field, seconds in ((self.duration, recipe.duration_s), (self.reconnect, recipe.reconnect_s)):
             field.show_value(seconds and (f"{seconds:.10g}s" if seconds % 60 else f"{seconds / 60:.10g}min"))
+        self.speed.show_value(recipe.sweep_mm_s)
+        self.gap.show_value(recipe.largest_gap_mm)
         self.quality.show_value(recipe.stop_at_psnr_db)
         self.steady.setChecked(recipe.stop_when_steady)
         self.decoded.setChecked(recipe.stop_when_decoded)
@@ -109,11 +115,13 @@ class RecipeForm(QWidget):
 
     def summarise(self, recipe: Recipe) -> None:
         """A folded setting that is in force shows in its title."""
-        self.stopping.summarise(", ".join(stop_rules(recipe)))
+        self.stopping.summarise(", ".join(stop_rules(changed(recipe, duration_s=None, stop_at_psnr_db=None))))
         self.advanced.summarise(", ".join(unusual(recipe)))
 
     def _edited(self) -> None:
         self._raster.setVisible(self.mode.value)
-        self.order.setEnabled(self.motion.value == "step")
+        self.order.setEnabled(self.motion.value != "continuous")
+        self.speed.setEnabled(self.motion.value == "continuous")
+        self.gap.setEnabled(self.mode.value and self.order.isEnabled() and self.order.value in ("auto", "adaptive"))
         self.seed.setEnabled(self.order.isEnabled() and self.order.value == "random")
         self.changed.emit()

@@ -10,9 +10,8 @@ from torch import Tensor
 from maskraster.recon.learned.data_step import DataStep
 from maskraster.recon.learned.recurrence import TURNS, View, bright_tail_signs
 from maskraster.recon.learned.training.network import Network
-from maskraster.recon.learned.training.scans import read, standardised
+from maskraster.recon.learned.training.scans import Drawn, read, standardised
 from maskraster.recon.learned.training.scenes import draw_scene
-from maskraster.recon.problem import Problem
 
 _LOG_90_PERCENT = float(np.log(1.645))
 
@@ -20,8 +19,12 @@ _LOG_90_PERCENT = float(np.log(1.645))
 class Episode:
     """Scale, level and noise are each a little off, as estimates from real readings are."""
 
-    def __init__(self, rng: Generator, scan: Problem, step: DataStep, batch: int, width: int) -> None:
-        images = standardised(np.array([draw_scene(rng, step.shape) for _ in range(batch)]))
+    def __init__(self, rng: Generator, drawn: Drawn, step: DataStep, batch: int, width: int) -> None:
+        scan, scene = drawn
+        scenes = [
+            draw_scene(rng, step.shape) if scene is None else scene ** rng.uniform(0.7, 1.4) for _ in range(batch)
+        ]
+        images = standardised(np.array(scenes))
         images = images * rng.lognormal(-0.04, 0.15, (batch, 1, 1)) + rng.normal(0, 0.03, (batch, 1, 1))
         blank = rng.random(batch) < (0.2 if step.noise > 1 else 0.003)
         images[blank] = 0

@@ -3,6 +3,7 @@
 from hashlib import sha256
 from pathlib import Path
 
+import onnx
 import torch
 
 from maskraster.recon.learned.training.network import Network
@@ -26,3 +27,9 @@ def export(network: Network, path: Path, release: int) -> str:
     version = program.model.metadata_props["version"] = f"{release}-{digest.hexdigest()[:8]}"
     program.save(path, external_data=False)
     return version
+
+
+def load_exported(network: Network, path: Path) -> dict[str, torch.Tensor]:
+    """The weights in an exported file, as a state for this network."""
+    stored = {weights.name: onnx.numpy_helper.to_array(weights) for weights in onnx.load(path).graph.initializer}
+    return {name: torch.tensor(stored[name]) for name in network.state_dict()}

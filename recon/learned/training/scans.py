@@ -1,39 +1,63 @@
 """Random ways of sensing a scene: plates, orders, counts, explicit patterns, noise and leftover drift."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import fft
+from scipy import fft, ndimage
 
 from maskraster.recon.arrays import Floats, Ints, Shape
+from maskraster.recon.learned.training.scenes import draw_scene
 from maskraster.recon.learned.training.shapes import log_uniform
-from maskraster.recon.orders import full_scan_length, plan_positions
+from maskraster.recon.orders import full_scan_length, plan_positions, spots
 from maskraster.recon.orders.sweeps import plan_sweeps
+from maskraster.recon.plate_design import design_plate
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing
-from maskraster.recon.sensing.footprints import footprints_at
+from maskraster.recon.sensing.detector_response import DetectorResponse
+from maskraster.recon.sensing.motion_profile import MotionProfile
+from maskraster.recon.sensing.trajectory import Trajectory
 
 _ROWS = {41: 0.7, 29: 0.17, 31: 0.07, 17: 0.04, 59: 0.02}
-_SWEPT_SHARE = 0.1
-_plate = cache(make_plate)
+_KINDS = {"stepped": 0.56, "swept": 0.23, "designed": 0.14, "adaptive": 0.07}
+_plate, _designed = cache(make_plate), cache(design_plate)
 
 
-def draw_scan(rng: Generator) -> Problem:
-    """A problem that lacks only its readings."""
-    rows = int(rng.choice(list(_ROWS), p=list(_ROWS.values())))
+class Drawn(NamedTuple):
+    problem: Problem
+    """It lacks only its readings."""
+    scene: Floats | None
+    """Set where the positions were chosen for this scene."""
+
+
+def draw_scan(rng: Generator) -> Drawn:
+    rows, scene = int(rng.choice(list(_ROWS), p=list(_ROWS.values()))), None
+    kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
     share = log_uniform(rng, 0.075, 0.3) if rng.random() < 0.7 else min(log_uniform(rng, 0.008, 1.6), 1)
+    snr_db = rng.uniform(22, 38) if rng.random() < 0.62 else rng.uniform(-12, 62)
+    if kind == "swept" and rng.random() < 0.75:
+        share = rng.uniform(0.2, 0.52)
+        snr_db = rng.uniform(24, 44) if share < 0.33 else rng.uniform(4, 24)
     if share > 0.42 and rng.random() < 0.8:
         rows = min(rows, 29)  # dense scans of large plates are slow to train on, and teach the same
-    count = max(round(share * rows * (rows + 2)), 4)
-    sensing = _swept(rng, rows, count) if rng.random() < _SWEPT_SHARE else _sensing(rng, rows, count)
-    snr_db = rng.uniform(22, 38) if rng.random() < 0.58 else rng.uniform(-12, 62)
-    noise = np.sqrt(sensing.gains.mean()) * 10 ** (-snr_db / 20)
+    shape, count = (rows, rows + 2), max(round(share * rows * (rows + 2)), 4)
+    if kind == "designed":
+        meant_db = int(rng.choice([-12, -6, -6, -6, 0, 6, 12]))
+        plate, snr_db = _designed(rows, meant_db, seed=int(rng.integers(4))), rng.normal(meant_db, 3)
+        stepped = rng.random() < 0.8
+        sensing = PlateSensing.settled(plate, _default_order(shape)[:count]) if stepped else _swept(rng, plate, count)
+    elif kind == "adaptive":
+        sensing = _adaptive(rng, scene := draw_scene(rng, shape), min(count + count // 3, rows**2))
+        snr_db = rng.uniform(20, 62)
+    else:
+        sensing = _swept(rng, _plate(rows, "diagonal"), count) if kind == "swept" else _stepped(rng, rows, count)
+    noise = np.sqrt(sensing.gains.max() if kind == "swept" else sensing.gains.mean()) * 10 ** (-snr_db / 20)
     weights = np.ones(sensing.count) if rng.random() < 0.9 else rng.integers(1, 4, sensing.count)
-    drifts = rng.integers(1, 9) * (rng.random() < 0.15)
+    drifts = rng.integers(1, 9) * (rng.random() < (0.5 if kind == "swept" else 0.15))
     slow = np.cos(np.pi * np.outer(np.linspace(0, 1, sensing.count), np.arange(1, drifts + 1)))
-    return Problem(sensing, np.zeros(sensing.count), noise**2 / weights, noise * slow, 0.0, 1.0)
+    return Drawn(Problem(sensing, np.zeros(sensing.count), noise**2 / weights, noise * slow, 0.0, 1.0), scene)
 
 
 def standardised(scenes: Floats) -> Floats:
@@ -47,7 +71,7 @@ def read(rng: Generator, scan: Problem, image: Floats, misjudged: float) -> Floa
     return scan.sensing.forward(image) + noise + drift
 
 
-def _sensing(rng: Generator, rows: int, count: int) -> Sensing:
+def _stepped(rng: Generator, rows: int, count: int) -> Sensing:
     shape, kind = (rows, rows + 2), rng.random()
     if kind < 0.05:
         shape = (int(rng.integers(29, 33)), int(rng.integers(29, 33)))
@@ -64,14 +88,26 @@ def _sensing(rng: Generator, rows: int, count: int) -> Sensing:
     return PlateSensing.settled(plate, positions)
 
 
-def _swept(rng: Generator, rows: int, count: int) -> Sensing:
-    """A continuous scan, perhaps unfinished. Each reading lags and is smeared along the path."""
-    plate = _plate(rows, "diagonal")
-    path = plan_sweeps(plate.shape, min(round(count * rng.choice([1.2, 1.2, 2.5])), plate.pixels))[: round(1.2 * count)]
-    step = np.diff(path, axis=0, prepend=path[:1])
-    step[np.abs(step).max(axis=1) > 1] = 0
-    near, far = (footprints_at(path - lag * step, plate.shape) for lag in rng.uniform(0, rng.choice([0.3, 1]), 2))
-    return PlateSensing(plate, (near + far) / 2)
+def _swept(rng: Generator, plate: Plate, count: int) -> Sensing:
+    """A continuous scan, perhaps unfinished. The filter smears each reading along the path, and crossings merge."""
+    path = plan_sweeps(plate.shape, min(count * int(rng.choice([1, 1, 1, 2])), plate.pixels))[: round(1.1 * count)]
+    response, steps = DetectorResponse(rng.choice([0.01, rng.uniform(0.05, 0.22)]), 4), np.arange(len(path))
+    delay = float(response.ages_s().mean())
+    trajectory = Trajectory(steps.astype(float), path.astype(float), np.zeros(len(path)), MotionProfile(1, 1))
+    sensing = PlateSensing(plate, trajectory.footprints(steps, plate.shape, response, -delay))
+    return sensing.merged(sensing.place_labels())
+
+
+def _adaptive(rng: Generator, scene: Floats, count: int) -> Sensing:
+    """A raster whose passes follow a rough image: each pixel as its nearest reading, smoothed."""
+    visited, first = np.zeros(scene.shape, bool), max(round(spots.FIRST_SHARE * count), 1)
+    visited[tuple(_default_order(scene.shape)[:first].T)] = True
+    for _ in range(rng.choice([spots.PASSES, rng.integers(1, spots.PASSES)])):
+        nearest = ndimage.distance_transform_edt(~visited, return_distances=False, return_indices=True)
+        rough = ndimage.gaussian_filter(scene[tuple(nearest)], 1)
+        chosen = spots.most_telling(rough, np.abs(rough - scene[tuple(nearest)]), visited, first // spots.PASSES)
+        visited[tuple(chosen.T)] = True
+    return SpotSensing.settled(scene.shape, np.argwhere(visited))
 
 
 @cache

@@ -218,13 +218,39 @@ def _texture(rng: Generator, shape: Shape) -> Floats:
     return _stretched(scene) + rng.choice([0, rng.uniform(0, 2)]) * _layout(rng, shape)
 
 
+def _plain(rng: Generator, shape: Shape) -> Floats:
+    """What a rig is tried out on: a gradient, a beam or a straight edge, often along an axis."""
+    angle = rng.choice([rng.uniform(0, 2 * np.pi), np.pi / 2 * rng.integers(4)])
+    down, across = np.indices(shape) / max(shape) - rng.uniform(0.25, 0.75, (2, 1, 1))
+    along, kind = np.cos(angle) * down + np.sin(angle) * across, rng.random()
+    if kind < 0.4:
+        return along + rng.choice([0, rng.normal()]) * along**2
+    if kind < 0.6:
+        return np.exp(-(down**2 + across**2) / log_uniform(rng, 0.01, 0.3))
+    return np.tanh(along * max(shape) / FINE / log_uniform(rng, 0.2, 2))
+
+
+def _photograph(rng: Generator, shape: Shape) -> Floats:
+    """A scene that fills the frame: a heap or a layout from further away, in uneven light, with textured surfaces."""
+    wide = (round(shape[0] * (zoom := rng.uniform(1.2, 2))), round(shape[1] * zoom))
+    scene = _heap(rng, wide) if rng.random() < 0.5 else _layout(rng, wide) + rng.uniform(0.2, 0.8) * _layout(rng, wide)
+    grain = log_uniform(rng, 0.02, 0.2) * _field(rng, wide, log_uniform(rng, 0.7, 3))
+    scene = scene * np.exp(rng.uniform(0, 0.4) * _field(rng, wide, 30)) + grain * (
+        scene > np.quantile(scene, rng.random())
+    )
+    scene = np.asarray(Image.fromarray(scene.astype(np.float32)).resize(shape[::-1], Image.Resampling.BILINEAR))
+    return _displayed(rng, _diffracted(rng, scene, log_uniform(rng, 0.15, 0.7), False).real)
+
+
 FAMILIES: dict[str, tuple[Callable[[Generator, Shape], Floats], float]] = {
-    "sharp": (_sharp, 0.13),
-    "blurred": (_blurred, 0.28),
-    "coherent": (_coherent, 0.23),
-    "layered": (_layered, 0.21),
-    "cluttered": (_cluttered, 0.07),
+    "sharp": (_sharp, 0.1),
+    "blurred": (_blurred, 0.22),
+    "coherent": (_coherent, 0.21),
+    "layered": (_layered, 0.2),
+    "cluttered": (_cluttered, 0.08),
+    "photograph": (_photograph, 0.09),
     "two-level": (_two_level, 0.03),
-    "texture": (_texture, 0.05),
+    "texture": (_texture, 0.04),
+    "plain": (_plain, 0.03),
 }
 """Each family's drawing and its share of the training mix."""

@@ -1,0 +1,74 @@
+"""Where a focused spot reads next: where the image has structure, and no reading is near."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import ndimage
+
+from maskraster.recon.arrays import Bools, Floats, Ints, Shape
+from maskraster.recon.orders import pass_ends, plan_positions
+
+FIRST_SHARE = 0.5
+"""Of an adaptive raster's readings, which are spread evenly before the image has a say."""
+PASSES = 4
+_SMOOTHING = 1.0
+"""Pixels."""
+_PLAIN = 0.1
+"""The interest of a pixel in a flat and certain part, against a mean of about 2."""
+_GREED = 0.7
+"""With a higher power of the interest, readings crowd onto a few edges."""
+
+
+def first_pass(shape: Shape, count: int) -> int:
+    """How many of an adaptive raster's readings follow the progressive order, which they leave at the end of a pass."""
+    ends = [end for end in pass_ends(shape) if end <= count]
+    return min(ends, key=lambda end: abs(np.log(end / (FIRST_SHARE * count))), default=count)
+
+
+@lru_cache(maxsize=4)
+def readings_for_gap(shape: Shape, gap: float) -> int | None:
+    """How many readings of the progressive order leave no gap wider than so many pixels. None if no number does."""
+    for end in pass_ends(shape):
+        visited = np.zeros(shape, bool)
+        visited[tuple(plan_positions(shape, end).T)] = True
+        if largest_gap(visited) <= gap:
+            return end
+    return None
+
+
+def most_telling(image: Floats, std: Floats, visited: Bools, count: int) -> Ints:
+    """Choose pixels one after another, each with the largest product of its interest and its distance from all read.
+
+    Parameters
+    ----------
+    image, std
+        The image so far, and how unsure each pixel is.
+    visited
+        The pixels that were read.
+    count
+        How many to choose. It may not pass the number of those not read.
+
+    Returns
+    -------
+    (count, 2) rows and columns.
+    """
+    padded = np.pad(image, 1, mode="edge")
+    slope = np.hypot(padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2])
+    signs = (ndimage.gaussian_filter(sign, _SMOOTHING) for sign in (slope, std))
+    interest = (_PLAIN + sum(sign / (sign.mean() or 1) for sign in signs)) ** _GREED
+    apart, (rows, cols) = ndimage.distance_transform_edt(~visited), np.indices(image.shape, sparse=True)
+    chosen = []
+    for _ in range(count):
+        chosen.append(at := np.unravel_index(np.argmax(apart * interest), image.shape))
+        apart = np.minimum(apart, np.hypot(rows - at[0], cols - at[1]))
+    return np.array(chosen, int).reshape(-1, 2)
+
+
+def largest_gap(visited: Bools) -> float:
+    """The diameter, in pixels, of the largest disc within the field that holds the centre of no pixel that was read."""
+    # A disc's centre may lie between pixels, so the search runs on a finer grid.
+    finer = 4
+    unread = np.ones(finer * np.subtract(visited.shape, 1) + 1, bool)
+    unread[::finer, ::finer] = ~visited
+    to_edges = (np.minimum(axis, axis.max() - axis) + finer / 2 for axis in np.indices(unread.shape, sparse=True))
+    return 2 * float(np.minimum(ndimage.distance_transform_edt(unread), np.minimum(*to_edges)).max()) / finer
