@@ -79,8 +79,9 @@ def in_words(planner: Planner, positions: np.ndarray) -> str:
 
 def _should_sweep(asked: Planner) -> bool:
     """A count, an order, a largest gap and full settling all ask for readings at rest."""
-    recipe = asked.recipe
-    if asked.timing.why_not_sweep:
+    recipe, detector = asked.recipe, asked.detector
+    # A detector that needs time to settle but describes no filter would smear a sweep in a way that is not known.
+    if asked.timing.why_not_sweep or (detector.settling_s > detector.reading_s and not detector.poles):
         return False
     if recipe.readings or recipe.order != "auto" or recipe.largest_gap_mm or recipe.settling == "full":
         return False

@@ -56,7 +56,8 @@ def most_telling(image: Floats, std: Floats, visited: Bools, count: int) -> Ints
     slope = np.hypot(padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2])
     signs = (ndimage.gaussian_filter(sign, _SMOOTHING) for sign in (slope, std))
     interest = (_PLAIN + sum(sign / (sign.mean() or 1) for sign in signs)) ** _GREED
-    apart, (rows, cols) = ndimage.distance_transform_edt(~visited), np.indices(image.shape, sparse=True)
+    apart = ndimage.distance_transform_edt(~visited)
+    rows, cols = np.arange(image.shape[0])[:, None], np.arange(image.shape[1])
     chosen = []
     for _ in range(count):
         chosen.append(at := np.unravel_index(np.argmax(apart * interest), image.shape))

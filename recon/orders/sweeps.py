@@ -93,14 +93,15 @@ def split_into_sweeps(positions: Ints) -> list[slice]:
 def _placings(net: Ints, shape: Shape) -> Iterator[Ints]:
     """Mirrored or moved by one cell, a net falls on other positions."""
     for flips, step in product(np.ndindex(2, 2), ((0, 0), (0, 1), (1, 0), (-1, 0), (0, -1))):
-        if _lies_within(placed := np.abs(net - np.multiply(flips, np.subtract(shape, 1))) + step, shape):
+        placed = np.where(flips, np.subtract(shape, 1) - net, net) + np.array(step)
+        if _lies_within(placed, shape):
             yield placed
 
 
 def _overlap(net: Ints, seen: np.ndarray) -> float:
     """The share of its positions that were read before, and that of its rows and of its columns."""
     rows, cols = (np.unique(axis) for axis in net.T)
-    return float(seen[tuple(net.T)].mean() + seen.any(axis=1)[rows].mean() + seen.any(axis=0)[cols].mean())
+    return float(seen[tuple(net.T)].mean() + np.mean(seen[rows].any(axis=1)) + np.mean(seen[:, cols].any(axis=0)))
 
 
 def _net(shape: Shape, count: int) -> Ints:

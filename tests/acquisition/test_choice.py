@@ -62,6 +62,12 @@ def test_what_the_operator_gives_is_honoured(tmp_path):
     assert "6 dB per octave" in planned(rig(detector={"slope_db": 6})).remark
 
 
+def test_a_slow_detector_that_describes_no_filter_is_read_at_rest():
+    meter = mr.dry_run_of(mr.load_rig("zaber-3446x"))
+    assert planned(meter).remark.startswith("Sweeps")
+    assert planned(meter.with_settings(detector={"settling_s": 0.5})).remark.startswith("Stops")
+
+
 def test_a_quality_is_pursued_in_passes_that_each_cover_the_plate():
     plan = planned(rig(plate={"rows": 41}), stop_at_psnr_db=30)
     assert plan.count > 2 * 41 * 43

@@ -102,7 +102,7 @@ def _adaptive(rng: Generator, scene: Floats, count: int) -> Sensing:
     """A raster whose passes follow a rough image: each pixel as its nearest reading, smoothed."""
     visited, first = np.zeros(scene.shape, bool), max(round(spots.FIRST_SHARE * count), 1)
     visited[tuple(_default_order(scene.shape)[:first].T)] = True
-    for _ in range(rng.choice([spots.PASSES, rng.integers(1, spots.PASSES)])):
+    for _ in range(spots.PASSES if rng.random() < 0.5 else rng.integers(1, spots.PASSES)):
         nearest = ndimage.distance_transform_edt(~visited, return_distances=False, return_indices=True)
         rough = ndimage.gaussian_filter(scene[tuple(nearest)], 1)
         chosen = spots.most_telling(rough, np.abs(rough - scene[tuple(nearest)]), visited, first // spots.PASSES)
