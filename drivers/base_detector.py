@@ -52,13 +52,12 @@ class BaseDetector(ABC):
         self._link.open()
         try:
             self._restore()
-            began = self._clock.now()  # a trial reading shows what this link really takes
-            self._clear_latches()
-            self.read()
+            # The quickest counts, so that one hiccup of the computer slows no scan. A meter's readings take long.
+            reading_s = min(self._trial_reading_s() for _ in range(3 if self._info.poles else 1))
         except BaseException:
             self._link.close()
             raise
-        self._info = replace(self._info, reading_s=self._clock.now() - began)
+        self._info = replace(self._info, reading_s=reading_s)
         return self._info
 
     def close(self) -> None:
@@ -76,6 +75,14 @@ class BaseDetector(ABC):
     def resynchronise(self) -> None:
         self._restore()
         self._await_filter()
+
+    def _trial_reading_s(self) -> float:
+        """What a reading really takes over this link."""
+        self._clock.sleep(0)  # a simulated clock runs freely until someone waits
+        began = self._clock.now()
+        self._clear_latches()
+        self.read()
+        return self._clock.now() - began
 
     def _clear_latches(self) -> None:  # noqa: B027 - only some instruments latch anything
         pass

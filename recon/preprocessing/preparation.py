@@ -195,7 +195,7 @@ def _signal_log_odds(model: NoiseModel, fit: Fit, snr: float) -> float:
     A strong signal with weak evidence is a white one, which rests on a few repeats alone, so it must pass more.
     """
     count = len(fit.values)
-    if count < 60 or snr > 30:
+    if count < 60 or snr > (4 if model.repeats.sum() >= 30 else 30):
         return np.inf
     return 2 * float(model.evidence_of_signal(fit) - np.interp(count, (60, 200), (-3, 6 if snr > 0.5 else 4.5)))
 

@@ -4,6 +4,7 @@ from gui.driving import buttons
 
 from maskraster.app import load_rig
 from maskraster.app.acquisition.control import State
+from maskraster.app.files.plates import load_plate
 from maskraster.config.model import changed
 
 
@@ -30,6 +31,21 @@ def test_a_rig_is_aligned_and_calibrated_and_only_saving_changes_it(open_console
     assert saved.geometry.backlash_mm[0] > 0.15
     assert saved.calibration.levels.quantity == "reflectance"
     assert saved.simulation == bench(imperfections=MISALIGNED).simulation
+
+
+def test_a_faint_scene_is_offered_a_plate_to_try_and_to_save(open_console, tmp_path):
+    operator = open_console(scans.rig("simulated-indoor"))
+    page = operator.turn_to("Calibrate")
+    operator.press("Noise", page)
+    operator.press("Start", page)
+    operator.press("Design a plate", page)
+    operator.see("of the dwell")
+    operator.press("Save the plate", page)
+    operator.choose_file(tmp_path / "plate.csv")
+    operator.see("Wrote")
+    operator.press("Try it in a dry run", page)
+    operator.wait(lambda: operator.desk.job.status.done > 50 and "designed" in operator.desk.job.path.name.lower())
+    assert operator.desk.job.snapshot().plate == load_plate(tmp_path / "plate.csv") == page.plates.offer.plate
 
 
 def test_halt_ends_a_calibration_scan_and_leaves_its_step_to_do(open_console):

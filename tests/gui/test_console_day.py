@@ -53,12 +53,12 @@ def test_a_wrong_recipe_says_why_and_starts_nothing(operator):
     operator.see("40 readings")
 
 
-def test_continuous_motion_is_suggested_and_takes_the_time_promised(open_console):
+def test_a_continuous_scan_says_what_it_chose_and_takes_the_time_promised(open_console):
     operator = open_console(scans.rig("simulated"))
     operator.pick(operator.form.method, "wiener")
     operator.pick(operator.form.order, "Random")
     operator.pick(operator.form.motion, "Continuous")
-    operator.see("With a time constant of 30 ms")
+    operator.see("Time constant 30 ms")
     assert not operator.form.order.isEnabled()
     promised_s = operator.page.next_scan.estimate.duration_s
 
@@ -69,7 +69,7 @@ def test_continuous_motion_is_suggested_and_takes_the_time_promised(open_console
 
 def test_a_scan_that_misses_its_stop_rule_says_so(operator):
     operator.form.show_recipe(Recipe(stop_at_psnr_db=90, method="wiener"))
-    operator.see("Raise Readings")
+    operator.see("may end it sooner")
     operator.scan("12")
     operator.see("No stop rule was met")
 

@@ -87,7 +87,7 @@ def test_another_driver_brings_its_own_settings_and_revert_takes_them_back(opera
     operator.see("3446")
     assert "slope_db" not in page.editor.forms["detector"].editors
     operator.press("Revert")
-    assert field(operator, page, "detector", "slope_db").value == 12
+    assert field(operator, page, "detector", "sensitivity_v").value == 1
 
 
 def test_homing_waits_for_consent_and_a_pulled_cable_for_the_operator(open_console):

@@ -24,8 +24,9 @@ def stepwise(operator, job, readings):
 
 def test_pressing_start_shows_an_image_that_improves(open_console):
     operator = open_console()
-    operator.see("353 readings")
-    job = operator.start(speed=50.0)
+    operator.see("Sweeps at 8.3 mm/s")
+    count = operator.page.next_scan.estimate.count
+    job = operator.start(speed=20.0)
     stepwise(operator, job, 10)
     early = likeness(operator.viewer.canvas.layers)
     assert operator.viewer.canvas.main.layer.size == pytest.approx((43 * 1.24, 41 * 1.24))
@@ -38,7 +39,7 @@ def test_pressing_start_shows_an_image_that_improves(open_console):
     assert operator.viewer.canvas.layers
 
     job = operator.scan()
-    operator.see("353 of 353 readings")
+    operator.see(f"{count} of {count} readings")
     assert likeness(operator.viewer.canvas.layers) > max(0.9, early + 0.1)
     assert read_scan(job.path).outcome == "finished"
 

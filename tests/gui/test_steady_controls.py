@@ -56,7 +56,7 @@ def assert_steady(operator, before, gone=()):
 
 def test_notices_move_nothing_on_any_page(operator):
     board = operator.desk.board
-    operator.see("65 readings")
+    operator.see("Sweeps at")
     for name in ("Scan", "Queue", "Library", "Rig", "Calibrate", "Settings"):
         page = operator.turn_to(name)
         if name == "Rig":
@@ -82,7 +82,7 @@ def test_a_refused_jog_leaves_the_hand_controls_in_place(operator):
 
 
 def test_a_wrong_recipe_leaves_the_form_in_place(operator):
-    operator.see("65 readings")
+    operator.see("Sweeps at")
     before = places(operator)
     operator.type(operator.form.readings, "lots " * 40)
     operator.see("it should be a count")

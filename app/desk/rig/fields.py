@@ -20,6 +20,7 @@ _UNITS = {
     "deg": "°",
     "ps": "ps",
 }
+CHOSEN_BY_SCANS = ("time_constant_s", "slope_db")
 _SPELLINGS = {"rs232": "RS-232", "visa": "VISA", "nplc": "NPLC", "x": "X", "y": "Y"}
 
 
@@ -32,6 +33,10 @@ class Field:
     options: dict[Any, str]
     default: Any
     required: bool
+
+    @property
+    def if_left_out(self) -> str:
+        return "Automatic" if self.name in CHOSEN_BY_SCANS else "As it is"
 
     def text(self, value: Any) -> str:
         if value is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from maskraster.app.files.rigs import dry_run_of
+from maskraster.app.files.rigs import dry_run_of, with_simulation
 from maskraster.app.files.scan_geometry import RasterGeometry, geometry_of
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
@@ -45,8 +45,10 @@ def forecast(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advis
 
     stage, detector = (None if rig.simulated else _last_seen(role, rig, seen) for role in _ROLES)
     shape = (geometry := geometry_of(rig, recipe.region)).shape
+    # At any other speed, a busy computer would pass for a slow link.
+    emulated = with_simulation(dry_run_of(rig), speed="max")
     try:
-        stand_ins = (stage, detector) if stage and detector else _emulated_info(dry_run_of(rig).model_dump_json())
+        stand_ins = (stage, detector) if stage and detector else _emulated_info(emulated.model_dump_json())
     except UserError:
         if rig.simulated:
             raise

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QVBoxLayout
 
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.rig.draft import ROLES, Draft
-from maskraster.app.desk.rig.fields import Field
+from maskraster.app.desk.rig.fields import CHOSEN_BY_SCANS, Field
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.rig.table_form import TableForm, captioned
 from maskraster.app.gui.widgets import GAP, STRETCH, Choice, Entry, column, label, row, with_tip
@@ -82,7 +82,7 @@ class RigEditor(QObject):
                 old.hide()
                 old.deleteLater()
             values = self.draft.tables[table]
-            usual = _USUAL.get(table, set(values))
+            usual = _USUAL.get(table, {*values, *CHOSEN_BY_SCANS})
             self.forms[table] = TableForm(fields[table], values, usual, partial(self.draft.set, table), self._addresses)
             self._slots[table].addWidget(self.forms[table])
 

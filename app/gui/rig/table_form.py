@@ -69,7 +69,7 @@ class TableForm(QWidget):
             choice.select(value or "")
             choice.editTextChanged.connect(lambda: self._change(field.name, field.parsed(choice.value)))
         elif field.kind == "choice":
-            choice = Choice({None: "As it is", **field.options} if field.default is None else field.options)
+            choice = Choice({None: field.if_left_out, **field.options} if field.default is None else field.options)
             editors = [choice]
             choice.select(field.default if value is None else value)
             choice.activated.connect(lambda: self._change(field.name, choice.value))
