@@ -1,0 +1,38 @@
+"""Spikes that the noise model cannot see, because it predicts a reading far less well than a sharp image does."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from maskraster.recon.preprocessing.preparation import Prepared
+from maskraster.recon.preprocessing.spikes import MOST_SHARE, THRESHOLD, may_be_spikes
+from maskraster.recon.problem import DivergedError, Estimate
+from maskraster.recon.solvers import LEARNED
+
+_SLACK = 0.1
+"""Of the variance with which the image predicts a reading. With so much more noise, the prior resists a spike."""
+
+
+def without_faint_spikes(prepared: Prepared, sharp: Estimate) -> Prepared:
+    """Leave out the readings that an image refuses to follow once it is given some slack.
+
+    Parameters
+    ----------
+    prepared, sharp
+        The readings, and their image by `learned`.
+    """
+    problem, sensing = prepared.problem, prepared.problem.sensing
+    slack = _SLACK * sensing.gains * (0 if sharp.std is None else np.mean(sharp.std**2))
+    if not sensing.plate or np.mean(slack) < 2 * np.mean(problem.noise_variance):
+        return prepared
+    try:
+        image = LEARNED.solve(replace(problem, noise_variance=problem.noise_variance + slack), live=True).image
+    except DivergedError:
+        return prepared
+    misfit = problem.values - sensing.forward(image)
+    misfit = np.abs(misfit - problem.nuisance @ np.linalg.lstsq(problem.nuisance, misfit)[0])
+    spikes = may_be_spikes(sensing, sensing.place_labels()) & (misfit > THRESHOLD * np.median(misfit) / 0.6745)
+    if not 0 < spikes.mean() < MOST_SHARE:
+        return prepared
+    new_rows = np.append(np.where(spikes, -1, np.cumsum(~spikes) - 1), -1)
+    return replace(prepared, problem=problem.take(np.flatnonzero(~spikes)), rows=new_rows[prepared.rows])
