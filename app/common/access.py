@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from maskraster.app.common.atomic import replacing
+from maskraster.app.common.formatting import listed
 from maskraster.config.errors import UserError
 from maskraster.recon.arrays import InputError
 
@@ -38,8 +39,5 @@ def checked_suffix(path: Path, known: Collection[str], lead: str) -> str:
     """The suffix in lower case. `lead` begins the sentence that lists the known ones."""
     suffix = path.suffix.lower()
     if suffix not in known:
-        *others, last = known
-        kinds = f"{', '.join(others)} or {last}" if others else last
-        remedy = "In the spreadsheet, save it as CSV" if suffix in (".xlsx", ".xls", ".ods") else "Choose such a name"
-        raise UserError(f"{lead} {kinds} files, and {path} is not one. {remedy}.")
+        raise UserError(f"{lead} {listed([*known], 'or')} files, and {path} is not one. Choose such a name.")
     return suffix

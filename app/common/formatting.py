@@ -1,6 +1,7 @@
 """Quantities and text made fit to show: 12.3 nV instead of 1.23e-08 V, and no control characters."""
 
 import re
+from collections.abc import Sequence
 from math import floor, isfinite, log10
 
 _PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M"}
@@ -41,3 +42,8 @@ def printable(text: str) -> str:
 def one_line(text: str, length: int) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def listed(words: Sequence[str], last_joint: str = "and") -> str:
+    *others, last = words
+    return f"{', '.join(others)} {last_joint} {last}" if others else last

@@ -9,7 +9,8 @@ from functools import cached_property
 from io import StringIO
 from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any, BinaryIO
+from statistics import mode
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,8 @@ MAX_LINE_LENGTH = 20_000
 _COMMENT = re.compile(r"\s*#+([ \d=-]|[A-Z]?[a-z]|$)")
 """Unlike a spreadsheet's #N/A or ####, which stands for a number that is missing."""
 _END = "\x03"
+_SEPARATORS = "\t;,| "
+_SAMPLED_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Table:
 
     def cells(self, column: int) -> list[str]:
         return [row[column] if column < len(row) else "" for row in self.rows]
+
+    def holds_numbers(self, column: int) -> bool:
+        return any(map(_is_number, self.cells(column)))
 
     def numbers(self, column: int, name: str) -> Floats:
         """The column's values, with NaN for an empty cell. `name` stands for the column in messages."""
@@ -74,32 +80,90 @@ class Table:
         return set() if len(proven) > 1 else proven or {"," if self.separator == ";" else "."}
 
 
+class Start(NamedTuple):
+    """Where a table begins."""
+
+    skipped: int
+    """The lines above it."""
+    separator: str
+
+
 def read_table(file: BinaryIO, starts: Callable[[list[str]], bool], max_rows: int, expected: str) -> Table:
     """The rows from the first line whose cells, under one of the usual separators, satisfy `starts`.
 
     Lines above it are a title. Empty rows and # comments are left out. `expected` says what that line should be.
     """
+    lines = read_lines(file, max_rows)
+    return table_from(lines, first_line_that(starts, lines), max_rows, expected)
+
+
+def read_bytes(file: BinaryIO) -> bytes:
     content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise InputError(f"It is past the limit of {MAX_BYTES // 10**6} MB for a table. Delete the columns not needed.")
-    text = content.decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
+    return content
+
+
+def read_lines(file: BinaryIO, max_rows: int) -> list[str]:
+    text = read_bytes(file).decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
     if "\0" in text[:20]:
         raise InputError("It is not a UTF-8 text file. In a spreadsheet, save it as CSV UTF-8.")
-    too_long = InputError(f"It is past the limit of {max_rows:,} rows for a file of this kind.")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > 2 * max_rows + MAX_TITLE_LINES:  # even if every other line is empty
-        raise too_long
-    lines = text.split("\n")
-    heads = [(index, line) for index, line in enumerate(lines[:MAX_TITLE_LINES]) if len(line) < MAX_LINE_LENGTH]
+        raise too_many_rows(max_rows)
+    return text.split("\n")
+
+
+def first_line_that(starts: Callable[[list[str]], bool], lines: list[str]) -> Start | None:
+    heads = _short_lines(lines, MAX_TITLE_LINES)
     # Spaces come last of all, since a title's words could pass for a header.
-    for (skipped, line), separator in chain(product(heads, "\t;,|"), product(heads, " ")):
-        if starts(_trimmed(next(csv.reader(_spaced([line], separator), **_dialect(separator))))):
-            found = list(islice(_rows(lines, skipped, separator), max_rows + 1))
-            if len(found) > max_rows:
-                raise too_long
-            return Table([row for _, row in found], [number for number, _ in found], separator)
-    first = next((line for line in lines if line.strip()), None)
-    raise InputError((f"It begins with {quoted(first, 80)}" if first else "It is empty") + f". {expected}")
+    for (skipped, line), separator in chain(product(heads, _SEPARATORS[:-1]), product(heads, " ")):
+        if starts(_split(line, separator)):
+            return Start(skipped, separator)
+    return None
+
+
+def start_of_numbers(lines: list[str], are_units: Callable[[list[str]], bool]) -> Start | None:
+    """Where a table with unknown headings, or none, begins: at the words above its first row of numbers.
+
+    The last lines that could be a title are surely rows, so they show the separator and what a row looks like.
+    """
+    heads = [(index, line) for index, line in _short_lines(lines, MAX_TITLE_LINES + 2 * _SAMPLED_ROWS) if line.strip()]
+    rows = [line for _, line in heads if not _COMMENT.match(line) and line.strip(_SEPARATORS)]
+    sample = rows[len(rows) // 2 :][-_SAMPLED_ROWS:]
+    shapes = {mark: mode([_shape(line, mark) for line in sample] or [()]) for mark in _SEPARATORS}
+    separator = max(_SEPARATORS, key=lambda mark: (sum(shapes[mark]) / (len(shapes[mark]) or 1), sum(shapes[mark])))
+    if not any(shape := shapes[separator]):
+        return None
+    first = next(index for index, line in heads if _shape(line, separator) == shape and not _COMMENT.match(line))
+    above = [(index, _split(line, separator)) for index, line in heads if index < first]
+    words = [(index, cells) for index, cells in above if cells and not any(map(_is_number, cells))]
+    if separator == "," and all(map(parse_numeral, sample)):
+        if not words:
+            raise InputError(
+                f"Line {first + 1} is {quoted(lines[first])}, which may be one number with a decimal comma, or "
+                "two. Put a header above it that names each column."
+            )
+        if len(words[-1][1]) == 1:
+            separator, shape = ";", (True,)
+    headers = [(index, cells) for index, cells in words if len(cells) >= max(len(shape) - 1, min(len(shape), 2))]
+    if len(headers) > 1 and are_units(headers[-1][1]):
+        headers.pop()
+    return Start(headers[-1][0] if headers else first, separator)
+
+
+def table_from(lines: list[str], start: Start | None, max_rows: int, expected: str) -> Table:
+    if start is None:
+        first = next((line for line in lines if line.strip()), None)
+        raise InputError((f"It begins with {quoted(first, 80)}" if first else "It is empty") + f". {expected}")
+    found = list(islice(_rows(lines, *start), max_rows + 1))
+    if len(found) > max_rows:
+        raise too_many_rows(max_rows)
+    return Table([row for _, row in found], [number for number, _ in found], start.separator)
+
+
+def too_many_rows(max_rows: int) -> InputError:
+    return InputError(f"It is past the limit of {max_rows:,} rows for a file of this kind.")
 
 
 def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
@@ -111,6 +175,23 @@ def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
 
 def quoted(text: str, length: int = 40) -> str:
     return repr(text if len(text) <= length else text[:length] + "...")
+
+
+def _short_lines(lines: list[str], count: int) -> list[tuple[int, str]]:
+    return [(index, line) for index, line in enumerate(lines[:count]) if len(line) < MAX_LINE_LENGTH]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return _trimmed(next(csv.reader(_spaced([line], separator), **_dialect(separator))))
+
+
+def _shape(line: str, separator: str) -> tuple[bool, ...]:
+    """Which cells are numbers."""
+    return tuple(map(_is_number, _split(line, separator)))
+
+
+def _is_number(cell: str) -> bool:
+    return bool(cell and parse_numeral(cell))
 
 
 def _rows(lines: list[str], skipped: int, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,15 +1,20 @@
-"""Named arrays in NumPy and MATLAB files, whose sizes are known before they are unpacked. Nothing is unpickled."""
+"""Named arrays in NumPy, MATLAB and HDF5 files, whose sizes are known before they are unpacked. Nothing is unpickled."""
 
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from math import prod
-from typing import BinaryIO
+from typing import IO, TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from maskraster.config.errors import UserError
 from maskraster.recon.arrays import InputError
+
+if TYPE_CHECKING:
+    import h5py
 
 MAX_NUMBERS = 100_000_000
 """In one array: 800 MB once unpacked to floats."""
@@ -23,36 +28,74 @@ class StoredArray:
     numeric: bool
     unpack: Callable[[], np.ndarray]
 
+    @property
+    def own_name(self) -> str:
+        """Without the groups that hold it."""
+        return self.name.rpartition("/")[2]
+
+    @property
+    def size(self) -> str:
+        return " x ".join(map(str, self.shape)) or "a single number"
+
     def read(self, limit: int = MAX_NUMBERS) -> np.ndarray:
         if not self.numeric:
             raise InputError(f"{self.name} is not a plain array of numbers. Save it as one, without cells or objects.")
         if prod(self.shape) > limit:
             raise InputError(f"{self.name} has {prod(self.shape):,} numbers, past the limit of {limit:,}.")
-        with _damage_explained():
+        with damage_explained():
             array = self.unpack()
         if array.dtype.kind not in "biuf":
             raise InputError(f"{self.name} is complex. Save its real part, or its imaginary part, on its own.")
         return array
 
 
+def list_npy(file: BinaryIO) -> list[StoredArray]:
+    def rewound() -> AbstractContextManager[BinaryIO]:
+        file.seek(0)
+        return nullcontext(file)
+
+    with damage_explained():
+        return [_stored_npy("array", rewound)]
+
+
 def list_npz(file: BinaryIO) -> list[StoredArray]:
-    def stored(member: str) -> StoredArray:
-        with archive.open(member) as packed:
-            version = np.lib.format.read_magic(packed)
-            read_header = (
-                np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-            )
-            shape, _, dtype = read_header(packed)
-
-        def unpack() -> np.ndarray:
-            with archive.open(member) as packed:
-                return np.lib.format.read_array(packed, allow_pickle=False)
-
-        return StoredArray(member.removesuffix(".npy"), shape, dtype.kind in "biufc", unpack)
-
-    with _damage_explained():
+    with damage_explained():
         archive = zipfile.ZipFile(file)
-        return [stored(member) for member in archive.namelist() if member.endswith(".npy")]
+        members = (member for member in archive.namelist() if member.endswith(".npy"))
+        return [_stored_npy(member.removesuffix(".npy"), partial(archive.open, member)) for member in members]
+
+
+def _stored_npy(name: str, opened: Callable[[], AbstractContextManager[IO[bytes]]]) -> StoredArray:
+    with opened() as packed:
+        version = np.lib.format.read_magic(packed)
+        read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read_header(packed)
+
+    def unpack() -> np.ndarray:
+        with opened() as packed:
+            return np.lib.format.read_array(packed, allow_pickle=False)
+
+    return StoredArray(name, shape, dtype.kind in "biufc", unpack)
+
+
+def list_hdf5(file: BinaryIO) -> list[StoredArray]:
+    """Each array is named by its path. Links to other files are not followed."""
+    import h5py
+
+    arrays: list[StoredArray] = []
+
+    def note(name: str, node: h5py.HLObject) -> None:
+        if isinstance(node, h5py.Dataset):
+            arrays.append(stored_hdf5(name, node))
+
+    with damage_explained():
+        h5py.File(file).visititems(note)
+    return arrays
+
+
+def stored_hdf5(name: str, node: "h5py.Dataset") -> StoredArray:
+    numeric = node.dtype.kind in "biufc" and node.shape is not None and not (node.external or node.is_virtual)
+    return StoredArray(name, node.shape or (), numeric, lambda: np.asarray(node))
 
 
 def list_mat(file: BinaryIO) -> list[StoredArray]:
@@ -64,7 +107,7 @@ def list_mat(file: BinaryIO) -> list[StoredArray]:
             name, shape, kind in _MATLAB_NUMBERS, lambda: matlab.loadmat(file, variable_names=[name])[name]
         )
 
-    with _damage_explained():
+    with damage_explained(", with save -v7 in MATLAB or Octave"):
         if matlab.matfile_version(file)[0] == 2:
             return _list_mat_73(file)
         return [stored(*variable) for variable in matlab.whosmat(file)]
@@ -92,11 +135,15 @@ def _list_mat_73(file: BinaryIO) -> list[StoredArray]:
 
 
 @contextmanager
-def _damage_explained() -> Iterator[None]:
+def damage_explained(hint: str = "") -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # zipfile, zlib, SciPy and h5py each have several ways to report a damaged file
+    except (InputError, UserError):
+        raise
+    except Exception as error:  # each library has several ways to report a damaged file
         raise InputError(
-            f"It is damaged, or not of the kind that its name says ({error}). "
-            "Copy it again, or save it with numpy.savez or with save -v7 in MATLAB or Octave."
+            f"It is damaged, or not of the kind that its name says ({error}). Copy or save it again{hint}."
         ) from None
+
+
+ARRAY_FILES = {".npy": list_npy, ".npz": list_npz, ".mat": list_mat, ".h5": list_hdf5, ".hdf5": list_hdf5}

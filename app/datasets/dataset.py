@@ -1,16 +1,55 @@
 """Readings ready to reconstruct, from a scan or from another program's file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
+from maskraster.app.common.pixel_grid import PixelGrid
 from maskraster.app.datasets.footprints import footprints_of
+from maskraster.app.datasets.options import OpenChoice
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.errors import UserError
+from maskraster.config.model import validated
 from maskraster.config.rig import Rig, valid_alignment
+from maskraster.config.tds import SpectrometerSettings
+from maskraster.recon.arrays import Floats
 from maskraster.recon.measurements import USUAL_PLACEMENT_CELLS, Measurements
+
+
+@dataclass(frozen=True)
+class TraceSetup:
+    """How time-domain traces were taken."""
+
+    delays_ps: Floats
+    arrangement: Literal["reflection", "transmission"] | None = None
+    """None where a file does not say."""
+    incidence_deg: float = 0.0
+    thickness_mm: float | None = None
+    reference: "Dataset | None" = None
+    """The pulse without the sample, where the file holds it too."""
+    negative: bool = False
+    """For a plate whose open and closed cells are swapped."""
+    method: str = "auto"
+    """By which a stored cube was made."""
+    started: str = ""
+    instrument: str = ""
+
+    @classmethod
+    def of_scan(cls, scan: Scan) -> "TraceSetup":
+        given = scan.rig.detector.settings
+        shared = {key: value for key, value in given.items() if key in SpectrometerSettings.model_fields}
+        settings = validated(SpectrometerSettings, shared, "The scan's [detector]")
+        return cls(
+            scan.arrays["delays_ps"],
+            settings.arrangement,
+            settings.incidence_deg,
+            negative=scan.rig.geometry.polarity < 0,
+            started=scan.started,
+            instrument=scan.instruments.get("detector", {}).get("identity", ""),
+        )
 
 
 @dataclass(frozen=True)
@@ -30,10 +69,46 @@ class Dataset:
     """Of a continuous scan: the detector's delay beyond its filter, as estimated and allowed for."""
     phase_deg: float = 0.0
     """By which a lock-in's X + iY were turned after the scan."""
+    _: KW_ONLY
+    file_grid: PixelGrid | None = None
+    file_setup: TraceSetup | None = None
+    file_turned: bool = False
+    """These three are what a file says in the place of a rig and a scan."""
+    remarks: tuple[str, ...] = ()
+    """How the file was read, where that is not plain."""
+    assumed: tuple[OpenChoice, ...] = ()
+    """Choices that were made for the user, since no answer gives a wrong image."""
 
     @property
     def has_traces(self) -> bool:
-        return self.scan is not None and "delays_ps" in self.scan.arrays
+        return self.file_setup is not None or (self.scan is not None and "delays_ps" in self.scan.arrays)
+
+    @cached_property
+    def setup(self) -> TraceSetup:
+        """Raises `UserError` unless the readings are traces."""
+        if self.scan and self.has_traces:
+            return TraceSetup.of_scan(self.scan)
+        if self.file_setup:
+            return self.file_setup
+        raise UserError(
+            f"{self.name or 'The scan'} holds one number a reading. Views and .thz files are for time-domain traces."
+        )
+
+    @cached_property
+    def grid(self) -> PixelGrid:
+        shape = self.measurements.sensing.shape
+        if geometry := self.geometry:
+            return PixelGrid(shape, geometry.corner_mm, (geometry.pixel_mm, geometry.pixel_mm), geometry.plane)
+        return self.file_grid or PixelGrid(shape)
+
+    @property
+    def turned(self) -> bool:
+        """Whether a lens turns the image by 180°."""
+        return self.geometry.turned if self.geometry else self.file_turned
+
+    def upright(self, image: np.ndarray) -> np.ndarray:
+        """An image in the order of the readings' equation, turned as the operator sees the sample."""
+        return image[::-1, ::-1] if self.turned else image
 
     @cached_property
     def geometry(self) -> ScanGeometry | None:

@@ -1,4 +1,4 @@
-"""Readings at plate or stage positions, from the columns of a table or the vectors of an array file."""
+"""Readings at positions of a plate or a focused spot, from the columns of a table or the vectors of an array file."""
 
 import logging
 from collections.abc import Callable
@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maskraster.app.datasets.columns import Column
+from maskraster.app.datasets.columns import Column, NamedColumns, channels_of, further_columns, reading_columns
 from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.datasets.options import AmbiguityError, FileOptions, OpenChoice
+from maskraster.app.datasets.raster_grid import NO_UNIT, UNITS, RasterGrid, find_grid
 from maskraster.app.datasets.time_column import is_clock
 from maskraster.app.files.rigs import plate_of
 from maskraster.config.geometry import Point
 from maskraster.config.rig import Rig
-from maskraster.recon import Measurements, Plate, PlateSensing, SpotSensing
+from maskraster.recon import Measurements, Plate, PlateSensing, Sensing, SpotSensing
 from maskraster.recon.arrays import Floats, InputError, Ints, Shape
 from maskraster.recon.limits import check_size
 from maskraster.recon.orders import reference_position
@@ -21,8 +23,14 @@ SNAP_CELLS = 0.02
 """A stage position this near to a whole cell is that cell, so that a rounded read-back does not hide a repeat."""
 _READ_BACK_CELLS = 0.1
 """A position no further than this past the plate's edge is put down to the stage's read-back, without a warning."""
+_COMPLETE = 0.9
+"""The share of a grid that a raster table covers, with room for readings that were deleted."""
 _SUBTRACT_ONE = "subtract 1 from every row and col"
 _log = logging.getLogger(__name__)
+
+
+class NeedsPlateError(AmbiguityError):
+    """The positions count cells as those of a mask scan do, and no plate was given."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,29 @@ class PositionedReadings:
     place: Callable[[int], str]
     """Where a reading stands in its file, such as "Line 12"."""
 
-    def dataset(self, name: str, plate: Plate | None, rig: Rig | None) -> Dataset:
+    @classmethod
+    def of(cls, named: NamedColumns, positions: dict[str, Column], options: FileOptions) -> "PositionedReadings":
+        channels = channels_of(named, positions.values(), options)
+        first = next(iter(positions.values()))
+        count = len(named.numbers(first.place))
+        channels = [column for column in channels if len(named.numbers(column.place)) == count] or channels
+        columns = positions | reading_columns(named, channels, positions.values()) | further_columns(named)
+        for role in {"x", "y"} & columns.keys():
+            if options.position_unit and not columns[role].is_length:
+                columns[role] = columns[role]._replace(unit=options.position_unit)
+        numbers = {role: named.numbers(column.place) for role, column in columns.items()}
+        count = len(numbers["value"])
+        for role, column in columns.items():
+            if role == "simulated":
+                numbers[role] = np.full(count, np.nan_to_num(numbers[role]).any(), float)
+            elif len(numbers[role]) != count:
+                raise InputError(
+                    f"{column.heading} has {len(numbers[role])} numbers but {columns['value'].heading} has {count}. "
+                    "Save one of each for every reading."
+                )
+        return cls(columns, numbers, named.place)
+
+    def dataset(self, name: str, plate: Plate | None, rig: Rig | None, options: FileOptions) -> Dataset:
         kept = self._kept()
         taken = {role: self._finite(role, kept) for role in self.columns if role not in ("excluded", "quadrature")}
         if "time" in taken and not is_clock(taken["time"]) and np.ptp(taken.pop("time")):
@@ -41,38 +71,72 @@ class PositionedReadings:
                 f"{name}: {self.columns['time'].heading} does not run like a clock, so it is passed over. "
                 "The readings are used in the order of the file, as if evenly spaced in time."
             )
-        raster = self._raster_shape(taken)
-        if not raster and np.any(taken.get("peaktopeak", 0)):
+        exported, grid = self._raster_shape(taken), None
+        if not exported and np.any(taken.get("peaktopeak", 0)):
             raise InputError(
                 "Its values are the peak to peak of time-domain traces, which do not add up through a mask. "
                 "Reconstruct from the .scan file, which holds the traces."
             )
-        plate = None if raster else plate or (plate_of(rig) if rig else None)
-        shape = plate.shape if plate else raster
-        if not shape:
-            raise InputError("These readings need the plate they were taken with. Give --plate PLATE.csv, or --rig.")
-        positions = _positions(taken, rig)
-        self._check_inside(positions, shape, kept)
-        # Stage positions are not counted, and a table with a `simulated` column is this program's export.
-        if not taken.keys() & {"x", "simulated"} and (doubt := _doubt_of_counting(positions, shape)):
-            _log.warning(f"{name}: {doubt}")
-        positions = _on_the_plate(positions, shape, name)
-        sensing = PlateSensing.settled(plate, positions) if plate else SpotSensing.settled(shape, positions)
+        sensing: Sensing
+        if exported:
+            sensing = SpotSensing.settled(exported, self._cells(taken, exported, rig, kept, name))
+        elif options.mode == "raster" or not (plate or rig):
+            grid = self._raster(taken, options)
+            sensing = grid.sensing
+        else:
+            plate = plate or plate_of(rig)  # type: ignore[arg-type]
+            sensing = PlateSensing.settled(plate, self._cells(taken, plate.shape, rig, kept, name))
         quadrature = self.numbers.get("quadrature", np.full(kept.max() + 1, np.nan))[kept]
         values = taken["value"] + 1j * quadrature if np.isfinite(quadrature).all() else taken["value"]
         segments = np.unique(taken["segment"], return_inverse=True)[1] if "segment" in taken else None
         measurements = Measurements(sensing, values, taken.get("time"), segments)
         if "time" in taken:  # a spreadsheet may have sorted them by position
             measurements = measurements.take(np.argsort(taken["time"], kind="stable"))
-        unit = self.columns["value"].unit
         return Dataset(
             name,
             measurements,
-            None if raster else rig,  # its pitch is the plate's, not the raster's step
+            None if sensing.is_spot else rig,  # its pitch is the plate's, not the raster's step
             simulated=bool(np.any(taken.get("simulated", 0))),
-            unit="" if "\ufffd" in unit else unit,  # a µ that was not saved as UTF-8
+            unit=self.columns["value"].unit,
             excluded=len(self.numbers["value"]) - len(kept),
+            file_grid=grid.in_mm() if grid and self._has_lengths else None,
+            assumed=(NO_UNIT,) if grid and "x" in taken and not self._has_lengths else (),
         )
+
+    @property
+    def _has_lengths(self) -> bool:
+        return "x" in self.columns and self.columns["x"].is_length and self.columns["y"].is_length
+
+    def _raster(self, taken: dict[str, Floats], options: FileOptions) -> RasterGrid:
+        """Readings through a plate look like an image too, so only their positions can speak for a focused spot."""
+        x, y = (taken["x"], taken["y"]) if "x" in taken else (taken["col"], taken["row"])
+        if options.mode == "raster":
+            return find_grid(x, y, options.shape)
+        plate = "--plate PLATE.csv or --rig" if "row" in taken else "--rig"
+        if options.mode:
+            raise InputError(f"These readings need the plate they were taken with. Give {plate}.")
+        ways = {"raster": "a focused spot", "mask": "through the rig's plate"}
+        doubt = "These positions may be those of a focused spot or of a coded plate."
+        ask = OpenChoice("mode", doubt, ways, hint=f"For a plate, it is enough to give {plate}.")
+        if "row" in taken:
+            shape = int(np.ptp(y)) + 1, int(np.ptp(x)) + 1
+            fills = len(np.unique(x + 1j * y)) >= _COMPLETE * shape[0] * shape[1]
+            raise AmbiguityError(ask) if fills and not _is_a_plates(shape) else NeedsPlateError(ask)
+        grid = find_grid(x, y, options.shape)
+        if not options.shape and (grid.share_read < _COMPLETE or _is_a_plates(grid.shape)):
+            raise AmbiguityError(ask)
+        return grid
+
+    def _cells(self, taken: dict[str, Floats], shape: Shape, rig: Rig | None, kept: Ints, name: str) -> Floats:
+        if "x" in taken and not self._has_lengths:
+            doubt = "Its x and y have no unit. If they count the plate's cells, name them col and row."
+            raise AmbiguityError(OpenChoice("position_unit", doubt, UNITS))
+        positions = _positions(taken, rig)
+        self._check_inside(positions, shape, kept)
+        # Stage positions are not counted, and a table with a `simulated` column is this program's export.
+        if not taken.keys() & {"x", "simulated"} and (counting := _doubt_of_counting(positions, shape)):
+            _log.warning(f"{name}: {counting}")
+        return _on_the_plate(positions, shape, name)
 
     def _kept(self) -> Ints:
         count = len(self.numbers["value"])
@@ -118,6 +182,12 @@ class PositionedReadings:
             f"{self.place(first)}: {found} is outside the plate's positions, "
             f"rows 0 to {shape[0] - 1} and cols 0 to {shape[1] - 1}. {remedy}."
         )
+
+
+def _is_a_plates(shape: Shape) -> bool:
+    """Whether the sides are twin primes, as those of an S-matrix plate are."""
+    low, high = sorted(shape)
+    return high - low == 2 and all(low * high % factor for factor in range(2, low))
 
 
 def _doubt_of_counting(positions: Floats, shape: Shape) -> str | None:

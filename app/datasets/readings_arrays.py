@@ -1,61 +1,82 @@
-"""Readings from the arrays of a .npz or .mat file: with explicit patterns, or at positions."""
+"""The arrays of a file: which of them holds patterns, and the others as columns."""
+
+from collections.abc import Collection
+from functools import cache
 
 import numpy as np
 
 from maskraster.app.datasets.array_files import StoredArray
-from maskraster.app.datasets.columns import columns_of, has_readings
-from maskraster.app.datasets.positioned import PositionedReadings
+from maskraster.app.datasets.columns import NamedColumns, column_of
 from maskraster.app.datasets.readings_table import MAX_ROWS
-from maskraster.recon import Measurements, PatternSensing
-from maskraster.recon.arrays import Floats, InputError
-from maskraster.recon.limits import check_size
+from maskraster.recon.arrays import Floats, InputError, Shape
+
+_MOST_CHANNELS = 16
+"""An array of unknown name is taken for readings up to this width, and for flat patterns beyond it."""
+_PATTERN_NAMES = ("patterns", "pattern", "masks")
+_SHAPE_NAMES = ("shape", "image_shape", "img_shape", "image_size", "img_size")
 
 
-def read_readings_arrays(arrays: list[StoredArray], matlab: bool) -> Measurements | PositionedReadings:
-    named = {array.name.lower(): array for array in arrays}
-    if {"patterns", "readings"} <= named.keys():
-        values = _vector(named["readings"])
-        return Measurements(PatternSensing(_patterns(named["patterns"], len(values), matlab)), values)
-    names = [array.name for array in arrays]
-    if not has_readings(names):
-        found = ", ".join(names[:12]) or "no arrays"
-        hint = " Save a struct's fields with save(file, '-struct', name)." if matlab and len(names) == 1 else ""
-        raise InputError(
-            f"It holds {found}. It needs arrays named patterns and readings, or row, col and value, "
-            f"or x_mm, y_mm and value.{hint}"
-        )
-    columns = columns_of(names)
-    numbers = {role: _vector(arrays[column.place]) for role, column in columns.items()}
-    count = len(numbers["value"])
-    for role, column in columns.items():
-        if role == "simulated":
-            numbers[role] = np.full(count, numbers[role].any(), float)
-        elif len(numbers[role]) != count:
-            raise InputError(
-                f"{column.heading} has {len(numbers[role])} numbers but {columns['value'].heading} has {count}. "
-                "Save one of each for every reading."
-            )
-    return PositionedReadings(columns, numbers, lambda index: f"Reading {index + 1}")
+def pattern_arrays(arrays: list[StoredArray]) -> list[StoredArray]:
+    """Those named as patterns, or else those that have the shape of patterns."""
+    named = [array for array in arrays if array.own_name.lower() in _PATTERN_NAMES]
+    unknown = (array for array in arrays if array.numeric and not column_of(array.own_name).role)
+    return named or [array for array in unknown if len(sides := _sides(array)) == 3 or _is_wide(sides)]
 
 
-def _vector(array: StoredArray) -> Floats:
-    if sum(side > 1 for side in array.shape) > 1:
-        raise InputError(f"{array.name} is {_size(array)}. Save it as a vector, with one number for each reading.")
-    return array.read(MAX_ROWS).astype(float).ravel()
+def stored_shape(arrays: list[StoredArray]) -> Shape | None:
+    """The image's rows and columns, where the file holds them."""
+    for array in arrays:
+        if array.own_name.lower() in _SHAPE_NAMES and array.numeric and _sides(array) == [2]:
+            rows, cols = np.nan_to_num(array.read().ravel()).clip(0, 1e9)
+            return int(rows), int(cols)
+    return None
 
 
-def _patterns(array: StoredArray, count: int, matlab: bool) -> np.ndarray:
-    """As readings x rows x columns. Where both ends of the shape fit the count, the file kind's habit decides."""
-    ends = (2, 0) if matlab else (0, 2)
-    axis = next((end for end in ends if len(array.shape) == 3 and array.shape[end] == count), None)
-    if axis is None and array.numeric:
-        layout = f"rows x cols x {count}" if matlab else f"{count} x rows x cols"
-        raise InputError(f"{array.name} is {_size(array)}, but there are {count} readings. Save it as {layout}.")
-    if axis is not None:
-        rows, cols = np.delete(array.shape, axis).tolist()
-        check_size((rows, cols))
-    return np.moveaxis(array.read(), axis or 0, 0)
+def lengths_of(arrays: list[StoredArray]) -> set[int]:
+    """Every count of readings that these arrays could hold."""
+    return {side for array in arrays if _could_be_columns(array) for side in _sides(array)}
 
 
-def _size(array: StoredArray) -> str:
-    return " x ".join(map(str, array.shape)) or "a single number"
+def columns_of(arrays: list[StoredArray], counts: Collection[int] = ()) -> NamedColumns:
+    """Each vector is a column, and a matrix gives one for each channel. With `counts`, only those of such a length."""
+    found: list[tuple[str, StoredArray, int, int]] = []
+    for array in filter(_could_be_columns, arrays):
+        sides = _sides(array) or [1]
+        count = next((side for side in sides if side in counts), 0) if counts else max(sides)
+        if not count:
+            continue
+        width = int(np.prod(sides)) // count
+        is_unique = sum(other.own_name == array.own_name for other in arrays) == 1
+        name = array.own_name if is_unique else array.name.replace("/", ".")
+        found += [(name if width == 1 else f"{name}.{place + 1}", array, count, place) for place in range(width)]
+    matrix = cache(_matrix)
+    # The channels of an array that is named as readings outrank every other vector.
+    named = [entry for entry in found if column_of(entry[1].own_name).role == "value" and entry[0] != entry[1].own_name]
+    found = named + [entry for entry in found if column_of(entry[0]).role] if named else found
+    return NamedColumns(
+        [heading for heading, *_ in found],
+        lambda place: matrix(*found[place][1:3])[:, found[place][3]],
+        lambda column: bool(column.role) or found[column.place][2] > 2,
+    )
+
+
+def _matrix(array: StoredArray, count: int) -> Floats:
+    if count > MAX_ROWS:
+        raise InputError(f"{array.name} has {count:,} readings, past the limit of {MAX_ROWS:,}.")
+    values = np.squeeze(array.read()).astype(float)
+    return (values.T if values.ndim == 2 and len(values) != count else values).reshape(count, -1)
+
+
+def _could_be_columns(array: StoredArray) -> bool:
+    sides = _sides(array)
+    if array.own_name.lower() in _PATTERN_NAMES + _SHAPE_NAMES or len(sides) > 2 or 0 in array.shape:
+        return False
+    return bool(column_of(array.own_name).role) or (array.numeric and not _is_wide(sides))
+
+
+def _is_wide(sides: list[int]) -> bool:
+    return len(sides) == 2 and min(sides) > _MOST_CHANNELS
+
+
+def _sides(array: StoredArray) -> list[int]:
+    return [side for side in array.shape if side > 1]

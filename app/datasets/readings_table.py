@@ -1,12 +1,18 @@
-"""Readings from a CSV file."""
+"""The columns of a text table, a workbook or a LabVIEW measurement file."""
 
+from functools import cache
+from io import BytesIO
 from itertools import zip_longest
 from typing import BinaryIO
 
+import numpy as np
+
+from maskraster.app.common import table as tables
 from maskraster.app.common.numerals import parse_numeral
-from maskraster.app.common.table import Table, quoted, read_table
-from maskraster.app.datasets.columns import NEEDED, Column, columns_of, has_readings
-from maskraster.app.datasets.positioned import PositionedReadings
+from maskraster.app.common.table import Start, Table, quoted
+from maskraster.app.datasets.array_files import damage_explained
+from maskraster.app.datasets.columns import NEEDED, Column, NamedColumns, are_units, has_readings, name_and_unit
+from maskraster.app.datasets.options import AmbiguityError, FileOptions, OpenChoice, number_among
 from maskraster.recon.arrays import InputError
 from maskraster.recon.limits import MAX_READINGS
 
@@ -14,26 +20,89 @@ MAX_ROWS = MAX_READINGS * 5 // 4
 """The longest scan, with room for its checks and retaken readings."""
 
 
-def read_readings_table(file: BinaryIO) -> PositionedReadings:
-    table = read_table(file, has_readings, MAX_ROWS, NEEDED)
+def read_text_table(file: BinaryIO, _: FileOptions) -> NamedColumns:
+    lines = tables.read_lines(file, MAX_ROWS)
+    return _columns(lines, _start(lines))
+
+
+def read_workbook(file: BinaryIO, options: FileOptions) -> NamedColumns:
+    """A sheet is read as the table that it would be saved as."""
+    from python_calamine import CalamineWorkbook
+
+    def lines_of(name: str) -> list[str]:
+        sheet = book.get_sheet_by_name(name)
+        if sheet.height > MAX_ROWS + tables.MAX_TITLE_LINES:
+            raise tables.too_many_rows(MAX_ROWS)
+        rows = sheet.to_python(skip_empty_area=False)
+        return ["\t".join(" ".join(str(cell).replace('"', "″").split()) for cell in row) + "\t" for row in rows]
+
+    with damage_explained():
+        book = CalamineWorkbook.from_filelike(BytesIO(tables.read_bytes(file)))
+        names = book.sheet_names
+        names = [names[number_among(names, options.sheet, "sheet")]] if options.sheet else names
+        sheets = {name: lines_of(name) for name in names}
+    starts = {name: start for name, lines in sheets.items() if (start := _start(lines))}
+    named = [name for name in starts if tables.first_line_that(has_readings, sheets[name])]
+    first, *others = named or list(starts) or names
+    if others and starts:
+        raise AmbiguityError(OpenChoice.among("sheet", "Several sheets hold tables.", [first, *others]))
+    return _columns(sheets[first], Start(starts[first].skipped, "\t") if starts else None)
+
+
+def read_labview(file: BinaryIO, _: FileOptions) -> NamedColumns:
+    """The channels of all segments, one segment after the other."""
+    import lvm_read
+
+    lines = tables.read_lines(file, MAX_ROWS)
+    if not lines[0].startswith("LabVIEW Measurement"):  # LabVIEW can also write the bare table
+        return _columns(lines, _start(lines))
+    with damage_explained():
+        content = lvm_read.read_str("\n".join(lines))  # `read` would unpickle a file that lies beside this one
+        segments = [content[number] for number in range(content["Segments"])]
+        names, units = segments[0]["Channel names"], segments[0].get("Y_Unit_Label", [])
+        if any(segment["Channel names"] != names for segment in segments):
+            raise InputError("Its segments have different channels. Save each kind of segment in a file of its own.")
+        # The units stand above the channels, and so begin one column after an X_Value.
+        units = [""] * (names[0] == "X_Value") + units
+        places = [place for place, name in enumerate(names) if name not in ("X_Value", "Comment", "")]
+        numbers = np.vstack([segment["data"][:, places] for segment in segments])
+    headings = _with_units(names, units[: len(names)])
+    return NamedColumns([headings[place] for place in places], lambda place: numbers[:, place], lambda _: True)
+
+
+def _start(lines: list[str]) -> Start | None:
+    return tables.first_line_that(has_readings, lines) or tables.start_of_numbers(lines, are_units)
+
+
+def _columns(lines: list[str], start: Start | None) -> NamedColumns:
+    table = tables.table_from(lines, start, MAX_ROWS, NEEDED)
     header = table.rows[0]
-    body = [index for index, row in enumerate(table.rows) if row != header]
-    headings = _rejoined(header) if table.separator == " " else header
-    if body and not any(cell and parse_numeral(cell) for cell in table.rows[body[0]]):
-        headings = _with_units(headings, table.rows[body.pop(0)])
-    table = table.take(body)
+    if any(cell and parse_numeral(cell) for cell in header) and not has_readings(header):
+        headings = [f"column {place + 1}" for place in range(len(header))]
+    else:
+        body = [index for index, row in enumerate(table.rows) if row != header]
+        headings = _rejoined(header) if table.separator == " " else header
+        if body and not any(cell and parse_numeral(cell) for cell in table.rows[body[0]]):
+            headings = _with_units(headings, table.rows[body.pop(0)])
+        table = table.take(body)
+        headings = [""] * _has_unnamed_index(table, len(headings)) + headings
+    if not table.rows:
+        raise InputError("It holds no readings.")
     _check_widths(table, len(headings))
-    columns = {role: column for role, column in columns_of(headings).items() if not _says_nothing(table, role, column)}
-    numbers = {role: table.numbers(column.place, column.heading) for role, column in columns.items()}
-    return PositionedReadings(columns, numbers, lambda index: f"Line {table.lines[index]}")
+
+    def holds_numbers(column: Column) -> bool:
+        """A word where a number is due must be reported, unless the column's heading promises none."""
+        promised = column.role and (column.role != "time" or column.unit)
+        return any(table.cells(column.place)) if promised else table.holds_numbers(column.place)
+
+    numbers = cache(lambda place: table.numbers(place, headings[place] or f"column {place + 1}"))
+    return NamedColumns(headings, numbers, cache(holds_numbers), lambda index: f"Line {table.lines[index]}")
 
 
-def _says_nothing(table: Table, role: str, column: Column) -> bool:
-    """An optional column left empty, or a time column of dates, which tell no more than the order does."""
-    if role in ("row", "col", "x", "y", "value"):
-        return False
-    filled = filter(None, table.cells(column.place))
-    return not any(map(parse_numeral, filled) if role == "time" and not column.unit else filled)
+def _has_unnamed_index(table: Table, width: int) -> bool:
+    """R writes the rows' numbers without a heading."""
+    rows = table.rows
+    return len(rows) > 2 and all(len(row) == width + 1 and row[0] == str(number) for number, row in enumerate(rows, 1))
 
 
 def _rejoined(words: list[str]) -> list[str]:
@@ -51,7 +120,7 @@ def _with_units(headings: list[str], units: list[str]) -> list[str]:
     """Origin and its like put the units in a second row."""
     bare = (unit.strip("()[]-= ") for unit in units)
     return [
-        f"{heading} ({unit})" if unit and heading.isalpha() else heading
+        f"{heading} ({unit})" if unit and not are_units([name_and_unit(heading)[0][1] or "?"]) else heading
         for heading, unit in zip_longest(headings, bare, fillvalue="")
     ]
 
@@ -64,3 +133,10 @@ def _check_widths(table: Table, width: int) -> None:
                 remedy += ", or, if the numbers have decimal commas, separate the columns with semicolons"
             text = quoted(table.separator.join(row), 80)
             raise InputError(f"Line {line} is {text}: {len(row)} cells under {width} headings. {remedy}.")
+
+
+TABLE_FILES = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), read_text_table),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), read_workbook),
+    ".lvm": read_labview,
+}
