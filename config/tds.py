@@ -31,12 +31,12 @@ class Layer(Model):
 
 
 class TdsBench(Model):
-    """A reflection set-up. The scene is a pattern under a stack of layers; an all-white scene is a bare mirror."""
+    """The scene is a pattern under a stack of layers. An all-white scene is a bare mirror, or the open beam."""
 
     layers: tuple[Layer, ...] = (Layer(thickness_um=800, index=1.6),)
     """From the top down."""
     reflectance: tuple[Share, Share] = (0.3, 0.8)
-    """Of the field, where the scene is darkest and brightest."""
+    """Of the field, where the scene is darkest and brightest. In transmission, the share that the pattern passes."""
     height_um: Annotated[float, Field(ge=0, le=2000)] = 20.0
     """How far the sample is warped, from its lowest point to its highest."""
     beam_edge: Annotated[float, Field(gt=0, le=1)] = 1.0

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preview import Memory
 from maskraster.recon.reconstruction import Finding, Reconstruction
-from maskraster.recon.tds.quantities import Quantity, Span, strong_band, telling_gate, time_of_flight
-from maskraster.recon.tds.traces import check_traces
+from maskraster.recon.solvers import MEASURED
+from maskraster.recon.tds.quantities import Quantity, Span, strong_band, strongest_echo_ps, telling_gate, time_of_flight
+from maskraster.recon.tds.surface import first_echoes
+from maskraster.recon.tds.traces import TraceSet, check_traces, step_of
 
 _SURVEYED_PIXELS = 256
+ERROR_DRAWS = 48
 NO_PULSE = Finding("no-signal", "The traces hold no pulse. Check the beam, and that the time window includes it.")
 
 
@@ -46,6 +50,12 @@ def with_image(solved: Reconstruction, image: Floats, std: Floats | None) -> Rec
     return replace(solved, image=image, std=np.where(known, std, np.nan), error_rms=error, psnr_db=psnr_db)
 
 
+def as_given(image: Floats, readings: int) -> Reconstruction:
+    """An image that no solver made, and that has no error yet."""
+    none = np.zeros(readings)
+    return Reconstruction(image, MEASURED.name, np.zeros(image.shape), 0, 0, 0, 0, False, none, none > 0)
+
+
 @dataclass(eq=False, repr=False)
 class FieldCube(ABC):
     """`measurements` holds one trace a reading, on the time axis `delays_ps`. The rest is as for `reconstruct`."""
@@ -57,6 +67,7 @@ class FieldCube(ABC):
     memory: Memory | None = None
 
     def __post_init__(self) -> None:
+        self.is_sketch = False
         check_traces(self.measurements.values, self.delays_ps, self.measurements.sensing.pixels)
         self.shape = self.measurements.sensing.shape
         self.window_ps: Span = (float(self.delays_ps[0]), float(self.delays_ps[-1]))
@@ -76,6 +87,34 @@ class FieldCube(ABC):
     def telling_readings(self) -> Iterator[Measurements]:
         """Numbers, one a trace, in which a fault of the scan would show. The most telling come first."""
 
+    @property
+    @abstractmethod
+    def observed(self) -> TraceSet:
+        """The traces to which a model is fitted, one by one."""
+
+    @property
+    def observed_pixels(self) -> Ints:
+        """The pixel of each `observed` trace."""
+        return np.arange(self.shape[0] * self.shape[1])
+
+    @abstractmethod
+    def fitted(self, values: Floats, stds: Floats) -> Slice:
+        """The picture of one fitted number for each `observed` trace. NaN is for a trace that has none."""
+
+    def of_pixels(self, pixels: Ints) -> TraceSet:
+        return replace(self.observed, values=self.traces(pixels), late_ps=self.removed_ps(pixels))
+
+    def mean_of(self, pixels: Ints) -> TraceSet:
+        """One trace. The errors of reconstructed pixels are alike in their neighbours, so they do not average out."""
+        each = self.of_pixels(pixels)
+        return replace(each, values=each.values.mean(axis=0, keepdims=True), late_ps=each.late_ps.mean(keepdims=True))
+
+    def sketching(self) -> Self:
+        """The same cube, whose pictures skip whatever is slow. Only their images are to be relied on."""
+        sketch = copy(self)
+        sketch.is_sketch = True
+        return sketch
+
     def removed_ps(self, pixels: Ints) -> Floats:
         """The delay that was taken off these pixels' traces."""
         return np.zeros(pixels.shape)
@@ -90,7 +129,21 @@ class FieldCube(ABC):
         return self._survey.mean(axis=0)
 
     @cached_property
+    def has_pulse(self) -> bool:
+        return bool(first_echoes(self._survey, step_of(self.delays_ps))[1].any())
+
+    @cached_property
+    def surface_ps(self) -> float:
+        """When the envelope of the mean trace's first echo peaks."""
+        (first,), _, _ = first_echoes(self.typical[None], step_of(self.delays_ps))
+        return strongest_echo_ps(
+            self.typical, self.delays_ps, (self.delays_ps[first] - 0.3, self.delays_ps[first] + 0.3)
+        )
+
+    @cached_property
     def automatic_gate_ps(self) -> Span:
+        if len(self._survey) == 1:  # there is nothing for an echo to differ from
+            return self.window_ps
         return telling_gate(self._survey, self.delays_ps)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.solvers import AUTO, solver_named
 from maskraster.recon.tds.anchor import anchored
 from maskraster.recon.tds.components import RIG_COMPONENTS, Components, decompose, drift_curves
-from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
+from maskraster.recon.tds.cube import ERROR_DRAWS, NO_PULSE, FieldCube, Slice, with_image
 from maskraster.recon.tds.quantities import Quantity, echo_gate, samples_in, strength_of
 from maskraster.recon.tds.smooth import fit_smooth, shows_more
 from maskraster.recon.tds.strength import too_weak
 from maskraster.recon.tds.surface import first_echoes
-from maskraster.recon.tds.traces import analytic, step_of, without_baseline
+from maskraster.recon.tds.traces import TraceSet, analytic, step_of, without_baseline
 from maskraster.recon.threads import one_blas_thread
 
 _MOST_SHAPES = 16
@@ -107,6 +108,21 @@ class MaskCube(FieldCube):
 
     def surface(self) -> Slice:
         return self.arrival(self._surface_gate_ps)
+
+    @cached_property
+    def observed(self) -> TraceSet:
+        pixels, random = self.observed_pixels, np.random.default_rng(0)
+        moves = self._stds[:, random.choice(pixels, ERROR_DRAWS)].T * random.standard_normal(
+            (ERROR_DRAWS, len(self._stds))
+        )
+        errors = (moves @ self._waveforms[:-1]).astype(np.float32)
+        return TraceSet(self.traces(pixels), self.delays_ps, self.removed_ps(pixels), errors)
+
+    def fitted(self, values: Floats, stds: Floats) -> Slice:
+        main = int(np.argmax(self._maps[:, :-1].std(axis=0) * np.linalg.norm(self._waveforms[:-1], axis=1)))
+        solved = with_image(self._solved[main], values.reshape(self.shape), stds.reshape(self.shape))
+        faults = tuple(each for each in solved.findings if each.correctable or solved.misplacement)
+        return Slice(replace(solved, probability=None, text=None, findings=faults), self._readings[main])
 
     def telling_readings(self) -> Iterator[Measurements]:
         return (replace(self._readings[0], values=values) for values in self._ranked[: RIG_COMPONENTS + 1])

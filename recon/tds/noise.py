@@ -1,8 +1,10 @@
 """The noise in the traces of a raster scan: the detector's within a trace, and the rig's from trace to trace."""
 
+from math import comb
+
 import numpy as np
 from scipy import fft
-from scipy.special import chdtri
+from scipy.special import betaincinv, chdtri
 
 from maskraster.recon.arrays import Floats, Ints
 
@@ -10,6 +12,7 @@ _STRETCH = 48
 """Samples. A few periods of the pulse, and few enough to fit ahead of it or between its echoes."""
 _QUIET_SHARE = 0.2
 _MOST_SHARED = 8
+_FEWEST_FOR_BENDS = 32
 _CONFIDENCE = 0.95
 
 
@@ -29,8 +32,9 @@ def noise_like(traces: Floats, draws: int) -> Floats:
     stretches = rest[:, : samples // length * length].reshape(count, -1, length)
     window = np.hanning(length)
     powers = np.abs(fft.rfft((stretches - stretches.mean(axis=2, keepdims=True)) * window)) ** 2 / np.sum(window**2)
-    # The median of an exponential distribution is ln 2 of its mean.
-    density = np.quantile(np.median(powers, axis=0), _QUIET_SHARE, axis=0) / np.log(2)
+    # Noise power is distributed exponentially. This is that quantile of the median of `count` such values, of mean 1.
+    expected = -np.log1p(-betaincinv((count + 1) / 2, (count + 1) / 2, _QUIET_SHARE))
+    density = np.quantile(np.median(powers, axis=0), _QUIET_SHARE, axis=0) / expected
     density[:2] = density[:3].max()  # taking off each stretch's mean has lowered these
     colour = np.sqrt(np.interp(fft.rfftfreq(samples), fft.rfftfreq(length), density))
     white = np.random.default_rng(0).standard_normal((draws, samples))
@@ -62,10 +66,11 @@ def scatter(values: Floats, pixels: Ints, shape: tuple[int, int]) -> float:
     """
     image = np.full(shape, np.nan)
     image.flat[pixels] = values
-    bends = np.concatenate([np.diff(image, 4, axis).ravel() for axis in (0, 1)])
+    # The median leaves a pattern's edges out. In a very small image one edge would reach most fourth differences.
+    order = 4 if image.size >= _FEWEST_FOR_BENDS else 1
+    bends = np.concatenate([np.diff(image, order, axis).ravel() for axis in (0, 1)])
     bends = np.abs(bends[np.isfinite(bends)])
-    # Fourth differences of white noise have 70 times its variance. The median leaves a pattern's edges out.
-    roughness = 1.4826 * float(np.median(bends)) / np.sqrt(70) if bends.size else 0.0
+    roughness = 1.4826 * float(np.median(bends)) / np.sqrt(comb(2 * order, order)) if bends.size else 0.0
     _, index, visits = np.unique(pixels, return_inverse=True, return_counts=True)
     if not (revisits := len(values) - len(visits)):
         return roughness

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 
 from maskraster.recon.arrays import Floats, InputError
-from maskraster.recon.tds.traces import analytic, peak_position, step_of
+from maskraster.recon.tds.traces import analytic, analytic_at, fade, peak_position, step_of
 
 Span = tuple[float, float]
 _EDGE_PS = 0.5
@@ -50,6 +50,18 @@ def peak_amplitude(delays_ps: Floats, gate_ps: Span) -> Quantity:
     """Of the envelope, which does not depend on where the samples happen to fall on the pulse."""
     gate = samples_in(delays_ps, gate_ps)
     return Quantity(lambda traces: analytic(traces)[:, gate], lambda signals: np.abs(signals).max(axis=1))
+
+
+def at_delay(delays_ps: Floats, delay_ps: float, envelope: bool) -> Quantity:
+    """The envelope at one delay, or the field with its sign."""
+    if not delays_ps[0] <= delay_ps <= delays_ps[-1]:
+        raise InputError(
+            f"The slice, at {delay_ps:g} ps, lies outside the traces, which run from {delays_ps[0]:g} to "
+            f"{delays_ps[-1]:g} ps."
+        )
+    sample = (delay_ps - delays_ps[0]) / step_of(delays_ps)
+    part = np.abs if envelope else np.real
+    return Quantity(lambda traces: analytic_at(traces, sample)[:, None], lambda signals: part(signals[:, 0]))
 
 
 def time_of_flight(delays_ps: Floats, gate_ps: Span) -> Quantity:
@@ -127,9 +139,8 @@ def samples_in(delays_ps: Floats, gate_ps: Span) -> slice:
 
 def _faded(traces: Floats, delays_ps: Floats, gate: slice) -> Floats:
     count = gate.stop - gate.start
-    inward = np.minimum(np.arange(count), np.arange(count)[::-1]) + 0.5
     edge = min(_EDGE_PS / step_of(delays_ps), count / 4)
-    return traces[..., gate] * (np.sin(np.pi / 2 * np.minimum(inward / edge, 1)) ** 2).astype(traces.dtype)
+    return traces[..., gate] * fade(count, edge, edge).astype(traces.dtype)
 
 
 def _in_band(traces: Floats, delays_ps: Floats, gate_ps: Span, band_thz: Span) -> np.ndarray:

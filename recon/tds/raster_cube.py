@@ -11,16 +11,18 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.solvers import MEASURED, solver_named
-from maskraster.recon.tds.cube import NO_PULSE, FieldCube, Slice, with_image
+from maskraster.recon.tds.cube import ERROR_DRAWS, NO_PULSE, FieldCube, Slice, as_given, with_image
 from maskraster.recon.tds.noise import noise_like, scatter, spread
 from maskraster.recon.tds.quantities import Quantity, Span, gated_field, strength_of, time_of_flight
 from maskraster.recon.tds.strength import too_weak
 from maskraster.recon.tds.surface import surface_echoes
-from maskraster.recon.tds.traces import BATCH, shifted, step_of, without_baseline
+from maskraster.recon.tds.traces import BATCH, TraceSet, shifted, step_of
 from maskraster.recon.threads import one_blas_thread
 
 _TRIED = 256
 """Traces to which noise is added once more, to see how far it moves a quantity."""
+_FEWEST_TO_SOLVE = 16
+"""In fewer traces a solver cannot tell the sample from drift."""
 _ABOVE_NOISE = 1.5
 """Times the most that noise alone reaches in those trials."""
 
@@ -39,7 +41,10 @@ class RasterCube(FieldCube):
         super().__post_init__()
         measurements, traces, delays_ps = self.measurements, self.measurements.values, self.delays_ps
         self._batches = [slice(start, start + BATCH) for start in range(0, len(traces), BATCH)]
-        self._aligned = without_baseline(traces.astype(np.float32, copy=False))
+        # The amplifier's offset is the level between the pulses. A mean would also take off a part of a lopsided pulse.
+        self._aligned = traces.astype(np.float32)
+        for batch in self._batches:
+            self._aligned[batch] -= np.median(self._aligned[batch], axis=1, keepdims=True)
         self._tried = np.resize(np.random.default_rng(0).permutation(len(traces)), _TRIED)
         self._noise = noise_like(self._aligned[np.unique(self._tried)], _TRIED)
         self._step_ps = step_ps = step_of(delays_ps)
@@ -85,6 +90,23 @@ class RasterCube(FieldCube):
         values, strengths = self._timed(quantity)
         stds = self._inverse_to(strengths, quantity.of(self._noisier) - values[self._tried])
         return self._solve(values + self._removed_ps, np.hypot(stds, self._jitter_ps), strengths > 0)
+
+    @cached_property
+    def observed(self) -> TraceSet:
+        errors = self._noise[:ERROR_DRAWS]
+        return TraceSet(self._aligned, self.delays_ps, self._removed_ps, errors, self._gain_noise, self._jitter_ps)
+
+    @property
+    def observed_pixels(self) -> Ints:
+        return self._pixels
+
+    def fitted(self, values: Floats, stds: Floats) -> Slice:
+        usable = np.isfinite(values)
+        return self._solve(np.where(usable, values, np.median(values[usable])), np.where(usable, stds, 0), usable)
+
+    def mean_of(self, pixels: Ints) -> TraceSet:
+        mean = super().mean_of(pixels)
+        return replace(mean, errors=mean.errors / np.sqrt(len(np.unique(self._nearest[pixels])), dtype=np.float32))
 
     def telling_readings(self) -> Iterator[Measurements]:
         yield replace(self.measurements, values=self._values(gated_field(self.delays_ps, self.automatic_gate_ps)))
@@ -137,13 +159,16 @@ class RasterCube(FieldCube):
         blank = (visits == 0) & ~usable[self._nearest]
         has_gaps = bool(np.any((visits == 0) & ~blank))
         memory, self.memory = self.memory, None  # it serves the first view, which the next preview shows again
-        solved = reconstruct(readings.take(used), self.method, live=self.live, memory=memory)
+        if self.is_sketch or (len(used) < _FEWEST_TO_SOLVE and not has_gaps):
+            solved = as_given(values[self._nearest].reshape(self.shape), len(used))
+        else:
+            solved = reconstruct(readings.take(used), self.method, live=self.live, memory=memory)
         # Without revisits a solver takes some of the noise for detail, whereas the traces show all of it.
         least_std = stds[self._nearest] / np.sqrt(np.maximum(visits, 1))
         assert solved.std is not None
         solved = replace(solved, std=np.maximum(solved.std, least_std.reshape(self.shape)))
         drift, rejected = np.zeros(len(values)), ~usable
-        if solver_named(self.method).chooses and readings.sensing.is_settled:
+        if (solver_named(self.method).chooses or solved.method == MEASURED.name) and readings.sensing.is_settled:
             solved = self._as_measured(solved, self._pixels[used], values[used], stds[used], has_gaps)
         else:
             drift[used], rejected[used] = solved.drift, solved.rejected
@@ -162,7 +187,7 @@ class RasterCube(FieldCube):
         noise = np.bincount(index, stds**2) / visits**2
         causes = {name: share * solved.error_rms**2 for name, share in solved.error_shares.items()}
         causes |= {"noise": noise.sum() / image.size, "drift": float(solved.drift.var())}
-        std.flat[visited] = np.sqrt(noise + causes["drift"] + causes["placement"])
+        std.flat[visited] = np.sqrt(noise + causes["drift"] + causes.get("placement", 0))
         # A solver finds no signal in an even sample, whose measured values are a result all the same.
         findings = tuple(finding for finding in solved.findings if finding.correctable)
         noise_std = float(np.median(stds))

@@ -1,7 +1,10 @@
 """Operations on stacks of traces, with time along the last axis."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import fft
+from scipy.constants import speed_of_light
 
 from maskraster.recon.arrays import Floats, InputError
 
@@ -12,6 +15,33 @@ DRIFT_REACH = 40
 """The furthest that a rig may let its pulse drift during a scan, in samples."""
 BATCH = 512
 """Traces worked on at once, which bounds the memory beyond a cube's own."""
+LIGHT_UM_PER_PS = speed_of_light * 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class TraceSet:
+    """Traces on one time axis, with what is known of their errors."""
+
+    values: Floats
+    """(count, samples)."""
+    delays_ps: Floats
+    late_ps: Floats
+    """How much later than the axis has it each trace was measured."""
+    errors: Floats
+    """(draws, samples): what the error of one of these traces may look like."""
+    gain_error: float = 0.0
+    delay_error_ps: float = 0.0
+    """How much the rig's gain and delay were seen to scatter from one trace to the next."""
+
+    def take(self, rows: slice | np.ndarray) -> "TraceSet":
+        return replace(self, values=self.values[rows], late_ps=self.late_ps[rows])
+
+    def with_step(self, step_ps: float) -> "TraceSet":
+        if abs(step_of(self.delays_ps) - step_ps) * len(self.delays_ps) < 0.01 * step_ps:
+            return self
+        delays_ps = np.arange(self.delays_ps[0], self.delays_ps[-1], step_ps)
+        values, errors = (resampled(each, self.delays_ps, delays_ps) for each in (self.values, self.errors))
+        return replace(self, values=values, delays_ps=delays_ps, errors=errors)
 
 
 def check_traces(traces: Floats, delays_ps: Floats, pixels: int) -> None:
@@ -43,7 +73,32 @@ def analytic(traces: Floats) -> np.ndarray:
     """The complex signal whose magnitude is the envelope."""
     samples = traces.shape[-1]
     size = fft.next_fast_len(samples + 64)
-    return fft.ifft(2 * fft.rfft(traces, size), size)[..., :samples]
+    spectra = fft.rfft(traces, size)
+    spectra[..., 1:] *= 2
+    return fft.ifft(spectra, size)[..., :samples]
+
+
+def analytic_at(traces: Floats, sample: float) -> np.ndarray:
+    """`analytic` at one time, which may lie between samples. It costs one product instead of two transforms."""
+    size = fft.next_fast_len(traces.shape[-1] + 64)
+    numbers = np.arange(size // 2 + 1)
+    weights = fft.fft(np.where(numbers, 2, 1) * np.exp(2j * np.pi * numbers * sample / size), size) / size
+    parts = traces @ np.column_stack([weights.real, weights.imag])[: traces.shape[-1]].astype(traces.dtype)
+    return parts[..., 0] + 1j * parts[..., 1]
+
+
+def fade(samples: int, rise: float, fall: float) -> Floats:
+    """A window that rises from 0 over its first `rise` samples, and falls to 0 over its last `fall`."""
+    inward = np.arange(samples) + 0.5
+    return np.sin(np.pi / 2 * np.minimum(np.minimum(inward / rise, inward[::-1] / fall), 1)) ** 2
+
+
+def resampled(traces: Floats, delays_ps: Floats, wanted_ps: Floats) -> Floats:
+    """At other delays, by a cubic spline. Past its ends a trace keeps its last value."""
+    from scipy.interpolate import make_interp_spline
+
+    spline = make_interp_spline(delays_ps, traces, axis=-1)
+    return spline(wanted_ps.clip(delays_ps[0], delays_ps[-1])).astype(traces.dtype)
 
 
 def slope(traces: Floats) -> Floats:

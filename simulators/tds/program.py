@@ -19,7 +19,7 @@ class ProgramEmulator(Emulator):
 
     def __init__(self, settings: Mapping[str, Any], bench: Bench) -> None:
         super().__init__(settings, bench)
-        self.spectrometer = Spectrometer(bench)
+        self.spectrometer = Spectrometer(bench, through=settings.get("arrangement") == "transmission")
         self._began_s = dict.fromkeys(self.FAULTS, 0.0)
 
     @abstractmethod

@@ -1,4 +1,6 @@
-"""The pulse that a layered, warped sample sends back through humid air."""
+"""The pulse that a layered, warped sample sends back, or lets through, in humid air."""
+
+from functools import cache
 
 import numpy as np
 from scipy import fft
@@ -29,10 +31,10 @@ class LayeredSample:
     Points are pooled by height, so a trace costs one pass over the lit points and one short FFT.
     """
 
-    def __init__(self, bench: TdsBench, scene: np.ndarray, mirror: bool = False) -> None:
-        """`scene` runs from 0 to 1."""
+    def __init__(self, bench: TdsBench, scene: np.ndarray, mirror: bool = False, through: bool = False) -> None:
+        """`scene` runs from 0 to 1. With `through` the set-up is in transmission, where a mirror is the open beam."""
         low, high = (1.0, 1.0) if mirror else bench.reflectance
-        self.height_um = _warp(scene.shape) * (0 if mirror else bench.height_um)
+        self.height_um = _warp(scene.shape) * (0 if mirror or through else bench.height_um)
         self.reflectance = low + (high - low) * scene
         lead_ps = 2 * self.height_um.ravel() / LIGHT_UM_PER_PS
         level, self._upper_share = np.divmod((lead_ps - lead_ps.min()) / _HEIGHT_STEP_PS, 1)
@@ -43,7 +45,7 @@ class LayeredSample:
         levels_ps = lead_ps.min() + _HEIGHT_STEP_PS * np.arange(self._level.max() + 2)
         self._level_phases = np.exp(2j * np.pi * np.outer(levels_ps, self._thz))
         source = bench.peak_na * _pulse(self._thz) * _water(self._thz, bench.water_path_m)
-        self._echoes = source * _stack(() if mirror else bench.layers, self._thz)
+        self._echoes = source * (_passage if through else _stack)(() if mirror else bench.layers, self._thz)
 
     def spectrum(self, weights: np.ndarray) -> np.ndarray:
         """`weights` is each scene point's share of the beam: they add up to 1 with no mask in the way."""
@@ -65,11 +67,21 @@ class LayeredSample:
         samples = int(first) + np.arange(len(delays_ps))
         return np.where((samples >= 0) & (samples < _SPAN_SAMPLES), waveform.take(samples, mode="clip"), 0.0)
 
-    def cube(self, delays_ps: np.ndarray) -> np.ndarray:
-        """Each scene point's trace under the whole beam, as (rows, columns, time)."""
-        points = self.reflectance.size
-        traces = [self.trace(self.spectrum(np.eye(1, points, point)), delays_ps) for point in range(points)]
-        return np.reshape(traces, (*self.reflectance.shape, -1))
+    def cube(self, delays_ps: np.ndarray, height_um: float | None = None) -> np.ndarray:
+        """Each scene point's trace under the whole beam, as (rows, columns, time). `height_um` levels the surface."""
+        heights_um = self.height_um.ravel() if height_um is None else np.full(self.height_um.size, height_um)
+        levels, upper = np.divmod(2 * heights_um / LIGHT_UM_PER_PS / _HEIGHT_STEP_PS, 1)
+        powers = self.reflectance.reshape(-1, 1) ** np.arange(3)
+
+        @cache
+        def echoes(level: float) -> np.ndarray:
+            return np.array([self.trace(each, delays_ps, -level * _HEIGHT_STEP_PS) for each in self._echoes])
+
+        traces = np.empty((len(levels), len(delays_ps)))
+        for level in np.unique(levels):
+            on, share = levels == level, upper[levels == level, None]
+            traces[on] = ((1 - share) * powers[on]) @ echoes(level) + (share * powers[on]) @ echoes(level + 1)
+        return traces.reshape(*self.reflectance.shape, -1)
 
 
 def _warp(shape: tuple[int, ...]) -> np.ndarray:
@@ -105,3 +117,17 @@ def _stack(layers: tuple[Layer, ...], thz: np.ndarray) -> np.ndarray:
         through = through * (1 - fresnel**2) * round_trip
         bounce, above = -fresnel * round_trip, layer.index
     return np.array([cover, -through, through * bounce])
+
+
+def _passage(layers: tuple[Layer, ...], thz: np.ndarray) -> np.ndarray:
+    """As `_stack`, for a free-standing stack in transmission with all its echoes. The pattern only dims the beam."""
+    electric = magnetic = np.ones(len(thz), complex)
+    for layer in reversed(layers):
+        index = layer.index - 1j * layer.absorption_per_cm_thz * 1e-4 * LIGHT_UM_PER_PS / (4 * np.pi)
+        turn = 2 * np.pi * thz * index * layer.thickness_um / LIGHT_UM_PER_PS
+        electric, magnetic = (
+            np.cos(turn) * electric + 1j * np.sin(turn) * magnetic / index,
+            1j * np.sin(turn) * electric * index + np.cos(turn) * magnetic,
+        )
+    air_ps = sum(layer.thickness_um for layer in layers) / LIGHT_UM_PER_PS
+    return np.outer((0, 1, 0), 2 / (electric + magnetic) * np.exp(2j * np.pi * thz * air_ps))

@@ -7,6 +7,7 @@ import numpy as np
 
 from maskraster.simulators.bench import Bench
 from maskraster.simulators.tds.sample import STEP_PS, LayeredSample
+from maskraster.simulators.tds.truth import mirror_swing
 
 _SWEEP_S_PER_PS = 0.044 / 50
 _FASTEST_SWEEP_S = 1 / 60
@@ -15,7 +16,9 @@ _FASTEST_SWEEP_S = 1 / 60
 class Spectrometer:
     """An average holds whatever the mask showed during its sweeps, the one under way at a restart included."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, through: bool = False) -> None:
+        """`through` sets it up in transmission."""
+        self._through = through
         self._bench, self._clock, self._setup = bench, bench.clock, bench.simulation.tds
         self._rng = bench.rng("traces")
         self._look()
@@ -71,9 +74,7 @@ class Spectrometer:
 
     def truth(self) -> np.ndarray:
         """The pattern's reflectance in units of a mirror pixel's peak to peak. A gate shows it, up to a factor."""
-        sample, beam = self._sample, self._beam
-        mirror = LayeredSample(self._setup, np.ones((1, 1)), mirror=True)
-        return sample.reflectance * beam.mean() * np.ptp(mirror.trace(mirror.spectrum(np.ones(1)), self.delays_ps))
+        return self._sample.reflectance * self._beam.mean() * mirror_swing(self._setup, self.delays_ps)
 
     def _sweeps(self, time_s: float) -> int:
         return math.floor((time_s - self._started_s) / self.sweep_s + 1e-6)
@@ -83,7 +84,7 @@ class Spectrometer:
         optics = self._bench.optics
         scene, profile = optics.pixels(optics.scene), optics.pixels(optics.beam(self._setup.beam_edge))
         self._beam = np.ones(scene.shape) if optics.raster else profile / profile.sum()
-        self._sample = LayeredSample(self._setup, scene, mirror=bool(np.allclose(scene, 1)))
+        self._sample = LayeredSample(self._setup, scene, bool(np.allclose(scene, 1)), self._through)
 
     def _lit(self, start_s: float, end_s: float) -> np.ndarray:
         """Each pixel's mean transmission over this span."""
