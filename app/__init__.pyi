@@ -6,8 +6,10 @@ from .api import plan as plan
 from .api import resume as resume
 from .api import scan as scan
 from .calibration.target_drawing import save_target as save_target
+from .datasets.options import FileOptions as FileOptions
 from .export.dotthz import save_cube as save_cube
 from .export.formats import save_picture as save_picture
+from .export.graphs import save_curves as save_curves
 from .export.plates import save_plate as save_plate
 from .export.report import save_report as save_report
 from .export.tables import save_positions as save_positions
@@ -20,4 +22,9 @@ from .files.scan import Scan as Scan
 from .files.scanfile import read_scan as read_scan
 from .imaging.picture import Picture as Picture
 from .pipeline import cube as cube
+from .pipeline import material as material
 from .pipeline import reconstruct as reconstruct
+from .tds.curves import depth_slice as depth_slice
+from .tds.curves import spectrum_graph as spectrum_graph
+from .tds.curves import trace_graph as trace_graph
+from .tds.view import CubeView as CubeView

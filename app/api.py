@@ -197,9 +197,13 @@ def rig_and_recipe(
 
 
 def inline_figure(shown: Any) -> bytes | None:
-    """A scan's preview, a cube's default view or a picture, as a PNG for a notebook. None if it has no image."""
+    """A scan's preview, a cube's default view, a picture or a graph, as a PNG for a notebook. None if it has no image."""
     from maskraster.app.export.figures import draw_figure
+    from maskraster.app.export.graphs import Curves, draw_curves
 
+    if isinstance(shown, Curves):
+        draw_curves(shown, png := BytesIO(), ".png", dpi=130)
+        return png.getvalue()
     with suppress(*MISTAKES):
         shown = pipeline.picture_of(pipeline.read_dataset(shown), live=True) if isinstance(shown, Scan) else shown
         draw_figure(shown.picture() if hasattr(shown, "picture") else shown, png := BytesIO(), ".png", dpi=130)

@@ -1,20 +1,28 @@
 """From any source of readings to the picture that console, command line and scripts all show."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from maskraster.app.common.notebook import progress
+from maskraster.app.common.pixel_grid import Place
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.datasets.loading import load_dataset
+from maskraster.app.datasets.options import FileOptions
 from maskraster.app.files.rigs import load_rig
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.cube import Cube, cube_of
+from maskraster.app.tds.material import Material, material_of
+from maskraster.app.tds.view import CubeView
+from maskraster.config.model import validated
 from maskraster.config.rig import Rig
 from maskraster.recon import Measurements, Memory, Plate, corrected, pipeline
 from maskraster.recon.solvers import solver_named
 
 Source = Dataset | Scan | Measurements | str | Path
+_log = logging.getLogger(__name__)
 
 
 def read_dataset(
@@ -23,16 +31,18 @@ def read_dataset(
     rig: Rig | str | Path | None = None,
     correct: bool = False,
     phase_deg: float = 0.0,
+    **reading: Any,
 ) -> Dataset:
     """The readings of any source. The parameters are those of `reconstruct`."""
-    rig = None if rig is None else load_rig(rig)
+    rig, options = None if rig is None else load_rig(rig), validated(FileOptions, reading, "The file's options")
     if isinstance(source, str | Path):
-        source = load_dataset(source, plate, rig)
-    elif isinstance(source, Scan):
-        source = Dataset.of_scan(source)
-    elif isinstance(source, Measurements):
-        source = Dataset("", source)
-    dataset = replace(source, rig=rig or source.rig)
+        dataset = load_dataset(source, plate, rig, options)
+        for choice in dataset.assumed:
+            _log.warning(f"{Path(source).name}: {choice}")
+    else:
+        source = Dataset.of_scan(source) if isinstance(source, Scan) else source
+        source = Dataset("", source) if isinstance(source, Measurements) else source
+        dataset = replace(source, rig=rig or source.rig)
     dataset = dataset.rephased(phase_deg) if phase_deg else dataset
     if not correct:
         return dataset
@@ -49,13 +59,14 @@ def reconstruct(
     rig: Rig | str | Path | None = None,
     correct: bool = False,
     phase_deg: float = 0.0,
+    **reading: Any,
 ) -> Picture:
     """Reconstruct an image from readings.
 
     Parameters
     ----------
     source
-        A scan or its file, a table or array file from other software, or `Measurements`.
+        A scan or its file, a table, workbook, array file or dotTHz file from other software, or `Measurements`.
     method
         One of `maskraster.recon.METHODS`.
     plate
@@ -66,6 +77,8 @@ def reconstruct(
         Whether to apply the correction that a finding offers.
     phase_deg
         For a lock-in's X + iY: use X cos φ + Y sin φ, as if its phase had been set higher by this angle.
+    **reading
+        What another program's file leaves open: the fields of `FileOptions`, such as `shape="32x32"`.
 
     Returns
     -------
@@ -80,15 +93,15 @@ def reconstruct(
     """
     solver_named(method)
     with progress("Reconstructing"):
-        return picture_of(read_dataset(source, plate, rig, correct, phase_deg), method)
+        return picture_of(read_dataset(source, plate, rig, correct, phase_deg, **reading), method)
 
 
-def cube(source: Source, method: str = "auto") -> Cube:
-    """Reconstruct the trace of every pixel of a time-domain scan.
+def cube(source: Source, method: str = "auto", *, correct: bool = False, **reading: Any) -> Cube:
+    """Reconstruct the trace of every pixel of a time-domain scan, or open those of a dotTHz file.
 
     Parameters
     ----------
-    source, method
+    source, method, correct, **reading
         As for `reconstruct`.
 
     Returns
@@ -102,7 +115,39 @@ def cube(source: Source, method: str = "auto") -> Cube:
     """
     solver_named(method)
     with progress("Reconstructing"):
-        return cube_of(read_dataset(source), method)
+        return cube_of(read_dataset(source, correct=correct, **reading), method)
+
+
+def material(
+    source: Source | Cube, reference: Source | Cube | None = None, *, at: Place = None, **settings: Any
+) -> Material:
+    """Find a sample's refractive index and absorption against frequency.
+
+    Parameters
+    ----------
+    source
+        A time-domain scan, a dotTHz file or a cube.
+    reference
+        The open beam in transmission, or a mirror in reflection. Left out, the one in the dotTHz file.
+    at
+        A point (x, y) or a rectangle (x0, y0, x1, y1) in the image's axes. Left out, the mean of the whole image.
+    **settings
+        The fields of `CubeView`, such as `thickness_mm=0.52`, and of `FileOptions`, such as `measurement=2`.
+
+    Returns
+    -------
+    The curves with their errors, within the band that is above the noise. `save_curves` writes them.
+
+    Raises
+    ------
+    UserError, InputError
+        If the thickness or the reference is missing, or no frequency is above the noise.
+    """
+    reading = {name: settings.pop(name) for name in FileOptions.model_fields if name in settings}
+    view = validated(CubeView, settings, "The sample")
+    sample = source if isinstance(source, Cube) else cube(source, **reading)
+    against = reference if reference is None or isinstance(reference, Cube) else cube(reference)
+    return material_of(sample, view, against, at)
 
 
 def picture_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> Picture:

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from maskraster.app.cli import calibrate, check, images, plates, scanning, simulate
+from maskraster.app.cli import analysis, calibrate, check, images, plates, scanning, simulate
 
 app = typer.Typer(
-    help="Single-pixel millimetre-wave and terahertz imaging. With no command, or with a scan file, the console opens.",
+    help="Single-pixel millimetre-wave and terahertz imaging. With no command, or with a file, the console opens.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -21,7 +21,9 @@ app = typer.Typer(
 
 
 @app.command()
-def console(file: Annotated[Path | None, typer.Argument(help="A scan to open.")] = None) -> None:
+def console(
+    file: Annotated[Path | None, typer.Argument(help="A scan, or another program's file, to open.")] = None,
+) -> None:
     """Open the console."""
     from maskraster.app.gui.launch import run
 
@@ -48,6 +50,8 @@ for command in (
     scanning.resume,
     images.reconstruct,
     images.report,
+    analysis.measure,
+    analysis.material,
     images.export,
     images.info,
     plates.mask,
@@ -68,7 +72,7 @@ def main() -> None:
     warnings.setFormatter(logging.Formatter("Warning: %(message)s"))
     logging.getLogger("maskraster.app").addHandler(warnings)
     words = sys.argv[1:]
-    if not words or words[0].lower().endswith(".scan"):
+    if not words or (Path(words[0]).suffix and not words[0].startswith("-")):  # no command has a dot
         words.insert(0, "console")
     try:
         app(words, prog_name="maskraster")

@@ -1,6 +1,6 @@
 """A cube as dotTHz, the HDF5 format that THz time-domain programs share."""
 
-from datetime import datetime
+from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from maskraster.app.common.access import checked_suffix, write_file
 from maskraster.app.common.formatting import printable
+from maskraster.app.datasets.dotthz_readings import store_readings
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.cube import Cube, CubePicture, cube_of
 from maskraster.app.tds.view import CubeView
@@ -26,6 +27,7 @@ def save_cube(cube: Cube, path: str | Path) -> None:
     ----------
     cube
         From `cube`. A raster scan's traces are aligned, and the dataset `delay` holds what was taken off, in ps.
+        The readings are stored too, so that the file gives the same views when it is opened.
     path
         A .thz file.
 
@@ -37,40 +39,48 @@ def save_cube(cube: Cube, path: str | Path) -> None:
     import h5py
 
     checked_suffix(path := Path(path), (".thz",), "Cubes are saved as")
-    scan, started = cube.scan, datetime.fromisoformat(cube.scan.started)
-    is_raster = scan.geometry.plate is None
+    dataset, setup, scan, grid = cube.dataset, cube.setup, cube.scan, cube.grid
+    is_raster = dataset.measurements.sensing.is_spot
     datasets = {"time": cube.delays_ps, "dataset": cube.traces().transpose(1, 0, 2).astype(np.float32, copy=False)}
-    picture = cube.picture(CubeView(quantity="height") if is_raster else None)
-    if is_raster:
-        datasets |= {"delay": cube.removed_delays_ps().T, "height": picture.image.T}
-    assert picture.pixel_mm
-    (rows, cols), step_mm = cube.shape, picture.pixel_mm
-    x_mm, y_mm = (corner + step_mm / 2 for corner in picture.corner_mm)
+    has_height = is_raster and setup.arrangement and cube.field.has_pulse
+    picture = cube.picture(CubeView(quantity="height") if has_height else None)
+    datasets |= {"delay": cube.removed_delays_ps().T} if is_raster else {}
+    datasets |= {"height": picture.image.T} if has_height else {}
+    if reference := cube.own_reference:
+        mean = reference.field.mean_of(reference.flat_pixels.ravel())
+        datasets["reference"] = np.column_stack([mean.delays_ps + mean.late_ps, mean.values[0]])
+    (rows, cols), first, last = cube.shape, grid.centre(0, 0), grid.centre(cube.shape[0] - 1, cube.shape[1] - 1)
+    extent = {
+        "dx": grid.step[0],
+        "dy": grid.step[1],
+        "x_min": first[0],
+        "x_max": last[0],
+        "y_min": first[1],
+        "y_max": last[1],
+    }
+    sample = {"thickness [mm]": setup.thickness_mm, "incidence [deg]": setup.incidence_deg}
     metadata = {
         "width": float(cols),
         "height": float(rows),
-        "dx [mm]": step_mm,
-        "dy [mm]": step_mm,
-        "x_min [mm]": x_mm,
-        "x_max [mm]": x_mm + (cols - 1) * step_mm,
-        "y_min [mm]": y_mm,
-        "y_max [mm]": y_mm + (rows - 1) * step_mm,
+        **({f"{name} [mm]": value for name, value in extent.items()} if grid.plane else {}),
         "plane": picture.plane,
-        "unit": scan.unit,
+        "unit": dataset.unit,
         "type": "raster scan" if is_raster else "reconstructed from a mask scan",
         "method": picture.reconstruction.method,
-        "readings": len(cube.dataset.measurements),
-        "data": "simulated" if cube.dataset.simulated else "measured",
-        "software": scan.software,
-        "notes": scan.recipe.notes,
-        **({"pixels too weak to time": int(np.isnan(picture.image).sum())} if is_raster else {}),
+        "readings": len(dataset.measurements),
+        "data": "simulated" if dataset.simulated else "measured",
+        "software": scan.software if scan else version("maskraster"),
+        "notes": scan.recipe.notes if scan else ". ".join(dataset.remarks),
+        **({"pixels too weak to time": int(np.isnan(picture.image).sum())} if has_height else {}),
+        **{name: value for name, value in sample.items() if value},
     }
+    day, _, time = setup.started.replace("T", " ").partition(" ")
     attributes = {
-        "description": ("Simulated: " if cube.dataset.simulated else "") + cube.dataset.name,
-        "date": started.date().isoformat(),
-        "time": started.time().isoformat("seconds"),
-        "instrument": scan.instruments.get("detector", {}).get("identity", ""),
-        "mode": f"THz-TDS/{cube.setup.arrangement.capitalize()}",
+        "description": ("Simulated: " if dataset.simulated else "") + dataset.name,
+        "date": day,
+        "time": time[:8],
+        "instrument": setup.instrument,
+        "mode": f"THz-TDS/{(setup.arrangement or 'unknown').capitalize()}",
         "user": "///",
         # Readers differ on the version's name, and some split lists only at a comma with a space.
         "thzVer": _FORMAT_VERSION,
@@ -85,4 +95,5 @@ def save_cube(cube: Cube, path: str | Path) -> None:
             group.attrs[name] = printable(value) if isinstance(value, str) else value
         for number, values in enumerate(datasets.values(), 1):
             group[f"ds{number}"] = values
+        store_readings(group, dataset, cube.field.method, datasets["dataset"])
     write_file(path, content.getvalue())

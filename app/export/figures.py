@@ -18,12 +18,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from maskraster.app.common.access import write_file
 from maskraster.app.common.colour_scale import ColourScale
 from maskraster.app.common.formatting import one_line
+from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.export.formats import COLOUR_MAP
 from maskraster.app.export.provenance import SIMULATED, as_text, picture_facts, software
 from maskraster.app.export.typesetting import wrapped
@@ -32,7 +33,7 @@ from maskraster.config.errors import UserError
 from maskraster.recon.arrays import Floats
 
 WARNING_COLOUR = "#b3261e"
-_COLUMN_INCHES = 3.5
+COLUMN_INCHES = 3.5
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
 _STYLE = {
     "axes.titlesize": "medium",
@@ -67,21 +68,30 @@ def draw_figure(
             f"There is no colour map {colour_map!r}. Choose inferno, viridis, gray or another of Matplotlib's."
         )
     scale = ColourScale.of(levels or picture.levels, picture.label, picture.unit)
-    rows, cols = picture.image.shape
     with paper_style():
-        height = 0.7 + (_COLUMN_INCHES - 1.1) * float(np.clip(rows / cols, 0.5, 1.8))
-        figure = Figure((_COLUMN_INCHES, height), layout="constrained")
+        height = 0.7 + (COLUMN_INCHES - 1.1) * float(np.clip(_upright(picture), 0.5, 1.8))
+        figure = Figure((COLUMN_INCHES, height), layout="constrained")
         axes = figure.add_subplot()
         add_colour_bar(draw_image(axes, picture, picture.image, scale, colour_map), scale)
         if remarks := "\n".join(_remarks(picture)):
             axes.annotate(remarks, (0.5, 0), (0, -4), axes.xaxis.label, "offset points", ha="center", va="top", size=7)
-        simulated = picture.dataset.simulated
-        axes.set_title(
-            "\n".join(wrapped(picture.dataset.name, 200, 8, max_lines=2)), loc="left", pad=15 if simulated else 5
-        )
-        if simulated:
-            axes.annotate(SIMULATED, (0, 1), (0, 5), "axes fraction", "offset points", color=WARNING_COLOUR)
-        save_figure(figure, picture, file, suffix, dpi=dpi, bbox_inches="tight", pad_inches=0.04)
+        add_title(axes, picture.dataset)
+        facts = as_text(picture_facts(picture))
+        save_figure(figure, picture.dataset.name, facts, file, suffix, dpi=dpi, bbox_inches="tight", pad_inches=0.04)
+
+
+def add_title(axes: Axes, dataset: Dataset, subject: str = "") -> None:
+    """The sample's name, and the mark of simulated data."""
+    lines = [*wrapped(dataset.name, 200, 8, max_lines=2), *(wrapped(subject, 200, 8, max_lines=2) if subject else ())]
+    axes.set_title("\n".join(lines), loc="left", pad=15 if dataset.simulated else 5)
+    if dataset.simulated:
+        axes.annotate(SIMULATED, (0, 1), (0, 5), "axes fraction", "offset points", color=WARNING_COLOUR)
+
+
+def _upright(picture: Picture) -> float:
+    """The drawn image's height against its width."""
+    width, height = picture.grid.drawn_size
+    return height / width
 
 
 def _remarks(picture: Picture) -> Iterator[str]:
@@ -90,7 +100,7 @@ def _remarks(picture: Picture) -> Iterator[str]:
         if finding.kind != "too-weak":
             yield from wrapped(finding.message.split(". ")[0] + ".", 200, 7, max_lines=3)
     if weak := np.count_nonzero(np.isnan(picture.image)):
-        yield f"Hatched: too weak to time ({weak} of {picture.image.size} pixels)"
+        yield f"Hatched: {picture.blank} ({weak} of {picture.image.size} pixels)"
 
 
 @contextmanager
@@ -107,25 +117,27 @@ def paper_style(font_size: float = 8) -> Iterator[None]:
 
 def draw_image(axes: Axes, picture: Picture, values: Floats, scale: ColourScale, colour_map: str) -> AxesImage:
     """`values` on the picture's grid."""
-    rows, cols = values.shape
-    pixel = picture.pixel_mm or 1.0
-    left, top = picture.corner_mm if picture.pixel_mm else (-0.5, -0.5)
+    grid, upright = picture.grid, _upright(picture)
+    (left, top), (width, height) = grid.corner, grid.size
     drawn = axes.imshow(
         scale.drawn(values),
         colour_map,
         vmin=float(scale.drawn(scale.low)),
         vmax=float(scale.drawn(scale.high)),
-        extent=(left, left + cols * pixel, top + rows * pixel, top),
+        extent=(left, left + width, top + height, top),
+        aspect=upright * width / height,
         interpolation="none",
     )
     if np.isnan(values).any():  # such pixels are transparent, and no colour would stand out from every colour map
         axes.patch.set(facecolor="0.85", edgecolor="0.45", hatch="//////")
-    for axis, letter, index, share in ((axes.xaxis, "x", "Column", cols / rows), (axes.yaxis, "y", "Row", rows / cols)):
-        axis.set_label_text(f"{letter} at the {picture.plane} (mm)" if picture.pixel_mm else f"{index} (pixels)")
+    sides = zip((axes.xaxis, axes.yaxis), grid.captions, (1 / upright, upright), grid.shape[::-1], strict=True)
+    for (axis, caption, share, count), centre in zip(sides, grid.centre(0, 0), strict=True):
         ticks = max(2, round(6 * min(share, 1)))
-        axis.set_major_locator(MaxNLocator(ticks, steps=(1, 2, 5, 10), integer=not picture.pixel_mm, min_n_ticks=1))
-    if picture.pixel_mm and 1 / 3 <= rows / cols <= 3:  # on a narrow strip it would cover the image
-        _add_scale_bar(axes, cols * pixel)
+        axis.set_label_text(caption if count > 1 else "")
+        spaced = MaxNLocator(ticks, steps=(1, 2, 5, 10), integer=not grid.plane, min_n_ticks=1)
+        axis.set_major_locator(spaced if count > 1 else FixedLocator([centre]))
+    if grid.plane and 1 / 3 <= upright <= 3:  # on a narrow strip it would cover the image
+        _add_scale_bar(axes, width)
     return drawn
 
 
@@ -134,8 +146,9 @@ def add_colour_bar(drawn: AxesImage, scale: ColourScale, level_bar: Axes | None 
     axes, values = drawn.axes, np.asarray(drawn.get_array())
     low, high = drawn.get_clim()
     ends = ("neither", "min", "max", "both")[int((values < low).any()) + 2 * int((values > high).any())]
-    rows, cols = values.shape
-    wider, taller = max(rows / cols / 1.8, 1), max(cols / rows / 2, 1)
+    left, right, bottom, top = drawn.get_extent()
+    upright = 1 if (aspect := axes.get_aspect()) == "auto" else abs((bottom - top) / (right - left)) * float(aspect)
+    wider, taller = max(upright / 1.8, 1), max(1 / upright / 2, 1)
     bar = level_bar or axes.inset_axes((1 + 0.04 * wider, (1 - taller) / 2, 0.05 * wider, taller))
     orientation = "horizontal" if level_bar else "vertical"
     label = textwrap.fill(one_line(scale.caption, 100), 38)
@@ -145,10 +158,9 @@ def add_colour_bar(drawn: AxesImage, scale: ColourScale, level_bar: Axes | None 
     colours.set(rasterized=False, edgecolor="face", linewidth=0.2)
 
 
-def save_figure(figure: Figure, picture: Picture, file: BinaryIO, suffix: str, **options: Any) -> None:
+def save_figure(figure: Figure, title: str, description: str, file: BinaryIO, suffix: str, **options: Any) -> None:
     """With the provenance in the file's own metadata."""
-    description = as_text(picture_facts(picture))
-    metadata = {"Title": one_line(picture.dataset.name, 200)}
+    metadata = {"Title": one_line(title, 200)}
     if suffix == ".png":
         metadata |= {"Description": description, "Software": software()}
     else:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maskraster.app.common.access import checked_suffix, refuse_to_overwrite
+from maskraster.app.common.access import checked_suffix
 
 if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
@@ -30,8 +30,9 @@ FIGURE = Export("Figure", (".png", ".pdf", ".svg"))
 VALUES = Export("Image values", (".tiff", ".tif", ".nxs", ".npy", ".csv"), "_image")
 READINGS = Export("Readings", (".csv",), "_readings")
 REPORT = Export("Report", (".pdf", ".png"), "_report")
-CUBE = Export("Time-domain cube", (".thz",))
+CUBE = Export("Time-domain cube", (".thz",), "_cube")
 EXPORTS = (FIGURE, VALUES, READINGS, REPORT, CUBE)
+CURVE_SUFFIXES = (".csv", *FIGURE.suffixes)
 MAP_SUFFIXES = (*FIGURE.suffixes, *VALUES.suffixes)
 PICTURE_SUFFIXES = (*MAP_SUFFIXES, *CUBE.suffixes)
 
@@ -73,8 +74,7 @@ def save_picture(
 def export(
     kind: Export, picture: "Picture", source: Path, path: Path, colour_map: str, levels: tuple[float, float] | None
 ) -> None:
-    """Write one of `EXPORTS`, but never over the file `source` that the picture came from."""
-    refuse_to_overwrite(path, source)
+    """Write one of `EXPORTS`, of a picture that came from the file `source`."""
     if kind == READINGS:
         # From the file, since a picture that is being replayed holds only some of them.
         from maskraster.app.export.tables import save_readings

@@ -39,7 +39,7 @@ def _write_tiff(picture: Picture, file: BinaryIO) -> None:
         file,
         _narrowest_floats(picture.image),
         photometric="minisblack",
-        resolution=(per_cm, per_cm) if per_cm else None,
+        resolution=(per_cm, per_cm / picture.aspect) if per_cm else None,
         resolutionunit="CENTIMETER" if per_cm else None,
         description=json.dumps(as_fields(picture_facts(picture))),
         metadata=None,

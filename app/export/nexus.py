@@ -51,9 +51,10 @@ def _image(
     data = _group(entry, name, "NXdata", signal="image", axes=["y", "x"], y_indices=0, x_indices=1)
     _field(data, "title", title)
     _field(data, "image", values, interpretation="image", long_name=long_name)
-    for axis, corner_mm, count in zip("yx", picture.corner_mm[::-1], values.shape, strict=True):
+    grid = picture.grid
+    for axis, corner_mm, step_mm, count in zip("yx", grid.corner[::-1], grid.step[::-1], values.shape, strict=True):
         if picture.pixel_mm:
-            centres = corner_mm + (np.arange(count) + 0.5) * picture.pixel_mm
+            centres = corner_mm + (np.arange(count) + 0.5) * step_mm
             _field(data, axis, centres, units="mm", long_name=f"{axis} at the {picture.plane} (mm)")
         else:
             _field(data, axis, np.arange(count), long_name=f"{axis} (pixels)")

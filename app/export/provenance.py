@@ -106,6 +106,8 @@ def _imported(dataset: Dataset) -> Iterator[Fact]:
     yield _dwell(np.zeros(0) if measurements.times_s is None else measurements.times_s, {})
     if rig:
         yield Fact("Rig", rig.name, {"rig": rig.name})
+    remarks = [*dataset.remarks, *(choice.question.rstrip(".") for choice in dataset.assumed)]
+    yield Fact("File", ". ".join(remarks), {"file_remarks": remarks})
 
 
 def _optics(plate: Plate | None, shape: tuple[int, int], pitch_mm: float | None) -> Fact:
@@ -151,7 +153,8 @@ def _method(picture: Picture) -> Iterator[Fact]:
     weights = f", weights {result.weights_version}" if result.weights_version else ""
     fields = {"method": result.method, "weights_version": result.weights_version, "software": software()}
     yield Fact("Solver", f"{result.method}{weights} ({software()})", fields)
-    pixel = f"pixels of {picture.pixel_mm:g} mm at the {picture.plane}" if picture.pixel_mm else "pixel size unknown"
+    sides = " × ".join(dict.fromkeys(f"{step:g}" for step in picture.grid.step))
+    pixel = f"pixels of {sides} mm at the {picture.plane}" if picture.pixel_mm else "pixel size unknown"
     yield Fact(
         "Image",
         f"{picture.label} in {picture.unit or 'the unit of the readings'}, {pixel}",

@@ -2,9 +2,11 @@
 
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,13 +17,18 @@ from maskraster.app.common.colour_scale import ColourScale, value_range
 from maskraster.app.common.formatting import one_line
 from maskraster.app.export.figures import WARNING_COLOUR, add_colour_bar, draw_image, paper_style, save_figure
 from maskraster.app.export.formats import COLOUR_MAP, REPORT
-from maskraster.app.export.provenance import SIMULATED, picture_facts
+from maskraster.app.export.graphs import draw_panel
+from maskraster.app.export.provenance import SIMULATED, Fact, as_text, picture_facts
 from maskraster.app.export.typesetting import Box, draw_facts, wrapped
+from maskraster.app.imaging.graph import Graph
 from maskraster.app.imaging.picture import Picture
+from maskraster.app.mistakes import MISTAKES
 from maskraster.app.pipeline import picture_of
 from maskraster.app.tds.cube import CubePicture, cube_of
-from maskraster.recon.arrays import Floats, InputError
-from maskraster.recon.problem import DivergedError
+from maskraster.app.tds.curves import spectrum_graph, trace_graph
+from maskraster.app.tds.material import material_of
+from maskraster.config.model import changed
+from maskraster.recon.arrays import Floats
 from maskraster.recon.solvers import BAYES, LEARNED, Solver
 
 _PAGE = Box(0, 0, 595, 842)
@@ -29,9 +36,30 @@ _PAGE = Box(0, 0, 595, 842)
 _MARGIN = 40
 _WIDTH = _PAGE.width - 2 * _MARGIN
 _TOP_ROW = [Box(_MARGIN + 28 + 174.5 * column, 102, 138, 130) for column in range(3)]
-_UNCERTAINTY = Box(_MARGIN + 28, 330, 105, 100)
-_READINGS = Box(_MARGIN + 225, 330, _WIDTH - 225, 100)
-_FACTS = Box(_MARGIN, 470, _WIDTH, 340)
+
+
+class _Layout(NamedTuple):
+    uncertainty: Box | None
+    readings: Box | None
+    graphs: list[Box]
+    facts: Box
+
+
+def _graph_row(top: float, height: float) -> list[Box]:
+    return [Box(_MARGIN + 32 + 266 * column, top, 217, height) for column in range(2)]
+
+
+_PLAIN = _Layout(
+    Box(_MARGIN + 28, 330, 105, 100), Box(_MARGIN + 225, 330, _WIDTH - 225, 100), [], Box(_MARGIN, 470, _WIDTH, 340)
+)
+_WITH_TRACES = _Layout(
+    Box(_MARGIN + 28, 316, 105, 72),
+    Box(_MARGIN + 225, 316, _WIDTH - 225, 72),
+    _graph_row(432, 76),
+    Box(_MARGIN, 540, _WIDTH, 282),
+)
+_OF_ONE_TRACE = ("Sample", "Data", "Scan", "Detector", "File", "Findings", "Notes")
+_ONE_TRACE = _Layout(None, None, _graph_row(102, 130) + _graph_row(290, 130), _PLAIN.facts)
 
 
 @dataclass(frozen=True)
@@ -44,6 +72,8 @@ class _Panel:
 
 def save_report(picture: Picture, path: Path | str) -> None:
     """Write a one-page report that states the method. It solves again by `bayes` and by `learned`, for comparison.
+
+    The report of a time-domain scan also shows the mean trace and its spectrum.
 
     Parameters
     ----------
@@ -59,18 +89,39 @@ def save_report(picture: Picture, path: Path | str) -> None:
     """
     path = Path(path)
     suffix = checked_suffix(path, REPORT.suffixes, "Reports are written as")
-    compared = {solver.name: _solved_by(solver, picture) for solver in (LEARNED, BAYES)}
-    content = BytesIO()
+    content, facts = BytesIO(), picture_facts(picture)
+    graphs = _graphs(picture) if isinstance(picture, CubePicture) else []
+    is_image = picture.image.size > 1 or not graphs
+    facts = [fact for fact in facts if is_image or fact.label in _OF_ONE_TRACE]
+    compared = {solver.name: _solved_by(solver, picture) for solver in (LEARNED, BAYES) if is_image}
     with paper_style(font_size=6.5):
         page = Figure((_PAGE.width / 72, _PAGE.height / 72), dpi=200)
         _draw_heading(page, picture)
-        for box, panel in zip(_TOP_ROW, _images(picture, compared), strict=True):
-            _draw_panel(page, box, picture, panel, Box(box.left, box.top + box.height + 32, box.width, 6))
-        _draw_panel(page, _UNCERTAINTY, picture, _uncertainty(picture))
-        _draw_readings(_axes(page, _READINGS), picture)
-        draw_facts(page, _FACTS, picture_facts(picture))
-        save_figure(page, picture, content, suffix)
+        layout = _ONE_TRACE if not is_image else _WITH_TRACES if graphs else _PLAIN
+        if layout.uncertainty and layout.readings:
+            for box, panel in zip(_TOP_ROW, _images(picture, compared), strict=True):
+                _draw_panel(page, box, picture, panel, Box(box.left, box.top + box.height + 32, box.width, 6))
+            _draw_panel(page, layout.uncertainty, picture, _uncertainty(picture))
+            _draw_readings(_axes(page, layout.readings), picture)
+        panels = [(graph, panel) for graph in graphs for panel in graph.panels]
+        for box, (graph, curves) in zip(layout.graphs, panels, strict=False):
+            draw_panel(axes := _axes(page, box), graph, curves)
+            axes.set_xlabel(graph.axis_caption)
+            axes.set_title(graph.title if len(graph.panels) == 1 else curves.label, loc="left", size=7.5)
+        facts += [Fact("Material", " ".join(graph.notes)) for graph in graphs if graph.notes]
+        draw_facts(page, layout.facts, facts)
+        save_figure(page, picture.dataset.name, as_text(facts), content, suffix)
     write_file(path, content.getvalue())
+
+
+def _graphs(picture: CubePicture) -> list[Graph]:
+    """The mean trace and its spectrum. A single trace has room for its index and absorption, where it has any."""
+    graphs = [trace_graph(picture), spectrum_graph(picture)]
+    if picture.image.size == 1:
+        view = changed(picture.view, gate_ps=None, band_thz=None)
+        with suppress(*MISTAKES):
+            graphs.append(material_of(picture.cube, view, picture.reference))
+    return graphs
 
 
 def _solved_by(solver: Solver, picture: Picture) -> Picture | str:
@@ -82,7 +133,7 @@ def _solved_by(solver: Solver, picture: Picture) -> Picture | str:
         if isinstance(picture, CubePicture):
             return cube_of(picture.cube.dataset, method).picture(picture.view, picture.reference)
         return picture_of(picture.dataset, method)
-    except (InputError, DivergedError) as error:
+    except MISTAKES as error:
         return f"No image by {method}. {error}"
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from maskraster.app.common.colour_scale import finite_median, value_range
 from maskraster.app.common.notebook import ShownInline
+from maskraster.app.common.pixel_grid import XY, PixelGrid, Place
 from maskraster.app.datasets.dataset import Dataset
-from maskraster.app.files.scan_geometry import ScanGeometry
-from maskraster.app.imaging import stored_levels
+from maskraster.app.imaging import measuring, stored_levels
 from maskraster.app.imaging.calibration_status import orientation_remark
+from maskraster.app.imaging.graph import Curve, Graph, Panel
 from maskraster.config.calibration import Levels
 from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig, valid_alignment
@@ -22,6 +23,19 @@ from maskraster.recon.reconstruction import Reconstruction
 _LEAST_SPAN = 4
 """Of the colour scale, in rms errors."""
 _CAPTIONS = {"kelvin": ("Brightness temperature", "K"), "reflectance": ("Reflectance", "")}
+
+
+class Profile(Graph):
+    """An image's values along a line. Lengths are in `axis_unit`."""
+
+    @property
+    def length(self) -> float:
+        return float(self.axis.values[-1])
+
+    @property
+    def width(self) -> float | None:
+        """At half height. None unless the line crosses a whole peak or dip."""
+        return self.shaded[1] - self.shaded[0] if self.shaded else None
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +50,7 @@ class Picture(ShownInline):
     """What the values are, for a colour bar."""
     unit: str
     pixel_mm: float | None
-    """None where the readings came without a rig."""
+    """A pixel's width. None where neither a rig nor the file gives it."""
     plane: Literal["mask", "sample"]
     corner_mm: tuple[float, float]
     """(x, y) of the top-left pixel's outer corner."""
@@ -48,12 +62,15 @@ class Picture(ShownInline):
     withheld: str | None = None
     """Why the rig's kelvin or reflectance calibration was not applied."""
     rescaling: Rescaling = Rescaling()  # noqa: RUF009 - frozen
+    aspect: float = 1.0
+    """A pixel's height against its width, which is `pixel_mm`."""
+    blank: str = "too weak to time"
+    """Why a pixel may have no value."""
 
     @classmethod
     def of(cls, dataset: Dataset, reconstruction: Reconstruction) -> "Picture":
         """The picture of a dataset's reconstruction."""
-        rig, scan, geometry = dataset.rig, dataset.scan, dataset.geometry
-        upright = geometry.upright if geometry else np.asarray
+        rig, scan, grid, upright = dataset.rig, dataset.scan, dataset.grid, dataset.upright
         levels, withheld = _levels_for(dataset)
         rescaling = stored_levels.rescaling_of(levels) if levels else Rescaling(rig.geometry.polarity if rig else 1)
         image, std, probability = reconstruction.image, reconstruction.std, reconstruction.probability
@@ -66,15 +83,23 @@ class Picture(ShownInline):
             None if probability is None else upright(probability),
             label,
             unit,
-            geometry.pixel_mm if geometry else None,
-            geometry.plane if geometry else "mask",
-            geometry.corner_mm if geometry else (0.0, 0.0),
+            grid.step[0] if grid.plane else None,
+            grid.plane or "mask",
+            grid.corner if grid.plane else (0.0, 0.0),
             reconstruction,
             dataset,
-            corrections=(*(_of_the_stage(scan.rig) if scan else ()), *_of_the_image(rescaling, levels, geometry)),
+            corrections=(*(_of_the_stage(scan.rig) if scan else ()), *_of_the_image(rescaling, levels, dataset.turned)),
             withheld=withheld,
             rescaling=rescaling,
+            aspect=grid.step[1] / grid.step[0],
         )
+
+    @property
+    def grid(self) -> PixelGrid:
+        shape = self.image.shape[0], self.image.shape[1]
+        if not self.pixel_mm:
+            return PixelGrid(shape)
+        return PixelGrid(shape, self.corner_mm, (self.pixel_mm, self.pixel_mm * self.aspect), self.plane)
 
     @property
     def error_rms(self) -> float:
@@ -105,8 +130,61 @@ class Picture(ShownInline):
 
     def as_shown(self, image: Floats) -> Floats:
         """Another image in the units of the readings, such as the simulator's truth, treated as this one was."""
-        geometry, image = self.dataset.geometry, self.rescaling.values(image)
-        return geometry.upright(image) if geometry else image
+        return self.dataset.upright(self.rescaling.values(image))
+
+    def profile(self, start: XY | None = None, end: XY | None = None) -> "Profile":
+        """The values along a line, with its length and the width at half height.
+
+        Parameters
+        ----------
+        start, end
+            (x, y) in the image's axes: millimetres where it has them, and otherwise pixels. Left out, the middle row.
+
+        Raises
+        ------
+        UserError
+            If the line misses the image.
+        """
+        grid = self.grid
+        line = (start, end) if start and end else grid.middle_line
+        distances, values = measuring.values_along(self.image, grid, *line)
+        if not grid.along(*line, 4)[2].any():
+            raise grid.missed("The line misses the image")
+        errors = None if self.std is None else measuring.values_along(self.std, grid, *line)[1]
+        half = measuring.half_height(distances, values)
+        width = (
+            f"The width at half height is {half.width:.4g} {grid.unit}." if half else "It crosses no whole peak or dip."
+        )
+        return Profile(
+            "Profile from x {:.4g}, y {:.4g} to x {:.4g}, y {:.4g} {}".format(*line[0], *line[1], grid.unit),
+            self.dataset,
+            Curve(f"distance_{grid.unit}", "Along the line", distances),
+            grid.unit,
+            (Panel(self.label, self.unit, (Curve("value", self.label, values, errors),)),),
+            shaded=(half.start, half.end) if half else None,
+            notes=(f"The line is {distances[-1]:.4g} {grid.unit} long.", width),
+        )
+
+    def area_above(self, threshold: float, region: Place = None) -> float:
+        """The area of the pixels whose value is above a threshold.
+
+        Parameters
+        ----------
+        threshold
+            In the picture's unit.
+        region
+            A rectangle (x0, y0, x1, y1) in the image's axes. Left out, the whole image.
+
+        Returns
+        -------
+        Square millimetres, or pixels if the image has no scale.
+
+        Raises
+        ------
+        UserError
+            If the region holds no pixel.
+        """
+        return measuring.area_above(self.image, self.grid, threshold, region)
 
     def uncertainty_map(self) -> "Picture":
         """Each pixel's standard deviation in the image's place. Raises `UserError` if the method gives none."""
@@ -146,8 +224,8 @@ def _of_the_stage(rig: Rig) -> Iterator[str]:
         yield "Backlash of {:g} and {:g} mm taken up".format(*geometry.backlash_mm)
 
 
-def _of_the_image(rescaling: Rescaling, levels: Levels | None, geometry: ScanGeometry | None) -> Iterator[str]:
-    if geometry and geometry.turned:
+def _of_the_image(rescaling: Rescaling, levels: Levels | None, turned: bool) -> Iterator[str]:
+    if turned:
         yield "Turned by 180° for the lens"
     if not levels:
         if rescaling.reverses:

@@ -2,53 +2,55 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import cos, radians
 
 import numpy as np
-from scipy.constants import speed_of_light
 
 from maskraster.app.common.colour_scale import finite_median
 from maskraster.app.common.notebook import ShownInline
+from maskraster.app.common.pixel_grid import Place
 from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.datasets.dotthz import ARRANGEMENTS
+from maskraster.app.datasets.options import AmbiguityError, OpenChoice
 from maskraster.app.imaging.picture import Picture
-from maskraster.app.tds.view import SPECTRAL, CubeView
+from maskraster.app.tds.layer_maps import layer_caption, layer_map, um_per_ps
+from maskraster.app.tds.material import material_map
+from maskraster.app.tds.view import CubeView
 from maskraster.config.calibration import Calibration
 from maskraster.config.errors import UserError
-from maskraster.config.model import changed, validated
-from maskraster.config.tds import SpectrometerSettings
-from maskraster.recon.arrays import Floats
+from maskraster.config.model import changed
+from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.preview import Memory
 from maskraster.recon.reconstruction import Finding, Reconstruction
+from maskraster.recon.solvers import solver_named
 from maskraster.recon.tds import quantities
 from maskraster.recon.tds.cube import FieldCube, Slice
+from maskraster.recon.tds.echoes import Echoes, find_echoes
 from maskraster.recon.tds.mask_cube import MaskCube
 from maskraster.recon.tds.quantities import Span
 from maskraster.recon.tds.raster_cube import RasterCube
 from maskraster.recon.tds.reference import divided, mapped, matching_gate, transfer_function
+from maskraster.recon.tds.traces import LIGHT_UM_PER_PS
 
-_LIGHT_UM_PER_PS = speed_of_light * 1e-6
-_AMPLITUDES = ("gate", "peak", "amplitude")
+_BLANKS = {"layer": "no such echo", "material": "in the noise"}
 
 
 def cube_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> "Cube":
-    """With `live`, a quick preview instead of the final cube."""
-    scan = dataset.scan
-    if scan is None or not dataset.has_traces:
-        raise UserError(
-            f"{dataset.name or 'The scan'} holds one number a reading. Views and .thz files are for time-domain traces."
-        )
-    inputs = (dataset.measurements, scan.arrays["delays_ps"], method)
+    """With `live`, a quick preview instead of the final cube. For a stored cube, `auto` is the method that made it."""
+    setup = dataset.setup
+    inputs = (dataset.measurements, setup.delays_ps, setup.method if solver_named(method).chooses else method)
     if dataset.measurements.sensing.is_spot:
         return Cube(dataset, RasterCube(*inputs, live=live, memory=memory))
-    return Cube(dataset, MaskCube(*inputs, live=live, memory=memory, negative=scan.rig.geometry.polarity < 0))
+    return Cube(dataset, MaskCube(*inputs, live=live, memory=memory, negative=setup.negative))
 
 
-def _weak_pixels(image: Floats, has_reference: bool) -> tuple[Finding, ...]:
+def _blank_pixels(image: Floats, why: str, has_reference: bool) -> tuple[Finding, ...]:
     if not (count := np.count_nonzero(np.isnan(image))):
         return ()
     where = ", in this scan or in its reference" if has_reference else ""
     message = (
-        f"Too weak to time{where}: {count} of {image.size} pixels. They are hatched in pictures and NaN in arrays."
+        f"{why.capitalize()}{where}: {count} of {image.size} pixels. They are hatched in pictures and NaN in arrays."
     )
     return (Finding("too-weak", message),)
 
@@ -57,23 +59,21 @@ def _weak_pixels(image: Floats, has_reference: bool) -> tuple[Finding, ...]:
 class CubePicture(Picture):
     cube: "Cube"
     view: CubeView
-    """With the gate and band that were used."""
+    """With the gate, the band and the other settings that were used."""
     reference: "Cube | None"
+    truth: Floats | None = None
+    """What this view of a simulated sample should show, where that has been worked out."""
 
 
 class Cube(ShownInline):
     """Rows and columns are those of its pictures."""
 
     def __init__(self, dataset: Dataset, field: FieldCube) -> None:
-        assert dataset.scan
-        self.dataset, self.field, self.scan = dataset, field, dataset.scan
-        self.delays_ps, self.shape = field.delays_ps, field.shape
-        rig = self.scan.rig
-        shared = {
-            key: value for key, value in rig.detector.settings.items() if key in SpectrometerSettings.model_fields
-        }
-        self.setup = validated(SpectrometerSettings, shared, "The scan's [detector]")
-        self._pixels = self.scan.geometry.upright(np.arange(self.shape[0] * self.shape[1]).reshape(self.shape))
+        self.dataset, self.field, self.setup, self.grid = dataset, field, dataset.setup, dataset.grid
+        self.scan, self.delays_ps, self.shape = dataset.scan, field.delays_ps, field.shape
+        self.flat_pixels: Ints = dataset.upright(np.arange(self.shape[0] * self.shape[1]).reshape(self.shape))
+        """For each row and column, the pixel's number in `field`."""
+        self._echoes: tuple[Cube | None, Echoes] | None = None
 
     def __repr__(self) -> str:
         return (
@@ -82,16 +82,16 @@ class Cube(ShownInline):
 
     def traces(self) -> Floats:
         """The whole cube, as (rows, columns, time)."""
-        return self.field.traces(self._pixels)
+        return self.field.traces(self.flat_pixels)
 
     def trace(self, row: int, col: int) -> Floats:
         if not (0 <= row < self.shape[0] and 0 <= col < self.shape[1]):
             raise UserError(f"Row {row}, column {col} lies outside the {self.shape[0]} x {self.shape[1]} image.")
-        return self.field.traces(self._pixels[row, col])
+        return self.field.traces(self.flat_pixels[row, col])
 
     def removed_delays_ps(self) -> Floats:
         """How much later than the cube has it each pixel's trace was measured. Only a raster scan's are moved."""
-        return self.field.removed_ps(self._pixels)
+        return self.field.removed_ps(self.flat_pixels)
 
     def spectrum(
         self, row: int, col: int, gate_ps: Span | None = None, reference: "Cube | None" = None
@@ -103,34 +103,99 @@ class Cube(ShownInline):
         against = reference.trace(row, col) if self._pixel_by_pixel(reference) else reference.field.typical
         return transfer_function(self.field, reference.field, trace, against, gate_ps)
 
+    def pixels_of(self, place: Place) -> tuple[Ints, str]:
+        """The numbers in `field` of a place's pixels, and its name. Raises `UserError` if it has none."""
+        chosen, name = self.grid.picked(place)
+        return self.flat_pixels[chosen], name
+
+    @cached_property
+    def own_reference(self) -> "Cube | None":
+        """The reference that a dotTHz file holds beside its sample."""
+        return cube_of(self.setup.reference) if self.setup.reference else None
+
+    def needed_reference(self, reference: "Cube | None") -> "Cube":
+        if found := reference or self.own_reference:
+            return found
+        doubt = "This needs a reference: the open beam in transmission, or a mirror in reflection."
+        raise AmbiguityError(OpenChoice("reference", doubt, {}, "FILE"))
+
+    def matching_pixels(self, reference: "Cube", pixels: Ints) -> Ints:
+        """These same pixels if the reference is used pixel by pixel, and otherwise all of its own."""
+        return pixels if self._pixel_by_pixel(reference) else reference.flat_pixels.ravel()
+
+    def with_geometry(self, view: CubeView) -> CubeView:
+        """The view with the arrangement and the angle filled in. Raises `AmbiguityError` if nothing says which it is."""
+        if not (arrangement := view.arrangement or self.setup.arrangement):
+            raise AmbiguityError(OpenChoice("arrangement", "The file does not say how the sample stood.", ARRANGEMENTS))
+        incidence_deg = self.setup.incidence_deg if view.incidence_deg is None else view.incidence_deg
+        return changed(view, arrangement=arrangement, incidence_deg=incidence_deg)
+
+    def depth_um(self, view: CubeView, delay_ps: float) -> float | None:
+        """Below the surface, or the optical depth without an index. None unless the scan is in reflection."""
+        if (view.arrangement or self.setup.arrangement) != "reflection":
+            return None
+        return (delay_ps - self.field.surface_ps) * um_per_ps(self.with_geometry(view))
+
     def resolved(self, view: CubeView) -> CubeView:
-        """The view with its automatic gate and band filled in."""
-        gate_ps = view.gate_ps
+        """The view with its automatic settings filled in."""
+        settings, gate_ps, delay_ps = view.kind.settings, view.gate_ps, view.delay_ps
+        if "arrangement" in settings or ("depth_um" in settings and view.depth_um is not None):
+            view = self.with_geometry(view)
         if gate_ps is None:
             one_echo = view.quantity in ("gate", "time-of-flight")
             gate_ps = self.field.automatic_gate_ps if one_echo else self.field.window_ps
-        return changed(view, gate_ps=gate_ps, band_thz=view.band_thz or self.field.automatic_band_thz)
+        if delay_ps is None and "delay_ps" in settings:
+            if view.depth_um is None:
+                delay_ps = sum(self.field.automatic_gate_ps) / 2
+            elif view.arrangement == "transmission":
+                raise UserError("In transmission a delay stands for no depth. Give the slice by its delay.")
+            else:
+                delay_ps = self.field.surface_ps + view.depth_um / um_per_ps(view)
+        return changed(
+            view, gate_ps=gate_ps, delay_ps=delay_ps, band_thz=view.band_thz or self.field.automatic_band_thz
+        )
 
     def picture(self, view: CubeView | None = None, reference: "Cube | None" = None) -> CubePicture:
-        """With a reference, amplitudes are ratios to it, and times, heights and phases differences from it."""
+        """Make one view of the cube.
+
+        Parameters
+        ----------
+        view
+            Left out, the rms field of the echo that differs most between pixels.
+        reference
+            A mirror or the open beam. Amplitudes become ratios to it, and times, heights and phases differences from
+            it. Layers are deconvolved with its pulse, and index and absorption need it. For those, a dotTHz file's own
+            reference serves if this is left out.
+
+        Raises
+        ------
+        UserError, InputError
+            If the view lacks a setting that it needs, or no pixel has a value in it.
+        """
         view = self.resolved(view or CubeView())
-        solved, measurements = self._slice(view)
-        label, unit = self._caption(view, reference is not None)
-        if reference is not None:
-            against = self._reference_image(view, reference)
-            solved = divided(solved, *against) if view.quantity in _AMPLITUDES else mapped(solved, 1.0, *against)
-        if view.quantity == "height":
-            solved = mapped(solved, self._um_per_ps(), 0.0 if reference else finite_median(solved.image))
-        elif view.quantity == "phase":
-            solved = mapped(solved, 1.0, 2 * np.pi * round(finite_median(solved.image) / (2 * np.pi)))
-        solved = replace(solved, findings=solved.findings + _weak_pixels(solved.image, reference is not None))
+        if view.kind.family in _BLANKS:
+            reference = reference or self.own_reference
+            (solved, measurements), (label, unit) = self._fitted(view, reference), self._fit_caption(view, reference)
+            own_unit = unit
+        else:
+            (solved, measurements), (label, unit) = self._slice(view), self._caption(view, reference is not None)
+            solved, own_unit = self._against(solved, view, reference), self._caption(view, False)[1]
+        blank = _BLANKS.get(view.kind.family, Picture.blank)
+        solved = replace(solved, findings=solved.findings + _blank_pixels(solved.image, blank, reference is not None))
         dataset = replace(self.dataset, measurements=measurements)
         if measurements.sensing.is_spot:  # its readings are the view's own values, before any reference
-            dataset = replace(dataset, unit="ps" if view.quantity == "height" else self._caption(view, False)[1])
+            dataset = replace(dataset, unit="ps" if view.quantity == "height" else own_unit)
         plain = self._oriented(dataset, solved)
-        normalised = (f"Normalised by the reference scan of {reference.scan.started}",) if reference else ()
-        picture = replace(plain, label=label, unit=unit, dataset=dataset, corrections=plain.corrections + normalised)
+        named = reference and (f"scan of {reference.scan.started}" if reference.scan else repr(reference.dataset.name))
+        corrections = plain.corrections + (f"Normalised by the reference {named}",) * bool(named)
+        picture = replace(plain, label=label, unit=unit, dataset=dataset, corrections=corrections, blank=blank)
         return CubePicture(**vars(picture), cube=self, view=view, reference=reference)
+
+    def sketch(self, view: CubeView, reference: "Cube | None" = None) -> CubePicture:
+        """As `picture`, but quick enough to follow the hand. It is for the eye alone."""
+        sketched = Cube(self.dataset, self.field.sketching())
+        picture = sketched.picture(view, reference and Cube(reference.dataset, reference.field.sketching()))
+        return replace(picture, cube=self, reference=reference)
 
     def _slice(self, view: CubeView) -> Slice:
         assert view.gate_ps and view.band_thz
@@ -142,40 +207,74 @@ class Cube(ShownInline):
             "amplitude": lambda: field.image(quantities.band_amplitude(*gated, band)),
             "phase": lambda: field.image(quantities.band_phase(*gated, band, field.typical)),
             "height": field.surface,
+            "slice": lambda: field.image(quantities.at_delay(self.delays_ps, view.delay_ps or 0, envelope=True)),
+            "field": lambda: field.image(quantities.at_delay(self.delays_ps, view.delay_ps or 0, envelope=False)),
         }
         return makers[view.quantity]()
 
+    def _against(self, solved: Reconstruction, view: CubeView, reference: "Cube | None") -> Reconstruction:
+        if reference is not None:
+            against = self._reference_image(view, reference)
+            solved = divided(solved, *against) if view.kind.family == "amplitude" else mapped(solved, 1.0, *against)
+        if view.quantity == "height":
+            # A higher surface answers sooner, and a thicker sample later.
+            mirrored = -1 / (2 * cos(radians(view.incidence_deg or 0)))
+            scale = LIGHT_UM_PER_PS * (1 if view.arrangement == "transmission" else mirrored)
+            return mapped(solved, scale, 0.0 if reference else finite_median(solved.image))
+        if view.quantity == "phase":
+            return mapped(solved, 1.0, 2 * np.pi * round(finite_median(solved.image) / (2 * np.pi)))
+        return solved
+
+    def _fitted(self, view: CubeView, reference: "Cube | None") -> Slice:
+        if view.kind.family == "material":
+            return self.field.fitted(*material_map(self, view, self.needed_reference(reference)))
+        reference = self.needed_reference(reference) if view.arrangement == "transmission" else reference
+        kept = self._echoes
+        if not kept or kept[0] is not reference:
+            pulse = reference and reference.field.mean_of(self.matching_pixels(reference, self.flat_pixels.ravel()))
+            kept = self._echoes = reference, find_echoes(self.field.observed, pulse)
+        return self.field.fitted(*layer_map(kept[1], view, reference is not None))
+
+    def _fit_caption(self, view: CubeView, reference: "Cube | None") -> tuple[str, str]:
+        if view.kind.family == "layer":
+            return layer_caption(view, reference is not None)
+        return "{}, {:.2f}–{:.2f} THz".format(view.kind.title, *view.band_thz or ()), "1/cm" * (
+            view.quantity != "index"
+        )
+
     def _caption(self, view: CubeView, relative: bool) -> tuple[str, str]:
         assert view.gate_ps and view.band_thz
-        unit = self.dataset.unit
+        unit, settings = self.dataset.unit, view.kind.settings
         name, unit = {
             "gate": ("RMS field", unit),
             "peak": ("Peak amplitude", unit),
             "time-of-flight": ("Time of flight", "ps"),
             "amplitude": ("Amplitude", f"{unit} ps".strip()),
             "phase": ("Phase", "rad"),
-            "height": ("Height" if self.setup.arrangement == "reflection" else "Optical thickness", "µm"),
+            "height": ("Height" if view.arrangement == "reflection" else "Optical thickness", "µm"),
+            "slice": ("Envelope", unit),
+            "field": ("Field", unit),
         }[view.quantity]
         if relative:
-            name, unit = (f"{name} ratio", "") if view.quantity in _AMPLITUDES else (f"{name} difference", unit)
-        if view.quantity == "height":
-            return name, unit
-        band = ["{:.2f}–{:.2f} THz".format(*view.band_thz)] if view.quantity in SPECTRAL else []
-        gate = ["{:.1f}–{:.1f} ps".format(*view.gate_ps)] if view.gate_ps != self.field.window_ps else []
-        return ", ".join([name, *band, *gate]), unit
-
-    def _um_per_ps(self) -> float:
-        """A higher surface answers sooner, and a thicker sample later."""
-        if self.setup.arrangement == "transmission":
-            return _LIGHT_UM_PER_PS
-        return -_LIGHT_UM_PER_PS / (2 * cos(radians(self.setup.incidence_deg)))
+            name, unit = (f"{name} ratio", "") if view.kind.family == "amplitude" else (f"{name} difference", unit)
+        parts = [name]
+        if "band_thz" in settings:
+            parts.append("{:.2f}–{:.2f} THz".format(*view.band_thz))
+        if "gate_ps" in settings and view.gate_ps != self.field.window_ps:
+            parts.append("{:.1f}–{:.1f} ps".format(*view.gate_ps))
+        if "delay_ps" in settings and view.delay_ps is not None:
+            depth_um = self.depth_um(view, view.delay_ps) if view.index else None
+            parts.append(f"{view.delay_ps:.2f} ps" if depth_um is None else f"{depth_um:.0f} µm deep")
+        return ", ".join(parts), unit
 
     def _reference_image(self, view: CubeView, reference: "Cube") -> tuple[Floats, Floats]:
         """And its uncertainty. That of a median is too small to count."""
         assert view.gate_ps
         pixel_by_pixel = self._pixel_by_pixel(reference)
         gate_ps = reference.field.window_ps
-        if view.gate_ps != self.field.window_ps:
+        if "delay_ps" in view.kind.settings:
+            view = changed(view, quantity="peak")
+        elif view.gate_ps != self.field.window_ps:
             gate_ps = matching_gate(self.field, reference.field, view.gate_ps)
         solved = reference._slice(changed(view, gate_ps=gate_ps)).reconstruction
         assert solved.std is not None
@@ -183,13 +282,14 @@ class Cube(ShownInline):
 
     def _pixel_by_pixel(self, reference: "Cube") -> bool:
         """A mask's reference holds the beam's profile. A focused spot is the same everywhere, so any region will do."""
-        region, other = self.scan.geometry.region, reference.scan.geometry.region
-        if bool(region) != bool(other) or (not region and self.shape != reference.shape):
-            wanted = "a raster scan" if region else f"a mask scan of {self.shape[0]} x {self.shape[1]} pixels"
+        is_raster, other = (cube.dataset.measurements.sensing.is_spot for cube in (self, reference))
+        if is_raster != other or (not is_raster and self.shape != reference.shape):
+            wanted = "a raster scan" if is_raster else f"a mask scan of {self.shape[0]} x {self.shape[1]} pixels"
             raise UserError(f"The reference must be {wanted}, as the sample is. Scan a mirror in the same way.")
-        return region == other
+        mine, theirs = (np.array([*grid.shape, *grid.corner, *grid.step]) for grid in (self.grid, reference.grid))
+        return not is_raster or bool(np.allclose(mine, theirs))
 
     def _oriented(self, dataset: Dataset, solved: Reconstruction) -> Picture:
         """The cube has seen to the polarity, and a calibration of single values says nothing about traces."""
-        plain = self.scan.rig.with_settings(geometry={"polarity": 1}, calibration=Calibration())
+        plain = self.scan and self.scan.rig.with_settings(geometry={"polarity": 1}, calibration=Calibration())
         return Picture.of(replace(dataset, rig=plain), solved)
