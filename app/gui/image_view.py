@@ -35,8 +35,10 @@ class ImageView(pg.GraphicsView):
     """The (row, col) under the pointer, or None."""
     clicked = Signal(int, int)
 
-    def __init__(self) -> None:
+    def __init__(self, fills: bool = False) -> None:
+        """With `fills` the image takes all the room, for axes of different units."""
         super().__init__()
+        self._fills = fills
         self.layer: Layer | None = None
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -65,19 +67,21 @@ class ImageView(pg.GraphicsView):
     def show_picture(self, picture: "Picture", colour_map: str = "inferno") -> None:
         self.show_layer(Layer.of(picture), colour_map)
 
-    def show_layer(self, layer: Layer | None, colour_map: str) -> None:
+    def show_layer(self, layer: Layer | None, colour_map: str, captions: tuple[str, str] | None = None) -> None:
         before, self.layer = self.layer, layer
         if layer:
             scale, table = ColourScale.of(layer.levels, layer.label, layer.unit), table_for(layer, colour_map)
-            levels = scale.drawn(scale.low), scale.drawn(scale.high)
-            self.image.setImage(scale.drawn(layer.values), levels=levels, lut=table, rect=(*layer.corner, *layer.size))
+            levels, grid = (scale.drawn(scale.low), scale.drawn(scale.high)), layer.grid
+            self.image.setImage(scale.drawn(layer.values), levels=levels, lut=table, rect=(*grid.corner, *grid.size))
             for bar, axis in (self._beside, self._below):
                 bar.setLookupTable(table)
                 axis.setRange(*levels)
                 set_caption(axis, scale.caption)
-            set_caption(self._x, f"x at the {layer.plane} (mm)" if layer.plane else "Column (pixels)")
-            set_caption(self._y, f"y at the {layer.plane} (mm)" if layer.plane else "Row (pixels)")
-        if not (layer and before and (before.corner, before.size) == (layer.corner, layer.size)):
+            sides = zip((self._x, self._y), captions or grid.captions, grid.shape[::-1], grid.centre(0, 0), strict=True)
+            for axis, caption, count, centre in sides:
+                set_caption(axis, caption if count > 1 else "")
+                axis.setTicks(None if count > 1 else [[(centre, f"{centre:.4g}")]])
+        if not (layer and before and before.grid == layer.grid):
             for part in self._parts:
                 _show(part, layer is not None)
             self._lay_out()
@@ -107,11 +111,11 @@ class ImageView(pg.GraphicsView):
         if not self.layer or not self.box.sceneBoundingRect().contains(position):
             return None
         point = self.box.mapSceneToView(position)
-        return self.layer.pixel_at(point.x(), point.y())
+        return self.layer.grid.pixel_at(point.x(), point.y())
 
     def _show_all(self) -> None:
         if self.layer:
-            (x, y), (width, height) = self.layer.corner, self.layer.size
+            (x, y), (width, height) = self.layer.corner, self.layer.grid.size
             self.box.setLimits(xMin=x, xMax=x + width, yMin=y, yMax=y + height)
             self.box.setRange(QRectF(x, y, width, height), padding=0)
 
@@ -119,9 +123,13 @@ class ImageView(pg.GraphicsView):
         """By hand, so that the axes hug the image, with the colour bar below it where that leaves it much larger."""
         if not self.layer:
             return
-        size, whole = np.array(self.layer.size), np.array([self.width() - _LEFT, self.height() - _TOP - _BOTTOM])
+        size, whole = (
+            np.array(self.layer.grid.drawn_size),
+            np.array([self.width() - _LEFT, self.height() - _TOP - _BOTTOM]),
+        )
         bar_room = _BAR_GAP + _BAR_WIDTH
         rooms = np.maximum(whole - (bar_room + _BAR_AXIS, 0), 10), np.maximum(whole - (_TOP, bar_room + _BOTTOM), 10)
+        size = rooms[0] if self._fills else size
         below = bool(min(rooms[1] / size) > _WORTH_MOVING_THE_BAR * min(rooms[0] / size))
         room = rooms[below]
         width, height = np.maximum(np.round(size * min(room / size)), 4)

@@ -22,14 +22,14 @@ def test_a_profile_follows_the_pixel_centres_and_is_blank_off_the_image():
 
 
 def test_statistics_take_the_pixels_whose_centres_are_inside():
-    found = RAMP.statistics((10.4, 20.4), (1.0, 1.0))
+    found = RAMP.statistics((10.4, 20.4), (11.4, 21.4))
     assert (found.pixels, found.mean, found.low, found.high) == pytest.approx((4, 16.5e-6, 11e-6, 22e-6))
     assert RAMP.statistics((0, 0), (5, 5)) is None
 
 
 def test_the_read_out_keeps_the_digits_that_tell_pixels_apart():
     raised = replace(RAMP, values=RAMP.values + 1, levels=(1, 1 + 35e-6))
-    text = read_out({"Image": RAMP, "Raised": raised}, RAMP, RAMP.pixel_at(11.3, 21.9))
+    text = read_out({"Image": RAMP, "Raised": raised}, RAMP, RAMP.grid.pixel_at(11.3, 21.9))
     assert text == "x 11.25, y 21.75 mm  ·  Image 32.0 µV  ·  Raised 1.0000320 V"
 
 

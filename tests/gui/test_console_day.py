@@ -90,8 +90,8 @@ def test_a_scan_is_named_inspected_replayed_extended_and_exported(operator, tmp_
     inspector = operator.side.inspector
     operator.side.tabs.setCurrentWidget(inspector)
     operator.press("Region statistics")
-    inspector.region.setPos(0, 0)
-    inspector.region.setSize((2.48, 2.48))
+    operator.viewer.canvas.marks.region.setPos(0, 0)
+    operator.viewer.canvas.marks.region.setSize((2.48, 2.48))
     assert inspector.figures["Mean"].text() == view.layer.text(image[:2, :2].mean())
     operator.press("Line profile")
     assert np.isfinite(inspector.profile_line.yData).all()

@@ -28,7 +28,7 @@ def test_pressing_start_shows_an_image_that_improves(open_console):
     job = operator.start(speed=50.0)
     stepwise(operator, job, 10)
     early = likeness(operator.viewer.canvas.layers)
-    assert operator.viewer.canvas.main.layer.size == pytest.approx((43 * 1.24, 41 * 1.24))
+    assert operator.viewer.canvas.main.layer.grid.size == pytest.approx((43 * 1.24, 41 * 1.24))
     assert operator.side.monitor.positions.route.visited.sum() >= 10
     operator.see("of bench time left")
 

@@ -12,6 +12,7 @@ from maskraster.recon.arrays import Floats, Shape
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.live import Progress
+    from maskraster.app.imaging.graph import Graph
     from maskraster.app.imaging.picture import Picture
 
 MOST_POINTS = 1200
@@ -73,6 +74,22 @@ class Frame:
 
         facts = picture_facts(self.picture) if self.picture else scan_facts(self.scan) if self.scan else []
         return [(fact.label, fact.text) for fact in facts]
+
+    def graphs(self, picture: "Picture") -> "dict[str, Graph]":
+        """The Monitor's two curves, for export."""
+        from maskraster.app.imaging.graph import Curve, Graph, Panel
+
+        dataset = (self.picture or picture).dataset
+        values, times_s = dataset.measurements.values, dataset.measurements.times_s
+        counted = Curve("reading", "Reading", np.arange(1.0, len(values) + 1)), ""
+        axis, unit = counted if times_s is None else (Curve("time_s", "Bench time", times_s), "s")
+        readings = Panel("Reading", dataset.unit, (Curve("value", "Reading", values),))
+        graphs = {"Course of the readings": Graph("Readings", dataset, axis, unit, (readings,))}
+        if self.history:
+            counts, levels = np.array([(point.readings, point.psnr_db) for point in self.history]).T
+            quality = Panel("Estimated PSNR", "dB", (Curve("psnr_db", "PSNR", levels),))
+            graphs["Convergence"] = Graph("Convergence", dataset, Curve("readings", "Readings", counts), "", (quality,))
+        return graphs if len(values) > 1 else {}
 
     def log(self) -> list[tuple[str, str]]:
         """The newest first."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from maskraster.app.common.colour_scale import finite_median, value_range
 from maskraster.app.common.formatting import readable_unit
+from maskraster.app.common.pixel_grid import XY, PixelGrid
+from maskraster.app.imaging import measuring
 from maskraster.recon.arrays import Floats
 
 if TYPE_CHECKING:
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
 
 IMAGE, UNCERTAINTY, PROBABILITY, TRUTH = "Image", "Uncertainty", "Probability", "Truth"
 OTHER, DIFFERENCE = "Other scan", "Difference"
-XY = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -35,63 +36,43 @@ class Layer:
     palette: Literal["signal", "spread", "signed"]
     corner: XY
     pixel: float
-    plane: str | None
+    plane: Literal["mask", "sample"] | None
     """Where the millimetres of `corner` and `pixel` are measured. None if they are pixels."""
+    aspect: float = 1.0
+    blank: str = ""
+    """Why a pixel may have no value."""
 
     @classmethod
     def of(cls, picture: "Picture") -> "Layer":
-        grid = (picture.corner_mm, picture.pixel_mm, picture.plane) if picture.pixel_mm else ((-0.5, -0.5), 1.0, None)
-        return cls(picture.image, picture.label, picture.unit, picture.levels, "signal", *grid)
+        place = picture.grid.corner, picture.grid.step[0], picture.grid.plane, picture.aspect
+        return cls(picture.image, picture.label, picture.unit, picture.levels, "signal", *place, picture.blank)
 
     @property
-    def length_unit(self) -> str:
-        return "mm" if self.plane else "px"
-
-    @property
-    def size(self) -> XY:
-        return self.values.shape[1] * self.pixel, self.values.shape[0] * self.pixel
-
-    @property
-    def grid(self) -> tuple[object, ...]:
-        return self.values.shape, self.corner, self.pixel
+    def grid(self) -> PixelGrid:
+        rows, cols = self.values.shape
+        return PixelGrid((rows, cols), self.corner, (self.pixel, self.pixel * self.aspect), self.plane)
 
     def text(self, value: float) -> str:
         """With as many digits as tell 200 steps between the levels apart, whatever the offset."""
         if np.isnan(value):
-            return "too weak to time"
+            return self.blank
         reach, span = float(np.abs(self.levels).max()), self.levels[1] - self.levels[0]
         size, unit = readable_unit(reach, self.unit)
         decimals = int(np.clip(np.ceil(np.log10(200 * size / (span or reach or size))), 0, 12))
         return f"{value / size:.{decimals}f} {unit}".strip()
 
-    def pixel_at(self, x: float, y: float) -> tuple[int, int] | None:
-        row, col = (int(np.floor(cells)) for cells in self._cells(x, y))
-        return (row, col) if 0 <= row < self.values.shape[0] and 0 <= col < self.values.shape[1] else None
-
     def profile(self, start: XY, end: XY) -> tuple[Floats, Floats]:
-        """The distance along a line, and the values there, interpolated between pixel centres. NaN off the image."""
-        length = float(np.hypot(*np.subtract(end, start)))
-        count = int(np.clip(4 * length / self.pixel, 1, 2000)) + 1
-        cells = np.array(self._cells(*np.linspace(start, end, count).T))
-        shape = np.array(self.values.shape)[:, None]
-        centred = np.clip(cells - 0.5, 0, shape - 1)
-        (top, left), (bottom, right) = np.floor(centred).astype(int), np.ceil(centred).astype(int)
-        down, across = centred % 1
-        upper, lower = (self.values[r, left] * (1 - across) + self.values[r, right] * across for r in (top, bottom))
-        inside = ((cells >= 0) & (cells <= shape)).all(axis=0)
-        return np.linspace(0, length, count), np.where(inside, upper * (1 - down) + lower * down, np.nan)
+        return measuring.values_along(self.values, self.grid, start, end)
 
-    def statistics(self, corner: XY, size: XY) -> Statistics | None:
-        """Of the pixels whose centres lie in a rectangle."""
-        (top, left), (bottom, right) = self._cells(*corner), self._cells(*np.add(corner, size))
-        rows, cols = (np.arange(side) + 0.5 for side in self.values.shape)
-        values = self.values[np.ix_((top <= rows) & (rows <= bottom), (left <= cols) & (cols <= right))]
-        if not (values := values[np.isfinite(values)]).size:
+    def statistics(self, one: XY, other: XY) -> Statistics | None:
+        """Of the pixels whose centres lie in the rectangle with these corners."""
+        if not (values := self.values[self.grid.within(one, other) & np.isfinite(self.values)]).size:
             return None
         return Statistics(values.size, values.mean(), values.std(), values.min(), values.max())
 
-    def _cells(self, x: Floats | float, y: Floats | float) -> tuple[Floats | float, Floats | float]:
-        return (y - self.corner[1]) / self.pixel, (x - self.corner[0]) / self.pixel
+    def area_text(self, pixels: int) -> str:
+        area = f", {pixels * self.pixel**2 * self.aspect:.4g} mm²" if self.plane else ""
+        return f"{pixels} pixels{area}"
 
 
 def layers_of(
@@ -105,12 +86,11 @@ def layers_of(
     if picture.probability is not None:
         layers[PROBABILITY] = replace(Layer.of(picture.probability_map()), levels=(0, 1), palette="spread")
     scan = picture.dataset.scan
-    if scan and (truth := scan.arrays.get("truth")) is not None and truth.shape == picture.image.shape:
-        shown = replace(picture, image=picture.as_shown(truth))
-        # Of traces, the truth is the hidden pattern, whichever view of them the picture is.
-        layers[TRUTH] = Layer.of(
-            replace(shown, label="The pattern's reflectance", unit="") if picture.dataset.has_traces else shown
-        )
+    if picture.dataset.has_traces:
+        if (truth := getattr(picture, "truth", None)) is not None:
+            layers[TRUTH] = replace(image, values=truth, levels=value_range(truth, np.array(image.levels)))
+    elif scan and (truth := scan.arrays.get("truth")) is not None and truth.shape == picture.image.shape:
+        layers[TRUTH] = Layer.of(replace(picture, image=picture.as_shown(truth)))
     return layers | (_compared(image, Layer.of(other), levels) if other else {})
 
 
@@ -134,6 +114,6 @@ def read_out(layers: dict[str, Layer], under: Layer, pixel: tuple[int, int]) -> 
     """Where a pixel lies, and its value in each layer on the same grid."""
     if not (pixel[0] < under.values.shape[0] and pixel[1] < under.values.shape[1]):
         return ""
-    x, y = (start + (index + 0.5) * under.pixel for start, index in zip(under.corner, pixel[::-1], strict=True))
+    x, y = under.grid.centre(*pixel)
     values = (f"{name} {layer.text(layer.values[pixel])}" for name, layer in layers.items() if layer.grid == under.grid)
-    return "  ·  ".join([f"x {x:.4g}, y {y:.4g} {under.length_unit}", *values])
+    return "  ·  ".join([f"x {x:.4g}, y {y:.4g} {under.grid.unit}", *values])

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from maskraster.app.datasets.options import AmbiguityError, FileOptions
 from maskraster.app.desk.notices import explain
 from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.files.rigs import plate_of
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
+from maskraster.config.errors import UserError
 from maskraster.config.recipe import count_of
 from maskraster.config.rig import Rig
 from maskraster.recon.limits import MAX_READINGS
@@ -34,6 +36,8 @@ class Review:
         self.count = self.total
         self.method = scan.recipe.method if scan else "auto"
         self.corrected = False
+        self.options = FileOptions()
+        self.assumed = dataset.assumed if dataset else ()
         self._finals: dict[tuple[str, bool], Picture] = {}
         self._curves: dict[tuple[str, bool], dict[int, Progress | None]] = {}
         self._repaired: Dataset | None = None
@@ -41,13 +45,26 @@ class Review:
         self._latest: tuple[object, Frame] | None = None
 
     @classmethod
-    def of_file(cls, path: Path, rig: Rig) -> "Review":
-        """Readings that name positions but no plate are taken to be from the rig's."""
+    def of_file(cls, path: Path, rig: Rig, options: FileOptions) -> "Review":
+        """Readings through a plate are taken to be from the rig's. Raises `AmbiguityError` for a choice left open."""
         from maskraster.app.datasets.loading import load_dataset
+        from maskraster.app.datasets.positioned import NeedsPlateError
 
         if path.suffix.lower() == ".scan":
             return cls.of_scan(path, read_scan(path))
-        return cls(path, None, load_dataset(path, plate_of(rig)))
+        try:
+            review = cls(path, None, load_dataset(path, None, rig if options.mode == "mask" else None, options))
+        except NeedsPlateError as unanswered:
+            try:
+                review = cls(path, None, load_dataset(path, plate_of(rig), None, options))
+            except UserError as error:
+                choice = unanswered.choice
+                misfit = str(error).removeprefix(f"{path}: ")
+                raise AmbiguityError(
+                    replace(choice, question=f"{choice.question} With the rig's plate: {misfit}")
+                ) from None
+        review.options = options
+        return review
 
     @classmethod
     def of_scan(cls, path: Path, scan: Scan) -> "Review":

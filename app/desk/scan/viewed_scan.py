@@ -1,11 +1,14 @@
 """Which scan the console shows: the running one, the one just ended, or one from a file."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from maskraster.app.datasets.options import AmbiguityError, FileOptions
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.scan.frames import Frame
+from maskraster.app.desk.scan.opening import Opening
 from maskraster.app.desk.scan.review import Review
 
 if TYPE_CHECKING:
@@ -55,8 +58,11 @@ class ViewedScan:
         """A scan to compare with."""
         self.levels: tuple[float, float] | None = None
         """In the place of the image's own range."""
+        self.opening: Opening | None = None
+        """A file that waits for an answer."""
         self._job: ScanJob | None = None
         self._chosen = False
+        self._told: list[str] = []
 
     @property
     def away_from_live(self) -> bool:
@@ -70,6 +76,8 @@ class ViewedScan:
     def title(self, frame: Frame) -> str:
         if frame.scan:
             return frame.scan.recipe.sample or "Unnamed sample"
+        if frame.picture:
+            return frame.picture.dataset.name
         return self.subject.path.stem if self.subject else "No scan yet"
 
     def subtitle(self, frame: Frame) -> str:
@@ -92,13 +100,36 @@ class ViewedScan:
         if self._job:
             self.choose(Live(self._job))
 
-    def choose(self, subject: Live | Review, other: "Picture | None" = None) -> None:
+    def choose(self, subject: Live | Review | Opening, other: "Picture | None" = None) -> None:
+        self.opening = subject if isinstance(subject, Opening) else None
+        if isinstance(subject, Opening):
+            return
         self.subject, self.other, self._chosen = subject, other, isinstance(subject, Review)
         self.levels = None
+        self._tell_assumed(subject)
 
-    def read(self, path: Path) -> Review:
+    def read(self, path: Path, options: FileOptions | None = None) -> Review | Opening:
         """It reads the file."""
-        return Review.of_file(path, self._desk.rig)
+        options = options or FileOptions()
+        try:
+            return Review.of_file(path, self._desk.rig, options)
+        except AmbiguityError as error:
+            return Opening(path, options, error.choice)
+
+    def picture_in(self, path: Path) -> "Picture":
+        """It reads the file, and solves it."""
+        return Review.of_file(path, self._desk.rig, FileOptions()).final_picture()
+
+    def _tell_assumed(self, subject: Live | Review) -> None:
+        board = self._desk.board
+        for text in self._told:
+            board.remove(text)
+        self._told = []
+        if isinstance(subject, Review):
+            for choice in subject.assumed:
+                self._told.append(text := f"{subject.path.name}: {choice.question}")
+                again = partial(self.choose, Opening(subject.path, subject.options, choice))
+                board.tell(text, **{"Choose…": again} if choice.option in FileOptions.model_fields else {})
 
     def settle(self) -> None:
         """Turn the scan that has ended into one to review. It takes a moment for a long one."""

@@ -9,6 +9,7 @@ from maskraster.app.desk.scan import layers as names
 from maskraster.app.desk.scan.layers import IMAGE, Layer, read_out
 from maskraster.app.gui.colour_maps import coloured, table_for
 from maskraster.app.gui.image_view import ImageView
+from maskraster.app.gui.scan.marks import Marks
 from maskraster.app.gui.tiles import Tile
 from maskraster.app.gui.widgets import STRETCH, OneLine, button, column, holder, row
 
@@ -24,6 +25,9 @@ class Canvas(QWidget):
         self.main, self.second = ImageView(), ImageView()
         self.read_out = OneLine(role="muted")
         self.read_out.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.compact = False
+        """Where the image has little room, the other layers are only buttons under it."""
+        self.marks = Marks(self.main)
         self._colour_map = ""
         self._pointer: tuple[ImageView, tuple[int, int] | None] = (self.main, None)
         self.tiles = {name: Tile() for name in _SMALL}
@@ -55,16 +59,16 @@ class Canvas(QWidget):
         self.second.show_layer(second, colour_map)
         self.second.setVisible(second is not None)
         # Two images need the whole width, so the small ones shrink to a row of buttons.
-        directions = QBoxLayout.Direction
-        self._arrangement.setDirection(directions.BottomToTop if second else directions.LeftToRight)
-        self._list.setDirection(directions.LeftToRight if second else directions.TopToBottom)
+        directions, as_buttons = QBoxLayout.Direction, self.compact or second is not None
+        self._arrangement.setDirection(directions.BottomToTop if as_buttons else directions.LeftToRight)
+        self._list.setDirection(directions.LeftToRight if as_buttons else directions.TopToBottom)
         self._alone.setVisible(second is not None)
         for name, tile in self.tiles.items():
             self._cells[name].setVisible(name in layers)
-            self._list.setStretchFactor(self._cells[name], 0 if second else 100)
+            self._list.setStretchFactor(self._cells[name], 0 if as_buttons else 100)
             self.toggles[name].setChecked(name == self.beside)
-            tile.setVisible(second is None)
-            if (layer := layers.get(name)) and not second:
+            tile.setVisible(not as_buttons)
+            if (layer := layers.get(name)) and not as_buttons:
                 tile.show_image(coloured(layer.values, layer.levels, table_for(layer, colour_map)))
         self._point_at(*self._pointer)
 

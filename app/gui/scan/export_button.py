@@ -1,18 +1,21 @@
 """Writes what the console shows to a file of the operator's choice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QMenu, QPushButton
 
+from maskraster.app.common.access import refuse_to_overwrite
+from maskraster.app.common.file_names import file_stem
 from maskraster.app.desk.desk import Desk
-from maskraster.app.export.formats import EXPORTS, Export, export
+from maskraster.app.export.formats import CURVE_SUFFIXES, EXPORTS, Export, export
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 
 if TYPE_CHECKING:
+    from maskraster.app.export.graphs import Curves
     from maskraster.app.imaging.picture import Picture
 
 Shown = tuple["Picture", Path, tuple[float, float] | None]
@@ -20,38 +23,47 @@ Shown = tuple["Picture", Path, tuple[float, float] | None]
 
 
 class ExportButton(QPushButton):
-    def __init__(self, desk: Desk, shown: Callable[[], Shown]) -> None:
+    def __init__(self, desk: Desk, shown: Callable[[], Shown], curves: "Callable[[], Mapping[str, Curves]]") -> None:
         super().__init__("Export  ▾")
-        self._desk, self._shown = desk, shown
+        self._desk, self._shown, self._curves = desk, shown, curves
         self.kinds = QMenu(self)
         self.setMenu(self.kinds)
         self.kinds.aboutToShow.connect(self._offer)
-        self.kinds.triggered.connect(lambda action: self._ask(EXPORTS[action.data()]))
 
     def _offer(self) -> None:
+        from maskraster.app.export.graphs import save_curves
+
         self.kinds.clear()
-        for index, kind in enumerate(EXPORTS):
-            if kind.suits(self._shown()[0]):
-                formats = ", ".join(end[1:].upper() for end in kind.suffixes)
-                self.kinds.addAction(f"{kind.title}…\t{formats}").setData(index)
+        picture, source, levels = self._shown()
+        for kind in (kind for kind in EXPORTS if kind.suits(picture)):
+            self._add(
+                kind,
+                source,
+                partial(export, kind, picture, source, colour_map=self._desk.settings.colour_map, levels=levels),
+            )
+        self.kinds.addSeparator()
+        for title, curves in self._curves().items():
+            self._add(
+                Export(title, CURVE_SUFFIXES, f"_{file_stem(title).lower()}"), source, partial(save_curves, curves)
+            )
 
-    def _ask(self, kind: Export) -> None:
-        shown = self._shown()
-        formats = {end[1:].upper(): (end,) for end in kind.suffixes}
-        write = partial(self._write, kind, shown)
-        choose_file(self, f"Export: {kind.title}", kind.suggestion(shown[1]), formats, write, save=True)
+    def _add(self, kind: Export, source: Path, save: Callable[[Path], None]) -> None:
+        formats: dict[str, tuple[str]] = {end[1:].upper(): (end,) for end in kind.suffixes}
+        write = partial(self._write, source, save)
+        self.kinds.addAction(f"{kind.title}…\t{', '.join(formats)}").triggered.connect(
+            lambda: choose_file(self, f"Export: {kind.title}", kind.suggestion(source), formats, write, save=True)
+        )
 
-    def _write(self, kind: Export, shown: Shown, path: Path) -> None:
-        (picture, source, levels), desk = shown, self._desk
+    def _write(self, source: Path, save: Callable[[Path], None], path: Path) -> None:
         # One worker each, since a later export must not displace an earlier one.
-        worker = Background(self)
+        worker, board = Background(self), self._desk.board
+
+        def work() -> None:
+            refuse_to_overwrite(path, source)
+            save(path)
 
         def ended(say: Callable[[str], None], text: str) -> None:
             say(text)
             worker.deleteLater()
 
-        worker.run(
-            lambda: export(kind, picture, source, path, desk.settings.colour_map, levels),
-            lambda _: ended(desk.board.mention, f"Saved {path}."),
-            lambda reason: ended(desk.board.complain, reason),
-        )
+        worker.run(work, lambda _: ended(board.mention, f"Saved {path}."), lambda reason: ended(board.complain, reason))

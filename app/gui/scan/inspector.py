@@ -1,4 +1,4 @@
-"""Tools for looking closer: colours, levels, a line profile and a region's statistics."""
+"""Tools for looking closer: colours, levels, a ruler with its profile, a region's statistics and an area."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -11,12 +11,11 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.scan.layers import Layer
 from maskraster.app.desk.scan.viewed_scan import ViewedScan
 from maskraster.app.gui.colour_maps import COLOUR_MAPS
-from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.plots import Plot
+from maskraster.app.gui.scan.marks import Marks
 from maskraster.app.gui.widgets import GAP, STRETCH, Choice, Entry, OneLine, button, column, form, holder, label, row
+from maskraster.app.imaging.measuring import half_height
 
-_MARK = "#2ee6d6"
-"""In none of the colour maps."""
 _BINS = 48
 
 
@@ -24,9 +23,9 @@ class Inspector(QWidget):
     restyled = Signal()
     """Colours or levels have changed."""
 
-    def __init__(self, desk: Desk, viewed: ViewedScan, view: ImageView) -> None:
+    def __init__(self, desk: Desk, viewed: ViewedScan, marks: Marks) -> None:
         super().__init__()
-        self._desk, self._viewed = desk, viewed
+        self._desk, self._viewed, self._marks = desk, viewed, marks
         self._layer: Layer | None = None
         self._size = 1.0
         """What 1 in the level fields stands for."""
@@ -43,19 +42,19 @@ class Inspector(QWidget):
             brush=(98, 162, 255, 40), hoverBrush=(98, 162, 255, 70), pen=pg.mkPen("#4484e6", width=2)
         )
         self.histogram.addItem(self.span, ignoreBounds=True)
-        self.show_line, self.show_region = QCheckBox("Line profile"), QCheckBox("Region statistics")
+        self.show_line, self.show_region = QCheckBox("Line profile and ruler"), QCheckBox("Region statistics")
         self._profile_caption = OneLine(role="caption")
         self.figures = {name: OneLine() for name in ("Mean", "Std. dev.", "Range", "Area")}
         self._table = holder(form(self.figures))
-        self._graph = holder(column(self._profile_caption, self.profile, gap=0))
-        self._graph.setMaximumHeight(220)
-        pen = pg.mkPen(_MARK, width=2)
-        pens = {"pen": pen, "handlePen": pen, "hoverPen": pg.mkPen("w", width=2)}
-        self.line = pg.LineSegmentROI([(0, 0), (1, 0)], **pens)
-        self.region = pg.RectROI((0, 0), (1, 1), rotatable=False, **pens)
+        self._half = self.profile.line("warning", dashed=True)
+        self.ruler, self.area = OneLine(), OneLine()
+        self.show_area, self.threshold = QCheckBox("Area above"), Entry(tip="In the unit of the levels")
+        self._graph = holder(column(self.ruler, self._profile_caption, self.profile, gap=0))
+        self._graph.setMaximumHeight(240)
 
         settings = form({"Colours": row(self.colours), "Levels": row(self.low, self.high, self._unit, gap=4)})
-        tools = self.show_line, (self._graph, 100), (column(self.show_region, self._table, STRETCH), 1)
+        others = column(self.show_region, self._table, row(self.show_area, self.threshold), self.area, STRETCH, gap=4)
+        tools = self.show_line, (self._graph, 100), (others, 1)
         self.setLayout(column(settings, row(self.histogram, self.automatic), *tools, margins=(0, GAP + 2, 0, 0)))
         self.colours.activated.connect(self._pick_colours)
         self.span.sigRegionChanged.connect(
@@ -63,18 +62,17 @@ class Inspector(QWidget):
         )
         for field in (self.low, self.high):
             field.editingFinished.connect(self._levels_typed)
-        for mark, box in ((self.line, self.show_line), (self.region, self.show_region)):
-            view.box.addItem(mark, ignoreBounds=True)
-            mark.sigRegionChanged.connect(self._measure)
-            box.toggled.connect(self._measure)
+        boxes = (box.toggled for box in (self.show_line, self.show_region, self.show_area))
+        for signal in (*boxes, marks.line_moved, marks.region_moved, self.threshold.textChanged):
+            signal.connect(self._measure)
         self._measure()
 
     def show_layer(self, layer: Layer | None) -> None:
-        before, self._layer = self._layer, layer
+        self._layer = layer
         self.setEnabled(layer is not None)
         self.span.setVisible(layer is not None)
-        if layer and (not before or before.grid != layer.grid):
-            self._place_marks(layer)
+        if layer:
+            self._marks.fit(layer.grid)
         if layer and self.isVisible():
             self._show_levels(layer)
         self._measure()
@@ -113,31 +111,48 @@ class Inspector(QWidget):
         self._desk.remember(colour_map=self.colours.value)
         self.restyled.emit()
 
-    def _place_marks(self, layer: Layer) -> None:
-        corner, size = np.array(layer.corner), np.array(layer.size)
-        self.line.setPos(0, 0)
-        for handle, share in zip(self.line.getHandles(), ((0.1, 0.5), (0.9, 0.5)), strict=True):
-            self.line.movePoint(handle, pg.Point(*(corner + size * share)))
-        self.region.setPos(*(corner + 0.1 * size))
-        self.region.setSize(tuple(0.25 * size))
-
     def _measure(self) -> None:
-        layer = self._layer
-        for box, parts in ((self.show_line, (self.line, self._graph)), (self.show_region, (self.region, self._table))):
-            for part in parts:
-                part.setVisible(layer is not None and box.isChecked())
-        if layer and self.show_line.isChecked():
-            start, end = (self.line.mapToParent(handle.pos()).toTuple() for handle in self.line.getHandles())
-            distances, values = layer.profile(start, end)
-            scale = ColourScale.of(layer.levels, layer.label, layer.unit)
-            self.profile_line.setData(distances, scale.drawn(values))
-            self._profile_caption.setText(scale.caption)
-            self.profile.set_labels(f"Along the line ({layer.length_unit})", "")
-        if layer and self.show_region.isChecked():
-            texts = ["–", "–", "–", "Off the image"]
-            if found := layer.statistics(tuple(self.region.pos()), tuple(self.region.size())):
-                area = f", {found.pixels * layer.pixel**2:.4g} mm²" if layer.plane else ""
-                ends = f"{layer.text(found.low)} to {layer.text(found.high)}"
-                texts = [layer.text(found.mean), quantity(found.std, layer.unit), ends, f"{found.pixels} pixels{area}"]
-            for figure, text in zip(self.figures.values(), texts, strict=True):
-                figure.setText(text)
+        layer, marks = self._layer, self._marks
+        tools = (
+            (self.show_line, marks.line, self._graph, self._measure_line),
+            (self.show_region, marks.region, self._table, self._measure_region),
+            (self.show_area, marks.wash, self.area, self._measure_area),
+        )
+        for box, mark, figures, measure in tools:
+            marks.want(mark, self, wanted := layer is not None and box.isChecked())
+            figures.setVisible(wanted)
+            if layer and wanted:
+                measure(layer)
+
+    def _measure_line(self, layer: Layer) -> None:
+        distances, values = layer.profile(*self._marks.ends)
+        scale, unit = ColourScale.of(layer.levels, layer.label, layer.unit), layer.grid.unit
+        self.profile_line.setData(distances, scale.drawn(values))
+        half = half_height(distances, values)
+        self._half.setData(*(([half.start, half.end], [scale.drawn(half.level)] * 2) if half else ([], [])))
+        self.ruler.setText(
+            f"{distances[-1]:.4g} {unit} long" + (f", {half.width:.3g} {unit} at half height" if half else "")
+        )
+        self._profile_caption.setText(scale.caption)
+        self.profile.set_labels(f"Along the line ({unit})", "")
+
+    def _measure_region(self, layer: Layer) -> None:
+        texts = ["–", "–", "–", "Off the image"]
+        if found := layer.statistics(*self._marks.corners):
+            ends = f"{layer.text(found.low)} to {layer.text(found.high)}"
+            texts = [layer.text(found.mean), quantity(found.std, layer.unit), ends, layer.area_text(found.pixels)]
+        for figure, text in zip(self.figures.values(), texts, strict=True):
+            figure.setText(text)
+
+    def _measure_area(self, layer: Layer) -> None:
+        """Within the region, while its statistics show. Left empty, the threshold is halfway between the levels."""
+        middle = sum(layer.levels) / 2
+        self.threshold.setPlaceholderText(f"{middle / self._size:.4g} {self._unit.text()}")
+        try:
+            threshold = float(self.threshold.number) * self._size if self.threshold.number else middle
+        except ValueError:
+            threshold = np.inf
+        in_region = self.show_region.isChecked()
+        above = (layer.values > threshold) & (layer.grid.within(*self._marks.corners) if in_region else True)
+        self._marks.tint(above)
+        self.area.setText(layer.area_text(int(above.sum())) + " in the region" * in_region)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtWidgets import QSplitter
 
+from maskraster.app.datasets.options import FileOptions
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.desk.scan.layers import OTHER
@@ -30,7 +31,7 @@ class ScanPage(QSplitter):
         super().__init__(handleWidth=MARGIN, childrenCollapsible=False)
         self._desk, self.viewed = desk, ViewedScan(desk)
         self.next_scan, self.viewer = NextScan(desk), Viewer(desk, self.viewed)
-        self.side = SidePanel(desk, self.viewed, self.viewer.canvas.main)
+        self.side = SidePanel(desk, self.viewed, self.viewer.canvas)
         self._framing, self._tracing, self._reading, self._settling = (Background(self) for _ in range(4))
         self._subject: Live | Review | None = None
         self._stamp: object = None
@@ -45,6 +46,9 @@ class ScanPage(QSplitter):
         self.viewer.drawn.connect(self._inspect)
         self.viewer.drawn.connect(lambda: say(self.side.monitor.findings, self.viewer.findings))
         self.viewer.compare.clicked.connect(self._compare)
+        self.viewer.question.answered.connect(lambda path, options: self.open(path, options=options))
+        self.viewer.laid_out.connect(self._make_room)
+        self.viewer.recipe.toggled.connect(self.next_scan.setVisible)
         self.side.inspector.restyled.connect(self.viewer.redraw)
 
     @property
@@ -56,13 +60,15 @@ class ScanPage(QSplitter):
     def start(self) -> None:
         if recipe := self.next_scan.recipe():
             self._desk.start(recipe)
+        else:
+            self.viewer.recipe.setChecked(True)  # it says what is wrong
 
-    def open(self, path: Path, other: Path | None = None) -> None:
-        read = self.viewed.read
+    def open(self, path: Path, other: Path | None = None, options: FileOptions | None = None) -> None:
+        viewed = self.viewed
         self._reading.run(
-            lambda: (read(path), read(other).final_picture() if other else None),
-            lambda both: self.viewed.choose(*both),
-            self._desk.board.complain,
+            lambda: (viewed.read(path, options), viewed.picture_in(other) if other else None),
+            lambda both: viewed.choose(*both),
+            self.viewer.question.complain if options else self._desk.board.complain,
         )
 
     def keep_up(self) -> None:
@@ -106,6 +112,11 @@ class ScanPage(QSplitter):
             self.viewer.show_frame(Frame(), another_scan=True)
             self.side.show_frame(Frame())
 
+    def _make_room(self, has_traces: bool) -> None:
+        """Four graphs need the width of the recipe, which a button brings back."""
+        self.viewer.recipe.setChecked(not has_traces)
+        self.side.offer("View", self.viewer.traces.controls, has_traces)
+
     def _show(self, frame: Frame) -> None:
         self.viewer.show_frame(frame)
         # The graphs are drawn in the next turn of the event loop, so that neither turn is long.
@@ -127,9 +138,12 @@ class ScanPage(QSplitter):
             self.viewer.redraw()
 
         def load(path: Path) -> None:
-            self._reading.run(lambda: self.viewed.read(path).final_picture(), show, self._desk.board.complain)
+            self._reading.run(lambda: self.viewed.picture_in(path), show, self._desk.board.complain)
 
         if self.viewed.other:
             show(None)
         else:
-            choose_file(self, "Compare with", self._desk.settings.scan_folder, {"Scans": (".scan",)}, load)
+            from maskraster.app.datasets.loading import DATASET_SUFFIXES
+
+            kinds = {"Scans and readings": DATASET_SUFFIXES}
+            choose_file(self, "Compare with", self._desk.settings.scan_folder, kinds, load)

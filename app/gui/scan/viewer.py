@@ -1,5 +1,6 @@
 """The middle of the Scan page: the image, or the reason why there is none."""
 
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +11,12 @@ from maskraster.app.desk.scan.display import Display
 from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.desk.scan.layers import OTHER
 from maskraster.app.desk.scan.recipes import METHOD_HINTS
-from maskraster.app.desk.scan.review import Review
+from maskraster.app.desk.scan.review import READINGS_TO_PREVIEW, Review
 from maskraster.app.desk.scan.viewed_scan import ViewedScan
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.canvas import Canvas
 from maskraster.app.gui.scan.export_button import ExportButton, Shown
+from maskraster.app.gui.scan.file_question import FileQuestion
 from maskraster.app.gui.scan.message import Message
 from maskraster.app.gui.scan.replay_bar import ReplayBar
 from maskraster.app.gui.widgets import (
@@ -32,17 +34,20 @@ from maskraster.app.gui.widgets import (
     stack,
     with_tip,
 )
+from maskraster.config.errors import UserError
 
 if TYPE_CHECKING:
+    from maskraster.app.export.graphs import Curves
     from maskraster.app.imaging.picture import Picture
 
-_TRACES_HEIGHT = 160
 _REMARKS_HEIGHT = 24
 
 
 class Viewer(Card):
     drawn = Signal()
     """The image or its style has changed."""
+    laid_out = Signal(bool)
+    """The layout has changed: whether it is now that for traces."""
 
     def __init__(self, desk: Desk, viewed: ViewedScan) -> None:
         super().__init__()
@@ -51,14 +56,19 @@ class Viewer(Card):
         self.picture: Picture | None = None
         """The frame's, or for traces the view of it that was chosen."""
         self.traces: Any = None
+        self._has_traces = False
         self.title, self.subtitle = OneLine(role="title"), OneLine(role="caption")
         self.back = button("Back to the running scan", viewed.follow, "primary")
         self.compare = button("Compare…", tip="Show another scan beside this one")
         self.method = Choice({name: f"Method: {name}" for name in METHOD_HINTS}, hints=METHOD_HINTS)
         with_tip(self.method, "Reconstruct by another method")
         self.method.setFixedWidth(158)
-        self.export = ExportButton(desk, self._shown)
-        self.canvas, self.message = Canvas(), Message()
+        self.export = ExportButton(desk, self._shown, self._curves)
+        self.recipe = button("Next scan", tip="Show or hide the recipe of the next scan")
+        self.recipe.setCheckable(True)
+        self.recipe.setChecked(True)
+        self.recipe.hide()
+        self.canvas, self.message, self.question = Canvas(), Message(), FileQuestion()
         self.findings = ""
         """Of the image on show, in full. The line above the image has room only to point to them."""
         self.note, self.code = OneLine(role="warning"), OneLine(role="code")
@@ -67,9 +77,14 @@ class Viewer(Card):
         remarks.setFixedHeight(_REMARKS_HEIGHT)
         self.replay = ReplayBar(desk)
         self._stack, self._importing = stack(self.message, self.canvas), Background(self)
-        top = row((column(self.title, self.subtitle, gap=0), 1), row(self.back, self.method, self.compare, self.export))
+        actions = row(self.back, self.method, self.compare, self.export)
+        top = row(self.recipe, (column(self.title, self.subtitle, gap=0), 1), actions)
+        self._upper = row((self._stack, 1), gap=MARGIN)
+        self._graphs = column((self._upper, 8), gap=4)
+        self._pages = stack(holder(self._graphs), self.question)
+        self.question.given_up.connect(lambda: setattr(viewed, "opening", None))
         self.body.addLayout(column(top, remarks, gap=2))
-        self.body.addWidget(self._stack, 1)
+        self.body.addWidget(self._pages, 1)
         self.body.addWidget(self.replay)
         self.body.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         self.body.setSpacing(4)
@@ -80,22 +95,31 @@ class Viewer(Card):
     def refresh(self, drawn: bool) -> None:
         subject = self._viewed.subject
         self.back.setVisible(self._viewed.away_from_live)
-        self.replay.refresh(subject if isinstance(subject, Review) else None, drawn)
-        self.export.setEnabled(self.picture is not None and not (isinstance(subject, Review) and subject.working))
+        review = subject if isinstance(subject, Review) else None
+        self.replay.refresh(review if review and (review.scan or review.total > READINGS_TO_PREVIEW) else None, drawn)
+        provisional = (review and review.working) or (self._has_traces and self.traces.is_sketch)
+        self.export.setEnabled(self.picture is not None and not provisional)
+        if (opening := self._viewed.opening) and opening is not self.question.opening:
+            self.question.ask(opening)
+        self._pages.setCurrentIndex(opening is not None)
         self.subtitle.setText(self._viewed.subtitle(self.frame))
 
     def show_frame(self, frame: Frame, another_scan: bool = False) -> None:
         before, self.frame = self.frame, frame
         if another_scan:
             self.picture = None
+            if self.traces:
+                self.traces.forget()
             self.canvas.beside = OTHER if self._viewed.other else self.canvas.beside
         subject = self._viewed.subject
         self.title.setText(self._viewed.title(frame))
         if subject and not self.method.view().isVisible():
             self.method.select(subject.method)
         has_traces = frame.picture is not None and frame.picture.dataset.has_traces
-        if self.traces and (frame.picture or not frame.scan):
-            self.traces.setVisible(has_traces)
+        if self.traces and (frame.picture or frame.failure) and has_traces != self._has_traces:
+            self._has_traces = self.canvas.compact = has_traces
+            self.recipe.setVisible(has_traces)
+            self.laid_out.emit(has_traces)
         if has_traces and (frame.picture is not before.picture or another_scan):
             self._show_traces()
         if not has_traces and (frame.picture is not self.picture or not frame.picture):
@@ -107,6 +131,11 @@ class Viewer(Card):
     def _show_picture(self, picture: "Picture | None") -> None:
         self.picture, shown = picture, Display.of(self._viewed, picture, self.frame.failure)
         self._stack.setCurrentWidget(self.canvas if shown.layers else self.message)
+        if self.traces:
+            of_traces = picture is not None and picture.dataset.has_traces
+            for part in (self.traces.beside, self.traces.below):
+                part.setVisible(of_traces)
+            self._stack.setVisible(not (picture and of_traces and picture.image.size == 1))
         self.canvas.show_layers(shown.layers, self._desk.settings.colour_map)
         self.message.show_display(shown)
         text = picture.reconstruction.text if picture else None
@@ -127,12 +156,14 @@ class Viewer(Card):
             self._importing.run(lambda: resolve_name(panel), self._add_traces, self._desk.board.complain)
 
     def _add_traces(self, make: Any) -> None:
-        self.traces = make()
+        self.traces = make(self, self.canvas.marks)
         self.traces.folder = self._desk.settings.scan_folder
-        self.traces.setFixedHeight(_TRACES_HEIGHT)
         self.traces.picture_ready.connect(self._show_view)
         self.canvas.main.clicked.connect(self.traces.select_pixel)
-        self.body.insertWidget(self.body.indexOf(self.replay), self.traces)
+        self._upper.addWidget(self.traces.beside, 1)
+        self._graphs.addWidget(self.traces.below, 5)
+        for part in (self.traces.beside, self.traces.below):
+            part.hide()
         frame, self.frame = self.frame, Frame()
         self.show_frame(frame)
 
@@ -151,3 +182,11 @@ class Viewer(Card):
     def _shown(self) -> Shown:
         assert self.picture and self._viewed.subject
         return self.picture, self._viewed.subject.path, self._viewed.levels
+
+    def _curves(self) -> "dict[str, Curves]":
+        assert self.picture
+        curves: dict[str, Curves] = self.traces.exports() if self._has_traces else {}
+        if self.canvas.marks.line.isVisible():
+            with suppress(UserError):  # the line may lie off the image
+                curves["Line profile"] = self.picture.profile(*self.canvas.marks.ends)
+        return curves | self.frame.graphs(self.picture)

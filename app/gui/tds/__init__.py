@@ -1,1 +1,1 @@
-"""The console's strip for time-domain scans."""
+"""The console's layout for time-domain scans."""

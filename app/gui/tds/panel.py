@@ -1,180 +1,257 @@
-"""Chooses the view of a time-domain scan, and shows one pixel's trace and spectrum."""
+"""Joins the image of a time-domain scan to its depth slice, trace, spectrum and material constants."""
 
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtCore import QObject, QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
-from maskraster.app.gui import widgets
+from maskraster.app.datasets.loading import TRACE_SUFFIXES
+from maskraster.app.desk.scan.cube_study import CubeStudy, PlaceCurves
+from maskraster.app.export.graphs import Curves
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
-from maskraster.app.gui.tds.span_plot import SpanPlot
+from maskraster.app.gui.scan.marks import Marks
+from maskraster.app.gui.tds.controls import Controls
+from maskraster.app.gui.tds.graph_view import GraphView
+from maskraster.app.gui.tds.slice_view import SliceView
+from maskraster.app.gui.widgets import MARGIN, OneLine, button, column, holder, label, row, stack
+from maskraster.app.imaging.graph import Graph
 from maskraster.app.pipeline import cube
-from maskraster.app.tds.cube import Cube, CubePicture
-from maskraster.app.tds.curves import PixelCurves, pixel_curves
-from maskraster.app.tds.view import SPECTRAL, CubeView
+from maskraster.app.tds.cube import CubePicture
+from maskraster.app.tds.curves import DepthSlice
 from maskraster.config.errors import UserError
-from maskraster.config.model import changed
 
-_QUANTITIES = {
-    "gate": "Gated field",
-    "peak": "Peak amplitude",
-    "time-of-flight": "Time of flight",
-    "amplitude": "Band amplitude",
-    "phase": "Band phase",
-    "height": "Height",
-}
-_REFERENCES = {None: "None", "choose": "Choose a scan…"}
+_AT_REST_MS = 300
+"""After the hand has stopped for so long, the sketch gives way to the full picture."""
 
 
-class TdsPanel(QWidget):
+class TdsPanel(QObject):
+    """Its parts are `beside` and `below` the image, and `controls`."""
+
     picture_ready = Signal(object)
     """The newest cube's picture in the chosen view."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.view = CubeView()
-        self.folder = Path.cwd()
-        """Where the search for a reference scan starts."""
+    def __init__(self, parent: QWidget, marks: Marks) -> None:
+        super().__init__(parent)
+        self.study, self.folder = CubeStudy(), Path.cwd()
+        self._marks, self._another, self._sketched = marks, True, False
         self._newest: CubePicture | None = None
         self._shown: CubePicture | None = None
-        self._reference: Cube | None = None
-        self._pixel: tuple[int, int] | None = None
-        self._picturing, self._tracing, self._loading = Background(self), Background(self), Background(self)
+        self._curves: PlaceCurves | None = None
+        self._picturing, self._tracing, self._cutting, self._loading = (Background(self) for _ in range(4))
+        self._resting = QTimer(self, singleShot=True, interval=_AT_REST_MS)
+        self.controls, self.cut = Controls(), SliceView()
+        self.trace, self.spectrum, self.index, self.absorption = GraphView(), GraphView(), GraphView(), GraphView(1)
+        self.cursor = self.trace.plot.cursor_line("good", movable=True)
+        self.cut_read_out = OneLine(role="caption")
+        self.tabs = [
+            button(name, lambda material=material: self._turn_to(material), "tile")  # type: ignore[misc]
+            for material, name in ((False, "Depth slice"), (True, "Index and absorption"))
+        ]
+        self._no_material = label(role="muted", wrap=True, alignment=Qt.AlignmentFlag.AlignCenter)
+        self._material = column((self.index, 1), (self.absorption, 1), gap=0)
+        self._pages = stack(self.cut, holder(self._material), self._no_material)
+        self._heading = holder(row(*self.tabs, (self.cut_read_out, 1), gap=4))
+        self.beside = holder(column(self._heading, (self._pages, 1), gap=0))
+        self.below = holder(row((self.trace, 1), (self.spectrum, 1), gap=MARGIN))
+        self.cut_read_out.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        for tab in self.tabs:
+            tab.setCheckable(True)
+        self._connect()
+        self._turn_to(False)
 
-        self.quantity, self.references = widgets.Choice(_QUANTITIES), widgets.Choice(_REFERENCES)
-        self.gate, self.band = QLineEdit(), QLineEdit()
-        self.status = widgets.OneLine(role="caption")
-        self.trace_plot = SpanPlot("Delay (ps)", "Field")
-        self.spectrum_plot = SpanPlot("Frequency (THz)", "Amplitude (dB)")
-        self._typical, self.trace = self.trace_plot.line("faint"), self.trace_plot.line()
-        self.spectrum = self.spectrum_plot.line()
+    @property
+    def settled(self) -> bool:
+        """Whether all that is on show is final, and follows the newest choices."""
+        workers = self._picturing, self._tracing, self._cutting, self._loading
+        return self._shown is not None and not self._resting.isActive() and not any(each.busy for each in workers)
 
-        self.quantity.activated.connect(lambda: self._choose(quantity=self.quantity.value))
-        self.references.activated.connect(self._pick_reference)
-        self._join("gate_ps", self.gate, self.trace_plot)
-        self._join("band_thz", self.band, self.spectrum_plot)
-        fields = {"Show": self.quantity, "Gate (ps)": self.gate, "Band (THz)": self.band, "Reference": self.references}
-        controls = widgets.holder(widgets.column(widgets.form(fields), self.status, widgets.STRETCH))
-        controls.setFixedWidth(228)
-        self.setLayout(widgets.row(controls, (self.trace_plot, 5), (self.spectrum_plot, 4)))
+    @property
+    def is_sketch(self) -> bool:
+        return self._resting.isActive() or self._sketched
+
+    def exports(self) -> dict[str, Curves]:
+        """The curves on show, by name."""
+        curves = self._curves
+        named = (
+            {"Trace": curves.trace, "Spectrum": curves.spectrum, "Index and absorption": curves.material}
+            if curves
+            else {}
+        )
+        every = {**named, "Depth slice": self.cut.cut}
+        return {name: each for name, each in every.items() if isinstance(each, Curves)}
+
+    def forget(self) -> None:
+        """Another scan follows."""
+        for worker in (self._picturing, self._tracing, self._cutting):
+            worker.cancel()
+        self._resting.stop()
+        self._another, self._shown, self._curves, self._sketched = True, None, None, False
+        self._show_marks()
 
     def show_picture(self, picture: CubePicture) -> None:
         """Takes a cube's default picture, live or final, and answers with `picture_ready`."""
         before, self._newest = self._newest, picture
-        if before is None or before.cube.scan.started != picture.cube.scan.started:
-            self._picturing.cancel()
-            self._pixel = None
-            self.trace_plot.follow()
-        if before and before.cube.field.window_ps != picture.cube.field.window_ps:
-            self._choose(gate_ps=None)
-        else:
-            self._render()
+        if self._another:
+            self._another, self.study = False, self.study.moved_on(before and before.cube, picture.cube)
+            for view in (self.trace, self.spectrum, self.index, self.absorption):
+                view.plot.follow()
+        self._render()
 
     def select_pixel(self, row: int, col: int) -> None:
-        self._pixel = row, col
-        self._draw_pixel()
+        if self._shown:
+            self._select(pixel=(row, col), scope="pixel")
+            self._marks.lay_line_through(self.study.point(self._shown.cube))
 
     def use_reference(self, path: Path) -> None:
+        def use(made: Any) -> None:
+            self.study = replace(self.study, reference=made)
+            self._render()
+
         self.folder = path.parent
-        self._say(f"Reconstructing {path.name}…")
-        self._loading.run(lambda: cube(path), lambda made: self._set_reference(made, path.stem), self._complain)
+        self.controls.status.say(f"Reconstructing {path.name}…", "muted")
+        self._loading.run(lambda: cube(path), use, self._complain)
 
-    def _join(self, setting: str, field: QLineEdit, plot: SpanPlot) -> None:
-        def typed() -> None:
-            if field.isModified():
-                field.setModified(False)
-                plot.follow()
-                self._choose(**{setting: field.text().strip() or None})
+    def _connect(self) -> None:
+        controls = self.controls
+        self._resting.timeout.connect(self._render)
+        controls.changed.connect(self._typed)
+        controls.reference_picked.connect(self._pick_reference)
+        controls.scope.activated.connect(lambda: self._select(scope=controls.scope.value))
+        controls.levelled.toggled.connect(lambda on: self._recut(levelled=on))
+        self._marks.line_moved.connect(self._recut)
+        self._marks.region_moved.connect(lambda: self.study.scope == "region" and self._select())
+        self.trace.plot.dragged.connect(lambda *ends: self._drag(gate_ps=[round(end, 2) for end in ends]))
+        self.spectrum.plot.dragged.connect(lambda *ends: self._drag(band_thz=[round(end, 2) for end in ends]))
+        self.cursor.sigPositionChanged.connect(lambda: self._drag(delay_ps=round(self.cursor.value(), 2)))
+        self.cut.dragged.connect(lambda delay_ps: self._drag(delay_ps=round(delay_ps - self._late_ps, 2)))
+        self.cut.picked.connect(self._pick_in_slice)
+        self.cut.pointed.connect(self._point_in_slice)
+        self.trace.pointed.connect(self.trace.point_at)
+        in_frequency = self.spectrum, self.index, self.absorption
+        for one in in_frequency:
+            for other in in_frequency:
+                one.pointed.connect(other.point_at)
 
-        widgets.with_tip(field, "Type start:end, or drag the shaded span. Left empty, it is chosen from the data.")
-        field.editingFinished.connect(typed)
-        plot.dragged.connect(lambda start, end: self._choose(**{setting: (round(start, 2), round(end, 2))}))
+    @property
+    def _late_ps(self) -> float:
+        """How much later the chosen place lies in the depth slice than in its trace."""
+        return self._curves.late_ps if self._curves and not self.study.levelled else 0.0
 
-    def _choose(self, **changes: Any) -> None:
+    def _typed(self, name: str, value: object) -> None:
         try:
-            self.view = changed(self.view, "The view", **changes)
+            self.study = self.study.with_view(**{name: value})
         except UserError as error:
             self._complain(str(error))
             return
-        for field, span in ((self.gate, self.view.gate_ps), (self.band, self.view.band_thz)):
-            field.setText("{:g}:{:g}".format(*span) if span else "")
-        self._say("")
+        for view in (self.trace, self.spectrum):
+            view.plot.follow()
+        if name == "quantity" and self.study.view.kind.family == "material":
+            self._turn_to(True)
         self._render()
 
-    def _pick_reference(self) -> None:
-        picked = self.references.value
-        if picked is None:
+    def _drag(self, **changes: object) -> None:
+        self.study = self.study.with_view(**changes)
+        self._show_marks()
+        if changes.keys() <= set(self.study.view.kind.settings):
+            self._render(sketch=True)
+            self._resting.start()
+
+    def _pick_in_slice(self, row: int, col: int, delay_ps: float) -> None:
+        self._select(pixel=(row, col), scope="pixel")
+        late_ps = 0.0 if self.study.levelled or not self._shown else self._shown.cube.removed_delays_ps()[row, col]
+        self._drag(delay_ps=round(delay_ps - late_ps, 2))
+
+    def _point_in_slice(self, under: tuple[float, float, str] | None) -> None:
+        self.trace.point_at(under[1] - self._late_ps if under else None)
+        if under and self.cut.cut:
+            self.cut_read_out.setText(f"{under[0]:.3g} {self.cut.cut.length_unit} · {under[1]:.2f} ps · {under[2]}")
+        else:
+            self._show_marks()
+
+    def _pick_reference(self, picked: str | None) -> None:
+        if picked == "choose":
+            self.controls.show_study(self.study, self._shown)
+            choose_file(self.controls, "Reference", self.folder, {"Traces": TRACE_SUFFIXES}, self.use_reference)
+        elif picked is None:
             self._loading.cancel()
-            self._set_reference(None)
-        elif picked == "choose":
-            self.references.select("chosen" if self._reference else None)
-            choose_file(self, "Reference scan", self.folder, {"Scans": [".scan"]}, self.use_reference)
+            self.study = replace(self.study, reference=None)
+            self._render()
 
-    def _set_reference(self, reference: Cube | None, name: str = "") -> None:
-        self._reference = reference
-        self.references.offer(({"chosen": name} if reference else {}) | _REFERENCES)
-        self.references.select("chosen" if reference else None)
-        self._choose()
+    def _turn_to(self, material: bool) -> None:
+        for index, tab in enumerate(self.tabs):
+            tab.setChecked(index == material)
+        self._select(wants_material=material)
 
-    def _render(self) -> None:
-        newest, view, reference = self._newest, self.view, self._reference
-        if newest is not None:
+    def _render(self, sketch: bool = False) -> None:
+        if (newest := self._newest) and not self._another:
+            study = self.study
             self._picturing.run(
-                lambda: newest if view == CubeView() and not reference else newest.cube.picture(view, reference),
-                self._show,
-                self._fall_back,
+                lambda: study.picture(newest, sketch), lambda made: self._show(*made, sketch), self._complain
             )
 
-    def _fall_back(self, message: str) -> None:
-        """A view that cannot be made is dropped, so that the image never freezes during a scan."""
-        if self.view.gate_ps or self.view.band_thz:
-            self._choose(gate_ps=None, band_thz=None)
-        elif self._reference:
-            self._set_reference(None)
-        else:
-            self.quantity.select("gate")
-            self._choose(quantity="gate")
-        self._complain(message)
-
-    def _show(self, picture: CubePicture) -> None:
-        self._shown = picture
-        view, unit = picture.view, picture.cube.dataset.unit
-        assert view.gate_ps and view.band_thz
-        self.gate.setPlaceholderText("auto {:.1f}:{:.1f}".format(*view.gate_ps))
-        self.band.setPlaceholderText("auto {:.2f}:{:.2f}".format(*view.band_thz))
-        self.gate.setEnabled(view.quantity != "height")
-        self.band.setEnabled(view.quantity in SPECTRAL)
-        self.trace_plot.set_labels("Delay (ps)", f"Field ({unit})" if unit else "Field")
-        self.spectrum_plot.set_labels("Frequency (THz)", "Ratio (dB)" if picture.reference else "Amplitude (dB)")
-        self._draw_pixel()
+    def _show(self, picture: CubePicture, complaint: str, sketch: bool) -> None:
+        before, self._shown, self._sketched = self._shown, picture, sketch
+        if not self._loading.busy:
+            self._complain(complaint and f"{complaint} Until then, the image shows the gated field.")
         self.picture_ready.emit(picture)
+        self._marks.fit(picture.grid)
+        self._select()
+        if not (sketch and before):  # or the slice would change its range under the hand
+            self._recut()
 
-    def _draw_pixel(self) -> None:
-        if (picture := self._shown) is None:
+    def _select(self, **changes: Any) -> None:
+        study = self.study = replace(self.study, region=self._marks.corners, **changes)
+        self._show_marks()
+        if picture := self._shown:
+            self._tracing.run(lambda: study.curves(picture), self._draw, self.trace.read_out.setText)
+
+    def _recut(self, **changes: Any) -> None:
+        study = self.study = replace(self.study, line=self._marks.ends, **changes)
+        if (picture := self._shown) and picture.image.size > 1:
+            self._cutting.run(lambda: study.depth_slice(picture), self._draw_slice, lambda _: self._draw_slice(None))
+        else:
+            self._draw_slice(None)
+
+    def _draw_slice(self, cut: DepthSlice | None) -> None:
+        self.cut.show_slice(cut)
+        self._show_marks()
+
+    def _draw(self, curves: PlaceCurves) -> None:
+        self._curves, material = curves, curves.material
+        self.trace.show_graph(curves.trace)
+        self.spectrum.show_graph(curves.spectrum)
+        if isinstance(material, Graph):
+            self.index.show_graph(material, "Refractive index")
+            self.absorption.show_graph(material, "Absorption, in the band that is above the noise")
+        self._no_material.setText(material if isinstance(material, str) else "")
+        self._pages.setCurrentIndex(0 if material is None else 1 if isinstance(material, Graph) else 2)
+        self._show_marks()
+
+    def _show_marks(self) -> None:
+        study, picture, marks = self.study, self._shown, self._marks
+        is_image = picture is not None and picture.image.size > 1
+        marks.want(marks.line, self, is_image and not study.wants_material)
+        marks.want(marks.region, self, is_image and study.scope == "region")
+        marks.want(marks.point, self, is_image and study.scope == "pixel")
+        self.controls.show_study(study, picture)
+        if picture is None:
             return
-        row, col = self._pixel or (picture.cube.shape[0] // 2, picture.cube.shape[1] // 2)
-
-        draw = partial(self._draw, picture.view, row, col)
-        self._tracing.run(lambda: pixel_curves(picture, row, col), draw, self._complain)
-
-    def _draw(self, view: CubeView, row: int, col: int, curves: PixelCurves) -> None:
-        self._typical.setData(curves.delays_ps, curves.typical)
-        self.trace.setData(curves.delays_ps, curves.trace)
-        self.spectrum.setData(curves.thz, curves.decibels)
-        gate_ps = (self.view.gate_ps or view.gate_ps) if self.gate.isEnabled() else None
-        band_thz = (self.view.band_thz or view.band_thz) if self.band.isEnabled() else None
-        self.trace_plot.show_span(gate_ps, (curves.delays_ps[0], curves.delays_ps[-1]))
-        self.trace_plot.suggest_range(*curves.echoes_ps)
-        self.spectrum_plot.show_span(band_thz, (0, curves.thz[-1]))
-        self.spectrum_plot.suggest_range(0, curves.thz[-1])
-        if self.status.property("role") != "danger" and not self._loading.busy:
-            self._say(f"Row {row}, column {col}; in grey, the mean" if self._pixel else "Click a pixel for its trace")
-
-    def _say(self, text: str) -> None:
-        widgets.with_role(self.status, "caption").setText(text)
+        # A single trace has no image, so its index and absorption lie side by side in the image's place too.
+        self._heading.setVisible(is_image)
+        self._material.setDirection(QBoxLayout.Direction.TopToBottom if is_image else QBoxLayout.Direction.LeftToRight)
+        self._material.setSpacing(0 if is_image else MARGIN)
+        point, delay_ps = study.point(picture.cube), study.delay_ps(picture)
+        marks.point.setData(pos=[point])
+        self.cursor.setVisible(is_image)
+        with QSignalBlocker(self.cursor):
+            self.cursor.setBounds(picture.cube.field.window_ps)
+            if not self.cursor.moving:
+                self.cursor.setValue(delay_ps)
+        self.cut.show_cursors(point if study.scope == "pixel" else None, delay_ps + self._late_ps)
+        self.cut_read_out.setText("" if study.wants_material else f"Cursor: {study.time_text(picture.cube, delay_ps)}")
 
     def _complain(self, message: str) -> None:
-        widgets.with_role(self.status, "danger").setText(message)
+        self.controls.status.say(message, "danger")

@@ -2,13 +2,17 @@
 
 import pyqtgraph as pg
 from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QMouseEvent
 
 from maskraster.app.gui.plots import Plot
 from maskraster.app.gui.theme import theme
 
 
 class SpanPlot(Plot):
-    """The wheel zooms it. From then on, and once the span has been dragged, it keeps its range until `follow`."""
+    """The wheel zooms it. From then on, and once the span has been dragged, it keeps its range until `follow`.
+
+    A double click shows the suggested range again.
+    """
 
     dragged = Signal(float, float)
 
@@ -19,7 +23,9 @@ class SpanPlot(Plot):
         self.region.hide()
         self.plotItem.addItem(self.region, ignoreBounds=True)
         self.plotItem.setMouseEnabled(True, False)
-        self._following = True
+        self.plotItem.vb.setAutoVisible(y=True)
+        self._following, self._suggested = True, (0.0, 1.0)
+        self._cursors: list[tuple[pg.InfiniteLine, str]] = []
         self.region.sigRegionChanged.connect(self._report)
         self.plotItem.vb.sigRangeChangedManually.connect(self._keep_range)
         theme.changed.connect(self._colour_span)
@@ -34,7 +40,21 @@ class SpanPlot(Plot):
                 self.region.setBounds(limits)
                 self.region.setRegion(span)
 
+    def cursor_line(self, role: str, movable: bool = False) -> pg.InfiniteLine:
+        line = pg.InfiniteLine(movable=movable)
+        line.hide()
+        line.sigDragged.connect(self._keep_range)
+        self.plotItem.addItem(line, ignoreBounds=True)
+        self._cursors.append((line, role))
+        self._colour_span()
+        return line
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.follow()
+        self.suggest_range(*self._suggested)
+
     def suggest_range(self, low: float, high: float) -> None:
+        self._suggested = low, high
         if self._following:
             self.plotItem.setXRange(low, high, padding=0.02)
 
@@ -53,6 +73,6 @@ class SpanPlot(Plot):
         for alpha, use in ((40, self.region.setBrush), (70, self.region.setHoverBrush)):
             wash.setAlpha(alpha)
             use(pg.mkBrush(wash))
-        for line in self.region.lines:
-            line.setPen(pg.mkPen(theme.colour("warning"), width=1))
-            line.setHoverPen(pg.mkPen(theme.colour("warning"), width=3))
+        for line, role in [*((edge, "warning") for edge in self.region.lines), *self._cursors]:
+            line.setPen(pg.mkPen(theme.colour(role), width=1))
+            line.setHoverPen(pg.mkPen(theme.colour(role), width=3))
