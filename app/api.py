@@ -197,7 +197,7 @@ def rig_and_recipe(
 
 
 def inline_figure(shown: Any) -> bytes | None:
-    """A scan's preview, a cube's default view, a picture or a graph, as a PNG for a notebook. None if it has no image."""
+    """A scan's preview, a cube's default view, a picture or curves, as a PNG for a notebook. None if it has none."""
     from maskraster.app.export.figures import draw_figure
     from maskraster.app.export.graphs import Curves, draw_curves
 

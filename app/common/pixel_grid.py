@@ -35,7 +35,7 @@ class PixelGrid:
 
     @property
     def drawn_size(self) -> XY:
-        """True to scale, except that a single line of pixels has no width of its own and is drawn wide enough to see."""
+        """True to scale, except that a single line of pixels is drawn wide enough to see."""
         (width, height), (rows, cols) = self.size, self.shape
         return (
             max(width, height * _THINNEST_STRIP) if cols == 1 else width,
@@ -72,7 +72,7 @@ class PixelGrid:
         pixels = np.hypot(*(self.cells(*end) - self.cells(*start)))
         count = int(np.clip(round(per_pixel * pixels), 1, 2000)) + 1
         cells = self.cells(*np.linspace(start, end, count).T)
-        inside = ((cells >= 0) & (cells <= np.array(self.shape)[:, None])).all(axis=0)
+        inside = np.logical_and.reduce((cells >= 0) & (cells <= np.array(self.shape)[:, None]))
         return np.linspace(0, np.hypot(*np.subtract(end, start)), count), cells, inside
 
     def within(self, one: XY, other: XY) -> Bools:
@@ -90,8 +90,12 @@ class PixelGrid:
             return chosen, f"mean of a region of {chosen.sum()} pixels"
         if len(place) == 2 and (pixel := self.pixel_at(*place)):
             chosen[pixel] = True
-            return chosen, "x {:.4g}, y {:.4g} {}".format(*self.centre(*pixel), self.unit) if chosen.size > 1 else ""
+            return chosen, self.named(self.centre(*pixel)) if chosen.size > 1 else ""
         raise self.missed("The point or region holds no pixel")
+
+    def named(self, *points: XY) -> str:
+        """A point, or a line from one to another."""
+        return " to ".join(f"x {x:.4g}, y {y:.4g}" for x, y in points) + f" {self.unit}"
 
     def missed(self, what: str) -> UserError:
         (x, y), (width, height) = self.corner, self.size

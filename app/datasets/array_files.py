@@ -1,4 +1,4 @@
-"""Named arrays in NumPy, MATLAB and HDF5 files, whose sizes are known before they are unpacked. Nothing is unpickled."""
+"""Named arrays in NumPy, MATLAB and HDF5 files, with their sizes before they are unpacked. Nothing is unpickled."""
 
 import zipfile
 from collections.abc import Callable, Iterator

@@ -22,7 +22,7 @@ def basis_patterns(name: str, shape: Shape, count: int) -> np.ndarray:
     rows, cols = shape
     if (rows * cols).bit_count() != 1:
         raise InputError(f"Hadamard patterns have sides of 2, 4, 8, 16 and so on, not {rows} x {cols}. Check --shape.")
-    numbers = np.arange(count)
+    numbers: Ints = np.arange(count)
     if name == "walsh":
         numbers = _by_sequency(numbers, rows * cols)
     elif name == "walsh-2d":

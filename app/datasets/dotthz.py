@@ -263,7 +263,7 @@ class _Reader:
             f"Its time axis has {len(delays)} delays, from {delays[0]:g} to {delays[-1]:g} ps, but each trace has "
             f"{samples} samples"
         )
-        ways = {"start": "they keep its start and its step", "span": "they are spread over all of it"}
+        ways = {"start": "the samples are its first delays", "span": "the samples are spread over all of it"}
         if not (way := self.options.time_axis):
             doubt = ". ".join(["The file contradicts itself", *self.contradictions, clash])
             raise AmbiguityError(OpenChoice("time_axis", f"{doubt}.", ways))

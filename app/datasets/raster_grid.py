@@ -1,5 +1,6 @@
 """The grid of a raster scan, from positions in any order and with some jitter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +56,7 @@ def find_grid(x: Floats, y: Floats, shape: Shape | None = None) -> RasterGrid:
     x, y
         Of each reading.
     shape
-        Spreads this many rows and columns over the positions instead. Readings then count where they lie between pixels.
+        Spreads this many rows and columns over the positions instead. Readings may then lie between pixels.
 
     Raises
     ------
@@ -114,7 +115,7 @@ def _hides_finer(places: Floats, lines: Floats) -> bool:
     return bool(np.allclose(steps, np.rint(steps), atol=0.01) and counts.min() == counts.max() and steps.max() < 20)
 
 
-def _both(steps: list[float]) -> tuple[float, float]:
+def _both(steps: Sequence[float | np.floating]) -> tuple[float, float]:
     """A single line's pixels are taken to be square."""
     return float(steps[0] or steps[1] or 1), float(steps[1] or steps[0] or 1)
 

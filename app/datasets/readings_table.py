@@ -37,7 +37,7 @@ def read_workbook(file: BinaryIO, options: FileOptions) -> NamedColumns:
         return ["\t".join(" ".join(str(cell).replace('"', "″").split()) for cell in row) + "\t" for row in rows]
 
     with damage_explained():
-        book = CalamineWorkbook.from_filelike(BytesIO(tables.read_bytes(file)))
+        book = CalamineWorkbook.from_filelike(BytesIO(tables.read_bytes(file)), load_merged_cells=False)
         names = book.sheet_names
         names = [names[number_among(names, options.sheet, "sheet")]] if options.sheet else names
         sheets = {name: lines_of(name) for name in names}

@@ -75,7 +75,7 @@ def save_cube(cube: Cube, path: str | Path) -> None:
         **{name: value for name, value in sample.items() if value},
     }
     day, _, time = setup.started.replace("T", " ").partition(" ")
-    attributes = {
+    attributes: dict[str, object] = {
         "description": ("Simulated: " if dataset.simulated else "") + dataset.name,
         "date": day,
         "time": time[:8],

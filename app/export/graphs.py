@@ -84,8 +84,10 @@ def draw_panel(axes: "Axes", graph: Graph, panel: Panel) -> None:
             x[shown], scale.drawn(values), color=colour, lw=0.6 if number else 0.9, zorder=5 - number, label=curve.label
         )
         if curve.errors is not None:
-            ends = (scale.drawn(values + side * curve.errors[shown]) for side in (-1, 1))
-            axes.fill_between(x[shown], *ends, color=colour, alpha=0.22, linewidth=0)
+            under, over = (scale.drawn(values + side * curve.errors[shown]) for side in (-1, 1))
+            axes.fill_between(x[shown], under, over, color=colour, alpha=0.22, linewidth=0)
+    if panel.span:
+        axes.set_ylim(*(float(scale.drawn(end)) for end in panel.span))
     if graph.shaded:
         axes.axvspan(*graph.shaded, color=_COLOURS[-1], alpha=0.12, linewidth=0)
     if high > low:

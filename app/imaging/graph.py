@@ -4,9 +4,14 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from maskraster.app.common.notebook import ShownInline
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.recon.arrays import Floats
+
+_UNSURE = 3.0
+"""Times the median error."""
 
 
 class Curve(NamedTuple):
@@ -27,6 +32,16 @@ class Panel(NamedTuple):
     @property
     def caption(self) -> str:
         return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """Of the values to show, if they have errors. The least certain ones would flatten all the others."""
+        values, errors = self.curves[0].values, self.curves[0].errors
+        if errors is None or not (known := np.isfinite(values + errors)).any():
+            return None
+        sure = known & (errors <= _UNSURE * np.median(errors[known]))
+        low, high = float(np.min((values - errors)[sure])), float(np.max((values + errors)[sure]))
+        return (low - (high - low) / 15, high + (high - low) / 15) if high > low else None
 
 
 @dataclass(frozen=True, repr=False)

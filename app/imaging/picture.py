@@ -156,11 +156,12 @@ class Picture(ShownInline):
             f"The width at half height is {half.width:.4g} {grid.unit}." if half else "It crosses no whole peak or dip."
         )
         return Profile(
-            "Profile from x {:.4g}, y {:.4g} to x {:.4g}, y {:.4g} {}".format(*line[0], *line[1], grid.unit),
+            f"Profile from {grid.named(*line)}",
             self.dataset,
             Curve(f"distance_{grid.unit}", "Along the line", distances),
             grid.unit,
-            (Panel(self.label, self.unit, (Curve("value", self.label, values, errors),)),),
+            (Panel(self.label, self.unit, (Curve("value", self.label, values),)),),
+            further=() if errors is None else (Curve("value_error", "", errors),),
             shaded=(half.start, half.end) if half else None,
             notes=(f"The line is {distances[-1]:.4g} {grid.unit} long.", width),
         )

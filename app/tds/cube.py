@@ -124,7 +124,7 @@ class Cube(ShownInline):
         return pixels if self._pixel_by_pixel(reference) else reference.flat_pixels.ravel()
 
     def with_geometry(self, view: CubeView) -> CubeView:
-        """The view with the arrangement and the angle filled in. Raises `AmbiguityError` if nothing says which it is."""
+        """The view with the arrangement and the angle filled in. Raises `AmbiguityError` if the first is unknown."""
         if not (arrangement := view.arrangement or self.setup.arrangement):
             raise AmbiguityError(OpenChoice("arrangement", "The file does not say how the sample stood.", ARRANGEMENTS))
         incidence_deg = self.setup.incidence_deg if view.incidence_deg is None else view.incidence_deg
@@ -231,7 +231,7 @@ class Cube(ShownInline):
         reference = self.needed_reference(reference) if view.arrangement == "transmission" else reference
         kept = self._echoes
         if not kept or kept[0] is not reference:
-            pulse = reference and reference.field.mean_of(self.matching_pixels(reference, self.flat_pixels.ravel()))
+            pulse = reference.field.mean_of(reference.flat_pixels.ravel()) if reference else None
             kept = self._echoes = reference, find_echoes(self.field.observed, pulse)
         return self.field.fitted(*layer_map(kept[1], view, reference is not None))
 
@@ -272,8 +272,8 @@ class Cube(ShownInline):
         assert view.gate_ps
         pixel_by_pixel = self._pixel_by_pixel(reference)
         gate_ps = reference.field.window_ps
-        if "delay_ps" in view.kind.settings:
-            view = changed(view, quantity="peak")
+        if "delay_ps" in view.kind.settings:  # a slice is compared with the peak of the reference's pulse
+            view = CubeView(quantity="peak", band_thz=view.band_thz)
         elif view.gate_ps != self.field.window_ps:
             gate_ps = matching_gate(self.field, reference.field, view.gate_ps)
         solved = reference._slice(changed(view, gate_ps=gate_ps)).reconstruction
@@ -291,5 +291,5 @@ class Cube(ShownInline):
 
     def _oriented(self, dataset: Dataset, solved: Reconstruction) -> Picture:
         """The cube has seen to the polarity, and a calibration of single values says nothing about traces."""
-        plain = self.scan and self.scan.rig.with_settings(geometry={"polarity": 1}, calibration=Calibration())
+        plain = self.scan.rig.with_settings(geometry={"polarity": 1}, calibration=Calibration()) if self.scan else None
         return Picture.of(replace(dataset, rig=plain), solved)

@@ -9,6 +9,7 @@ from maskraster.app.common.pixel_grid import XY, Place
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.imaging.graph import Curve, Graph, Panel
 from maskraster.app.tds.cube import CubePicture
+from maskraster.config.errors import UserError
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.tds.quantities import Span, spectra
 from maskraster.recon.tds.reference import matching_gate
@@ -66,8 +67,8 @@ def trace_graph(picture: CubePicture, place: Place = None) -> Graph:
 def spectrum_graph(picture: CubePicture, place: Place = None) -> Graph:
     """The spectrum of `trace_graph` within the picture's gate, in decibels against 1 in the field's unit times ps.
 
-    The reference's spectrum and the noise stand beside it. The table also has the phase, and the ratio to the reference.
-    The parameters and errors are those of `trace_graph`.
+    The reference's spectrum and the noise stand beside it. The table also has the phase, and the ratio to the
+    reference. The parameters and errors are those of `trace_graph`.
     """
     cube, view = _of_traces(picture).cube, picture.view
     assert view.gate_ps and view.band_thz
@@ -107,6 +108,7 @@ def spectrum_graph(picture: CubePicture, place: Place = None) -> Graph:
 class DepthSlice(ShownInline):
     """A B-scan: the traces along a line, side by side."""
 
+    title: str
     dataset: Dataset
     line: tuple[XY, XY]
     distances: Floats
@@ -119,12 +121,6 @@ class DepthSlice(ShownInline):
     """The (row, col) under each distance, as (distances, 2)."""
     interest: Span
     levelled: bool
-
-    @property
-    def title(self) -> str:
-        return "Depth slice from x {:.4g}, y {:.4g} to x {:.4g}, y {:.4g} {}".format(
-            *self.line[0], *self.line[1], self.length_unit
-        )
 
     @property
     def span(self) -> Span:
@@ -177,11 +173,15 @@ def depth_slice(
     first, last = _echoes_ps(picture, np.abs(traces.values[inside]).max(axis=0))
     interest = max(first + late_ps.min(), cube.delays_ps[0]), min(last + late_ps.max(), cube.delays_ps[-1])
     field = np.where(inside, values.T, np.nan)
-    return DepthSlice(cube.dataset, line, distances, cube.grid.unit, cube.delays_ps, field, places, interest, levelled)
+    title = f"Depth slice from {cube.grid.named(*line)}"
+    return DepthSlice(
+        title, cube.dataset, line, distances, cube.grid.unit, cube.delays_ps, field, places, interest, levelled
+    )
 
 
 def _of_traces(picture: CubePicture) -> CubePicture:
-    picture.dataset.setup  # noqa: B018 - it says so if there are no traces
+    if not isinstance(picture, CubePicture):
+        raise UserError("This image was not made from time-domain traces, so it has no trace, spectrum or depth slice.")
     return picture
 
 

@@ -28,6 +28,8 @@ def um_per_ps(view: CubeView, layer: int = 1) -> float:
 def layer_map(echoes: Echoes, view: CubeView, has_reference: bool) -> tuple[Floats, Floats]:
     """Each trace's value and its standard error. Raises `UserError` if no trace has that layer."""
     layer = view.layer
+    values: Floats
+    stds: Floats
     if view.arrangement == "transmission":
         if view.quantity != "thickness" or layer > 1:
             raise UserError("In transmission only the whole sample's thickness shows. Measure layers in reflection.")

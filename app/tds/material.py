@@ -126,8 +126,8 @@ def _constants(sample: TraceSet, reference: TraceSet, slab: Slab, view: CubeView
     if not (known := np.isfinite(found.index)).any():
         back = " The echo of the back face must show, or else give --backing unseen."
         raise UserError(
-            f"At no frequency is the signal {ABOVE_NOISE:g} times its noise and explained by a slab. Check the band, the "
-            f"gate and the reference.{back * bool(slab.reflects and slab.thickness_um)}"
+            f"At no frequency is the signal {ABOVE_NOISE:g} times its noise and explained by a slab. Check the "
+            f"band, the gate and the reference.{back * bool(slab.reflects and slab.thickness_um)}"
         )
     if np.quantile((found.index + 3 * found.index_error)[known], 0.9) < _LEAST_INDEX:
         raise UserError(

@@ -27,8 +27,10 @@ class Truth:
         bench, mirror = scan.rig.simulation.tds, bool(np.allclose(scan.arrays["scene"], 1))
         if not self._kept or self._kept[0] is not scan.arrays["truth"]:
             cube = picture.cube
-            kinds = {"through": cube.setup.arrangement == "transmission", "raster": scan.plate is None}
-            known = true_cube(bench, scan.arrays["truth"], cube.delays_ps, mirror=mirror, **kinds)
+            through, read = cube.setup.arrangement == "transmission", None if scan.plate else cube.field.observed_pixels
+            known = true_cube(
+                bench, scan.arrays["truth"], cube.delays_ps, mirror=mirror, through=through, levelled_on=read
+            )
             self._kept = scan.arrays["truth"], Cube(cube.dataset, KnownCube(cube.field, *known))
         if picture.view.quantity == "echo" or picture.view.kind.family in ("amplitude", "timing"):
             with suppress(*MISTAKES):

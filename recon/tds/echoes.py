@@ -135,7 +135,8 @@ def _interfaces(
     curves, errors, times = curves[:, near], errors[:, near], times[near].astype(np.float32)
     delays, strengths, strength_errors = np.full((3, len(curves), MOST_ECHOES), np.nan)
     covariance = np.zeros((len(curves), MOST_ECHOES, MOST_ECHOES))
-    rows, echoes, misfit = np.arange(len(curves)), np.zeros((len(curves), 0, 3)), curves
+    echoes: Floats = np.zeros((len(curves), 0, 3))
+    rows, misfit = np.arange(len(curves)), curves
     for count in range(MOST_ECHOES + 1 if near.any() else 0):
         worst = np.abs(misfit).argmax(axis=1)
         heights = misfit[np.arange(len(rows)), worst]
@@ -162,7 +163,7 @@ def _interfaces(
 def _with_one_more(
     curves: Floats, times: Floats, echoes: Floats, delays: Floats, heights: Floats, width_ps: float
 ) -> tuple[Floats, Floats]:
-    """Beside another echo, the misfit may peak on a side lobe. The new one is then also tried on either side of that."""
+    """Beside another echo, the misfit may peak on a side lobe. So the new one is also tried to either side."""
     apart = np.abs(echoes[..., 1] - delays[:, None])
     start = np.concatenate(
         [echoes, np.column_stack([heights, delays, np.full(len(curves), width_ps)])[:, None]], axis=1

@@ -14,18 +14,28 @@ def mirror_swing(bench: TdsBench, delays_ps: np.ndarray) -> float:
 
 
 def true_cube(
-    bench: TdsBench, truth: np.ndarray, delays_ps: np.ndarray, *, mirror: bool, through: bool, raster: bool
+    bench: TdsBench,
+    truth: np.ndarray,
+    delays_ps: np.ndarray,
+    *,
+    mirror: bool,
+    through: bool,
+    levelled_on: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """What a perfect reconstruction would give.
 
+    `levelled_on` is the pixel of each reading of a raster scan, whose traces are aligned on their median.
+
     Returns
     -------
-    Each pixel's trace; the delay that was taken off it, since a raster's traces are aligned; and when its surface echoes.
+    Each pixel's trace; the delay that was taken off it; and its surface's delay.
     """
     sample, optics = LayeredSample(bench, np.ones(truth.shape), mirror, through), Optics(None, truth.shape, 0, 0)
     profile = optics.pixels(optics.beam(bench.beam_edge))
-    beam = np.ones(truth.shape) if raster else profile / profile.sum()
+    beam = profile / profile.sum() if levelled_on is None else np.ones(truth.shape)
     sample.reflectance = truth / (beam.mean() * (mirror_swing(bench, delays_ps) or 1))
-    surface_ps = ARRIVAL_PS - 2 * sample.height_um.ravel() / LIGHT_UM_PER_PS
-    traces = sample.cube(delays_ps, float(np.median(sample.height_um)) if raster else None) * beam[..., None]
-    return traces.reshape(truth.size, -1).astype(np.float32), (surface_ps - np.median(surface_ps)) * raster, surface_ps
+    heights_um = sample.height_um.ravel()
+    level_um = None if levelled_on is None else float(np.median(heights_um[levelled_on]))
+    traces = (sample.cube(delays_ps, level_um) * beam[..., None]).reshape(truth.size, -1).astype(np.float32)
+    removed_um = 0 * heights_um if level_um is None else level_um - heights_um
+    return traces, 2 * removed_um / LIGHT_UM_PER_PS, ARRIVAL_PS - 2 * heights_um / LIGHT_UM_PER_PS

@@ -70,11 +70,14 @@ def test_positions_load_from_vectors(saved):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"A": PATTERNS, "y": READINGS}, "It holds A, y. It needs arrays named patterns and readings"),
+        ({"A": PATTERNS}, "A is 4 x 4 x 5, but there are no readings"),
         ({"patterns": PATTERNS, "readings": READINGS[:3]}, "patterns is 4 x 4 x 5, but there are 3 readings"),
-        ({"patterns": PATTERNS.reshape(4, -1), "readings": READINGS}, "patterns is 4 x 20.* rows x cols"),
-        ({"patterns": PATTERNS, "readings": np.ones((4, 2))}, "readings is 4 x 2. Save it as a vector"),
-        ({"patterns": PATTERNS, "readings": READINGS * [1, np.nan, 1, 1]}, "reading 2 is nan"),
+        ({"patterns": PATTERNS.reshape(4, -1), "readings": READINGS}, "patterns is 4 x 20.* --shape 4x5, 5x4"),
+        (
+            {"patterns": PATTERNS, "readings": np.ones((4, 2))},
+            "could be the readings. Give --channel readings.1 or readings.2",
+        ),
+        ({"patterns": PATTERNS, "readings": READINGS * [1, np.nan, 1, 1]}, "Reading 2: readings is empty or NaN"),
         ({"patterns": np.zeros((4, 200, 200), bool), "readings": READINGS}, "200 x 200 pixels is past the limit"),
         ({"row": np.arange(3), "col": np.arange(4), "value": READINGS}, "row has 3 numbers but value has 4"),
         ({"row": np.arange(4) * 4, "col": np.arange(4), "value": READINGS}, "Reading 4: row 12, col 3 is outside"),
@@ -91,7 +94,7 @@ def test_a_truncated_file_gets_a_message(saved, share):
     path = saved(patterns=PATTERNS, readings=READINGS)
     content = path.read_bytes()
     path.write_bytes(content[: int(len(content) * share)])
-    with pytest.raises(UserError, match=r"damaged|It needs arrays"):
+    with pytest.raises(UserError, match=r"damaged|It holds|no readings"):
         load_dataset(path)
 
 

@@ -104,8 +104,8 @@ def test_the_other_numbers_settle_what_three_digits_after_a_mark_mean(load, rows
         ("row,col,value\n0,1,5\n12,3,6", "swapped"),
         ('row,col,value,note\n0,0,1,"open\n1,1,2,\n', "Line 2 opens a quote"),
         ("row,col,value,Value\n0,0,1,2", "Both 'value' and 'Value'"),
-        ("x,y,value\n0,0,1", "begins with 'x,y,value'.* x_mm, y_mm"),
-        ("0,0,1\n1,1,2", "Name them so in a header"),
+        ("x,y,value\n0,0,1", "x and y have no unit.* --position-unit mm"),
+        ("0,0,1\n1,1,2", "No columns are named as positions.* --columns x_mm,y_mm,value"),
         ("row,col,value\n", "no readings"),
         ("row,col,value,excluded\n0,0,1,1", "Every reading is marked as excluded"),
         ("row,col,value\n" + "0,0,1\n" * 250_001, "past the limit of 250,000 rows"),
@@ -138,7 +138,7 @@ def test_a_file_past_the_size_limit_is_refused(load, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("absent.csv", "Cannot read .*absent.csv"), ("run.xlsx", "save it as CSV")]
+    ("name", "message"), [("absent.csv", "Cannot read .*absent.csv"), ("run.docx", "are read from .scan, .thz")]
 )
 def test_a_file_that_cannot_be_opened_is_named(tmp_path, name, message):
     with pytest.raises(UserError, match=message):

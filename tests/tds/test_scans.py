@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -18,7 +17,7 @@ from maskraster.app.export.dotthz import save_cube
 from maskraster.app.files.scan import Flag
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.tds.cube import Cube
-from maskraster.app.tds.view import CubeView, QuantityName
+from maskraster.app.tds.view import CubeView
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.rig import Instrument
@@ -70,7 +69,7 @@ def test_in_transmission_delay_is_optical_thickness(raster):
     assert thickness.image == pytest.approx(-2 * raster.picture(view).image)
 
 
-@pytest.mark.parametrize("quantity", get_args(QuantityName))
+@pytest.mark.parametrize("quantity", ["gate", "peak", "time-of-flight", "amplitude", "phase", "height"])
 def test_every_view_of_a_cube_against_itself_is_one_or_zero(masked, raster, quantity):
     expected = float(quantity in ("gate", "peak", "amplitude"))
     for cube in (masked, raster):

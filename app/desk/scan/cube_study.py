@@ -83,7 +83,7 @@ class CubeStudy:
         material: Graph | str | None = None
         if self.wants_material or picture.image.size == 1:
             # The band and the gate of other views would only cut these curves short.
-            gate_ps = self.view.gate_ps if self.view.kind.family == "material" else None
+            gate_ps = self.view.gate_ps if self.view.kind.family == "material" or picture.image.size == 1 else None
             try:
                 material = material_of(cube, changed(self.view, gate_ps=gate_ps, band_thz=None), self.reference, place)
             except MISTAKES as error:
@@ -92,7 +92,8 @@ class CubeStudy:
         return PlaceCurves(trace_graph(picture, place), spectrum_graph(picture, place), material, late_ps)
 
     def depth_slice(self, picture: CubePicture) -> DepthSlice:
-        return depth_slice(picture, *(self.line or (None, None)), levelled=self.levelled)
+        start, end = self.line or picture.grid.middle_line
+        return depth_slice(picture, start, end, self.levelled)
 
     def delay_ps(self, picture: CubePicture) -> float:
         """Where the cursor in time stands."""

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from maskraster.app.desk.scan import layers as names
@@ -11,13 +11,16 @@ from maskraster.app.gui.colour_maps import coloured, table_for
 from maskraster.app.gui.image_view import ImageView
 from maskraster.app.gui.scan.marks import Marks
 from maskraster.app.gui.tiles import Tile
-from maskraster.app.gui.widgets import STRETCH, OneLine, button, column, holder, row
+from maskraster.app.gui.widgets import STRETCH, OneLine, button, column, holder, label, row
 
 _SMALL = (names.TRUTH, names.OTHER, names.DIFFERENCE, names.UNCERTAINTY, names.PROBABILITY)
 _TILE_PX, _CAPTION_PX = 112, 24
 
 
 class Canvas(QWidget):
+    paired = Signal(bool)
+    """Whether a second image stands beside the first."""
+
     def __init__(self) -> None:
         super().__init__()
         self.layers: dict[str, Layer] = {}
@@ -46,7 +49,8 @@ class Canvas(QWidget):
             view.hovered.connect(partial(self._point_at, view))
             view.box.sigRangeChangedManually.connect(partial(self._zoom_alike, view, twin))
         self._alone = button("Image alone", partial(self._toggle, None), "tile")
-        self._list = column(STRETCH, self._alone, *self._cells.values(), STRETCH, gap=6)
+        self._lead = label("Also show:", "caption")
+        self._list = column(STRETCH, self._lead, self._alone, *self._cells.values(), STRETCH, gap=6)
         self._arrangement = row((holder(row(self.main, self.second)), 1), self._list)
         self.second.hide()
         self._alone.hide()
@@ -63,6 +67,7 @@ class Canvas(QWidget):
         self._arrangement.setDirection(directions.BottomToTop if as_buttons else directions.LeftToRight)
         self._list.setDirection(directions.LeftToRight if as_buttons else directions.TopToBottom)
         self._alone.setVisible(second is not None)
+        self._lead.setVisible(self.compact and second is None)
         for name, tile in self.tiles.items():
             self._cells[name].setVisible(name in layers)
             self._list.setStretchFactor(self._cells[name], 0 if as_buttons else 100)
@@ -71,6 +76,7 @@ class Canvas(QWidget):
             if (layer := layers.get(name)) and not as_buttons:
                 tile.show_image(coloured(layer.values, layer.levels, table_for(layer, colour_map)))
         self._point_at(*self._pointer)
+        self.paired.emit(second is not None)
 
     def _toggle(self, name: str | None) -> None:
         self.beside = None if self.beside == name else name

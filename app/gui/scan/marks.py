@@ -24,7 +24,9 @@ class Marks(QObject):
         self.line = pg.LineSegmentROI([(0, 0), (1, 0)], **pens)
         self.region = pg.RectROI((0, 0), (1, 1), rotatable=False, **pens)
         self.point = pg.ScatterPlotItem(size=12, symbol="o", pen=pg.mkPen("w", width=2), brush=None)
-        self.wash = pg.ImageItem(axisOrder="row-major", levels=(0, 1), lut=np.uint8([[0] * 4, [46, 230, 214, 110]]))
+        self.wash = pg.ImageItem(
+            axisOrder="row-major", levels=(0, 1), lut=np.array([[0] * 4, [46, 230, 214, 110]], np.uint8)
+        )
         self._users: dict[pg.GraphicsObject, set[object]] = {}
         for mark in (self.wash, self.line, self.region, self.point):
             view.box.addItem(mark, ignoreBounds=True)

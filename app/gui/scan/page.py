@@ -63,7 +63,7 @@ class ScanPage(QSplitter):
         else:
             self.viewer.recipe.setChecked(True)  # it says what is wrong
 
-    def open(self, path: Path, other: Path | None = None, options: FileOptions | None = None) -> None:
+    def open(self, path: Path, other: Path | None = None, *, options: FileOptions | None = None) -> None:
         viewed = self.viewed
         self._reading.run(
             lambda: (viewed.read(path, options), viewed.picture_in(other) if other else None),

@@ -80,7 +80,7 @@ class Viewer(Card):
         actions = row(self.back, self.method, self.compare, self.export)
         top = row(self.recipe, (column(self.title, self.subtitle, gap=0), 1), actions)
         self._upper = row((self._stack, 1), gap=MARGIN)
-        self._graphs = column((self._upper, 8), gap=4)
+        self._graphs = column((self._upper, 3), gap=4)
         self._pages = stack(holder(self._graphs), self.question)
         self.question.given_up.connect(lambda: setattr(viewed, "opening", None))
         self.body.addLayout(column(top, remarks, gap=2))
@@ -131,11 +131,6 @@ class Viewer(Card):
     def _show_picture(self, picture: "Picture | None") -> None:
         self.picture, shown = picture, Display.of(self._viewed, picture, self.frame.failure)
         self._stack.setCurrentWidget(self.canvas if shown.layers else self.message)
-        if self.traces:
-            of_traces = picture is not None and picture.dataset.has_traces
-            for part in (self.traces.beside, self.traces.below):
-                part.setVisible(of_traces)
-            self._stack.setVisible(not (picture and of_traces and picture.image.size == 1))
         self.canvas.show_layers(shown.layers, self._desk.settings.colour_map)
         self.message.show_display(shown)
         text = picture.reconstruction.text if picture else None
@@ -147,6 +142,14 @@ class Viewer(Card):
         self.compare.setEnabled(picture is not None)
         self.compare.setText("End comparison" if self._viewed.other else "Compare…")
         self.drawn.emit()
+
+    def _arrange(self, paired: bool) -> None:
+        """A second image takes the depth slice's place, and the curves of a single trace take the image's."""
+        of_traces = self.picture is not None and self.picture.dataset.has_traces
+        single = of_traces and self.picture is not None and self.picture.image.size == 1
+        self.traces.beside.setVisible(single or (of_traces and not paired))
+        self.traces.below.setVisible(of_traces)
+        self._stack.setVisible(not single)
 
     def _show_traces(self) -> None:
         if self.traces:
@@ -161,9 +164,9 @@ class Viewer(Card):
         self.traces.picture_ready.connect(self._show_view)
         self.canvas.main.clicked.connect(self.traces.select_pixel)
         self._upper.addWidget(self.traces.beside, 1)
-        self._graphs.addWidget(self.traces.below, 5)
-        for part in (self.traces.beside, self.traces.below):
-            part.hide()
+        self._graphs.addWidget(self.traces.below, 2)
+        self.canvas.paired.connect(self._arrange)
+        self._arrange(False)
         frame, self.frame = self.frame, Frame()
         self.show_frame(frame)
 

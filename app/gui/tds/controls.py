@@ -1,9 +1,10 @@
 """The View tab: which picture of the cube to show, and what is known of the sample."""
 
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QLayout, QWidget
 
 from maskraster.app.desk.scan.cube_study import CubeStudy
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Remarks, Scrolling, column, form, label, row, with_tip
@@ -22,7 +23,7 @@ _TIPS = {
     "thickness_mm": "The slab's thickness in mm, for its index and absorption.",
     "thickness_error_mm": "The standard error of the thickness in mm.",
 }
-_CHOICES = {
+_CHOICES: dict[str, dict[Any, str]] = {
     "quantity": {name: kind.title for name, kind in KINDS.items()},
     "layer": {number: f"No. {number}" for number in range(1, 8)},
     "arrangement": {None: "As recorded", "reflection": "Reflection", "transmission": "Transmission"},
@@ -48,7 +49,7 @@ class Controls(QWidget):
         self.echoes.setChecked(True)
         with_tip(self.choices["backing"], "What lies behind the slab in reflection. You can also type its index.")
         entries, choices = self.entries, self.choices
-        view = {
+        view: dict[str, QWidget | QLayout] = {
             "Show": choices["quantity"],
             "Gate (ps)": entries["gate_ps"],
             "Band (THz)": entries["band_thz"],
@@ -59,7 +60,7 @@ class Controls(QWidget):
             "Reference": self.references,
             "Curves of": self.scope,
         }
-        sample = {
+        sample: dict[str, QWidget | QLayout] = {
             "Set-up": choices["arrangement"],
             "Angle (°)": row((entries["incidence_deg"], 1), (choices["polarisation"], 1), gap=4),
             "Thickness": row(
@@ -100,8 +101,8 @@ class Controls(QWidget):
         self.references.select("chosen" if chosen else None)
         recorded = f"As recorded: {setup.arrangement}" if setup.arrangement else "Not recorded"
         self.choices["arrangement"].offer(_CHOICES["arrangement"] | {None: recorded})
-        for field in (self.scope, self.levelled):
-            field.setEnabled(picture.image.size > 1)
+        for of_images in (self.scope, self.levelled):
+            of_images.setEnabled(picture.image.size > 1)
         depth_um = picture.cube.depth_um(view, delay_ps := study.delay_ps(picture))
         standing_in = {
             "gate_ps": "auto {:.1f}:{:.1f}".format(*used.gate_ps or ()),

@@ -19,7 +19,8 @@ class GraphView(QWidget):
     def __init__(self, panel: int = 0) -> None:
         super().__init__()
         self.graph: Graph | None = None
-        self._panel, self._at, self._title = panel, None, ""
+        self._at: float | None = None
+        self._panel, self._title = panel, ""
         self.plot, self.read_out = SpanPlot("", ""), OneLine(role="caption")
         self._bars = self.plot.line("faint"), self.plot.line("faint")
         self._noise, self._other, self.curve = self.plot.line("warning"), self.plot.line("faint"), self.plot.line()
@@ -44,6 +45,8 @@ class GraphView(QWidget):
         self.plot.set_labels(graph.axis_caption, scale.caption)
         self.plot.show_span(graph.shaded, (min(x[0], (graph.interest or x)[0]), x[-1]))
         self.plot.suggest_range(*(graph.interest or (x[0], x[-1])))
+        if panel.span:
+            self.plot.setYRange(*map(scale.drawn, panel.span), padding=0)
         self.point_at(self._at)
 
     def point_at(self, at: float | None) -> None:

@@ -95,7 +95,7 @@ class TdsPanel(QObject):
         """Takes a cube's default picture, live or final, and answers with `picture_ready`."""
         before, self._newest = self._newest, picture
         if self._another:
-            self._another, self.study = False, self.study.moved_on(before and before.cube, picture.cube)
+            self._another, self.study = False, self.study.moved_on(before.cube if before else None, picture.cube)
             for view in (self.trace, self.spectrum, self.index, self.absorption):
                 view.plot.follow()
         self._render()
@@ -122,7 +122,7 @@ class TdsPanel(QObject):
         controls.scope.activated.connect(lambda: self._select(scope=controls.scope.value))
         controls.levelled.toggled.connect(lambda on: self._recut(levelled=on))
         self._marks.line_moved.connect(self._recut)
-        self._marks.region_moved.connect(lambda: self.study.scope == "region" and self._select())
+        self._marks.region_moved.connect(lambda: self._select() if self.study.scope == "region" else None)
         self.trace.plot.dragged.connect(lambda *ends: self._drag(gate_ps=[round(end, 2) for end in ends]))
         self.spectrum.plot.dragged.connect(lambda *ends: self._drag(band_thz=[round(end, 2) for end in ends]))
         self.cursor.sigPositionChanged.connect(lambda: self._drag(delay_ps=round(self.cursor.value(), 2)))
@@ -150,6 +150,7 @@ class TdsPanel(QObject):
             view.plot.follow()
         if name == "quantity" and self.study.view.kind.family == "material":
             self._turn_to(True)
+        self._show_marks()
         self._render()
 
     def _drag(self, **changes: object) -> None:
@@ -189,7 +190,7 @@ class TdsPanel(QObject):
         if (newest := self._newest) and not self._another:
             study = self.study
             self._picturing.run(
-                lambda: study.picture(newest, sketch), lambda made: self._show(*made, sketch), self._complain
+                lambda: study.picture(newest, sketch), lambda made: self._show(made[0], made[1], sketch), self._complain
             )
 
     def _show(self, picture: CubePicture, complaint: str, sketch: bool) -> None:
@@ -246,6 +247,7 @@ class TdsPanel(QObject):
         point, delay_ps = study.point(picture.cube), study.delay_ps(picture)
         marks.point.setData(pos=[point])
         self.cursor.setVisible(is_image)
+        self.cursor.setMovable(not self.trace.plot.region.isVisible())  # or it would take the grip on the gate's middle
         with QSignalBlocker(self.cursor):
             self.cursor.setBounds(picture.cube.field.window_ps)
             if not self.cursor.moving:
