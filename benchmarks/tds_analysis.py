@@ -59,7 +59,7 @@ def thickness(folder: Path) -> None:
                 )
 
 
-def by_thzpy(sample: Floats, reference: Floats, thickness_mm: float, half_width_ps: float = 15) -> dict[str, Floats]:
+def by_thzpy(sample: Floats, reference: Floats, thickness_mm: float, half_width_ps: float = 14) -> dict[str, Floats]:
     """Each trace is (field, delay)."""
     windowed = common_window([sample, reference], half_width_ps, win_func="tukey", alpha=0.3)
     return uniform_slab(thickness_mm, *windowed, min_frequency=0.2, max_frequency=3, all_optical_constants=True)
@@ -122,14 +122,17 @@ def times(shape: tuple[int, int]) -> None:
     dataset, mirror = made_up(shape, False), cube_of(made_up((1, 1), False, mirror=True))
     cube, opening_s = timed(lambda: cube_of(dataset), 1)
     picture, first_s = timed(cube.picture, 1)
+    thick = mr.CubeView(quantity="thickness")
     slab = mr.CubeView(thickness_mm=0.5, backing="metal")
     actions: dict[str, Callable[[], object]] = {
         "slice under the hand": lambda: cube.sketch(mr.CubeView(quantity="slice")),
         "depth slice": lambda: mr.depth_slice(picture),
         "trace and spectrum of all": lambda: (mr.trace_graph(picture), mr.spectrum_graph(picture)),
         "material curves of all": lambda: mr.material(cube, mirror, **slab.model_dump()),
-        "thickness map": lambda: Cube(dataset, cube.field).picture(mr.CubeView(quantity="thickness"), mirror),
-        "index map in reflection": lambda: cube.picture(slab.model_copy(update={"quantity": "index"}), mirror),
+        "thickness map, as first shown": lambda: cube.sketch(thick, mirror),
+        "index map in reflection, as first shown": lambda: cube.sketch(
+            slab.model_copy(update={"quantity": "index"}), mirror
+        ),
     }
     print(f"{shape[0]} x {shape[1]} traces: cube {opening_s:.2f} s, first picture {first_s:.2f} s")
     for name, action in actions.items():

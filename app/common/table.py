@@ -132,10 +132,12 @@ def start_of_numbers(lines: list[str], are_units: Callable[[list[str]], bool]) -
     rows = [line for _, line in heads if not _COMMENT.match(line) and line.strip(_SEPARATORS)]
     sample = rows[len(rows) // 2 :][-_SAMPLED_ROWS:]
     shapes = {mark: mode([_shape(line, mark) for line in sample] or [()]) for mark in _SEPARATORS}
-    separator = max(_SEPARATORS, key=lambda mark: (sum(shapes[mark]) / (len(shapes[mark]) or 1), sum(shapes[mark])))
+    separator = max(_SEPARATORS, key=lambda mark: (np.mean(shapes[mark] or 0), len(shapes[mark]) > 1))
     if not any(shape := shapes[separator]):
         return None
-    first = next(index for index, line in heads if _shape(line, separator) == shape and not _COMMENT.match(line))
+    # A first row with a slip in it must be reported, and not be skipped as a title.
+    shaped = ((index, _shape(line, separator)) for index, line in heads if not _COMMENT.match(line))
+    first = next(index for index, own in shaped if own == shape or (len(own) == len(shape) < 2 * sum(own) and own[-1]))
     above = [(index, _split(line, separator)) for index, line in heads if index < first]
     words = [(index, cells) for index, cells in above if cells and not any(map(_is_number, cells))]
     if separator == "," and all(map(parse_numeral, sample)):

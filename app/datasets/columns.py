@@ -172,7 +172,9 @@ def channels_of(named: NamedColumns, positions: Iterable[Column], options: FileO
     elif lock_in and (lock_in[0].is_signal or len(spare) == 2):
         channels = lock_in
     else:
-        channels = [column for column in spare if _could_be_readings(named.numbers(column.place))] or spare
+        steps = {column: np.diff(named.numbers(column.place)) for column in spare}
+        spare = [column for column in spare if not np.all(steps[column] == 1)]  # an index
+        channels = [column for column in spare if _wanders(steps[column])] or spare
     if not channels:
         raise InputError(f"It has no column of readings. {NEEDED}")
     if options.channel:
@@ -197,10 +199,9 @@ def _quadrature(named: NamedColumns, in_phase: Column, taken: set[int]) -> Colum
     return next((column for column in like if column.place not in taken), None)
 
 
-def _could_be_readings(numbers: Floats) -> bool:
-    """Unlike an index, a clock or a setting."""
-    steps = np.diff(numbers)
-    return bool(steps.any() and not np.all(steps == 1) and (len(steps) < _FEWEST_TO_JUDGE or not np.all(steps > 0)))
+def _wanders(steps: Floats) -> bool:
+    """Unlike a clock or a setting."""
+    return bool(steps.any() and (len(steps) < _FEWEST_TO_JUDGE or not np.all(steps > 0)))
 
 
 def _only(named: NamedColumns, role: str, columns: Iterable[Column]) -> Column:

@@ -45,7 +45,7 @@ class RasterGrid:
     def in_mm(self, per_unit: float = 1.0) -> PixelGrid:
         # Six digits, so that a step of 0.1 does not come out as 0.09999999999999998.
         (x, y), (dx, dy) = np.multiply(self.first, per_unit), (float(f"{per_unit * step:.6g}") for step in self.step)
-        return PixelGrid(self.shape, (round(x - dx / 2, 9), round(y - dy / 2, 9)), (dx, dy), "sample")
+        return PixelGrid(self.shape, (round(float(x - dx / 2), 9), round(float(y - dy / 2), 9)), (dx, dy), "sample")
 
 
 def find_grid(x: Floats, y: Floats, shape: Shape | None = None) -> RasterGrid:

@@ -1,5 +1,6 @@
 """The columns of a text table, a workbook or a LabVIEW measurement file."""
 
+import re
 from functools import cache
 from io import BytesIO
 from itertools import zip_longest
@@ -30,14 +31,14 @@ def read_workbook(file: BinaryIO, options: FileOptions) -> NamedColumns:
     from python_calamine import CalamineWorkbook
 
     def lines_of(name: str) -> list[str]:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height > MAX_ROWS + tables.MAX_TITLE_LINES:
             raise tables.too_many_rows(MAX_ROWS)
         rows = sheet.to_python(skip_empty_area=False)
         return ["\t".join(" ".join(str(cell).replace('"', "″").split()) for cell in row) + "\t" for row in rows]
 
     with damage_explained():
-        book = CalamineWorkbook.from_filelike(BytesIO(tables.read_bytes(file)), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(BytesIO(tables.read_bytes(file)))
         names = book.sheet_names
         names = [names[number_among(names, options.sheet, "sheet")]] if options.sheet else names
         sheets = {name: lines_of(name) for name in names}
@@ -57,7 +58,9 @@ def read_labview(file: BinaryIO, _: FileOptions) -> NamedColumns:
     if not lines[0].startswith("LabVIEW Measurement"):  # LabVIEW can also write the bare table
         return _columns(lines, _start(lines))
     with damage_explained():
-        content = lvm_read.read_str("\n".join(lines))  # `read` would unpickle a file that lies beside this one
+        # An empty line begins a segment, so one among the numbers would lose all those below it.
+        text = re.sub(r"\n\s*\n(?=[\t,]?[-+\d])", "\n", "\n".join(line.rstrip(" ") for line in lines)).rstrip()
+        content = lvm_read.read_str(text)  # `read` would unpickle a file that lies beside this one
         segments = [content[number] for number in range(content["Segments"])]
         names, units = segments[0]["Channel names"], segments[0].get("Y_Unit_Label", [])
         if any(segment["Channel names"] != names for segment in segments):

@@ -1,6 +1,7 @@
 """A time-domain scan's cube as the operator sees it: the right way up, with labels and units."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import cos, radians
@@ -192,10 +193,14 @@ class Cube(ShownInline):
         return CubePicture(**vars(picture), cube=self, view=view, reference=reference)
 
     def sketch(self, view: CubeView, reference: "Cube | None" = None) -> CubePicture:
-        """As `picture`, but quick enough to follow the hand. It is for the eye alone."""
-        sketched = Cube(self.dataset, self.field.sketching())
-        picture = sketched.picture(view, reference and Cube(reference.dataset, reference.field.sketching()))
-        return replace(picture, cube=self, reference=reference)
+        """As `picture`, but without the solver, which takes long on a large raster. It is for the eye alone."""
+        sketched, against = copy(self), reference
+        sketched.field = self.field.sketching()
+        if reference and view.kind.family not in _BLANKS:
+            against = Cube(reference.dataset, reference.field.sketching())
+        picture = sketched.picture(view, against)
+        self._echoes = sketched._echoes
+        return replace(picture, cube=self, reference=reference or picture.reference)
 
     def _slice(self, view: CubeView) -> Slice:
         assert view.gate_ps and view.band_thz

@@ -1,6 +1,5 @@
 """A sample's refractive index and absorption: against frequency for one place, or in a band for every pixel."""
 
-import warnings
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -85,16 +84,12 @@ def material_map(cube: "Cube", view: CubeView, reference: "Cube") -> tuple[Float
     found = _constants(field.observed, against, _slab(cube, view), view)
     is_index = view.quantity == "index"
     values, errors = (found.index, found.index_error) if is_index else (found.absorption_per_cm, found.absorption_error)
-    enough = np.isfinite(values).mean(axis=1) >= 0.5
-    if not enough.any():
-        raise UserError(
-            "Most of this band is in the noise. Choose a narrower one, where the sample's spectrum is strong."
-        )
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for a trace without any value
-        # The errors of gain, delay and thickness are the same at all frequencies, so the mean does not lower them.
-        return np.where(enough, np.nanmean(values, axis=1), np.nan).astype(float), np.nanmean(errors, axis=1).astype(
-            float
-        )
+    counts = np.isfinite(values).sum(axis=1)
+    if not (enough := 2 * counts >= values.shape[1]).any():
+        raise UserError("Most of this band is in the noise. Choose a narrower one, where the spectrum is strong.")
+    # The errors of gain, delay and thickness are the same at all frequencies, so the mean does not lower them.
+    shares = np.where(enough, 1 / counts.clip(1), np.nan)
+    return np.nansum(values, axis=1) * shares, np.nansum(errors, axis=1) * shares
 
 
 def _slab(cube: "Cube", view: CubeView) -> Slab:

@@ -26,7 +26,7 @@ def noise_like(traces: Floats, draws: int) -> Floats:
     """
     count, samples = traces.shape
     # What the traces share is signal, such as the ringing of water vapour, however quiet it is.
-    shared = np.linalg.eigh(traces.astype(float) @ traces.T)[1][:, ::-1][:, : min(count // 8, _MOST_SHARED)]
+    shared = np.linalg.eigh(traces.astype(float) @ traces.T)[1][:, ::-1][:, : min((count + 6) // 8, _MOST_SHARED)]
     rest = (traces - shared @ (shared.T @ traces)) * np.sqrt(count / (count - shared.shape[1]))
     length = min(_STRETCH, samples // 2)
     stretches = rest[:, : samples // length * length].reshape(count, -1, length)

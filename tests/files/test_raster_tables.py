@@ -61,6 +61,7 @@ FORMS = {
     "no header": (text("", "nxyv", "\t"), {"columns": "-,x_mm,y_mm,value"}),
     "channels": (text("x_mm,y_mm,ch1,ch2", "xywv"), {"channel": 2}),
     "LabVIEW": (LABVIEW, {"name": "a.lvm"}),
+    "edited LabVIEW": (LABVIEW.replace("\n3\t", "\n\n3\t") + " \n\n", {"name": "a.lvm"}),
     "bare LabVIEW": (text("x (mm)\ty (mm)\tUntitled", separator="\t"), {"name": "a.lvm"}),
 }
 
@@ -87,8 +88,10 @@ def test_a_lock_ins_y_is_kept_and_positions_without_a_unit_count_pixels(load, ca
         (text("x_mm,y_mm,value", "vwv"), "not lie on an even grid. Give --shape"),
         (text("value", "v"), "Give --patterns hadamard"),
         ("1,25\n2,50\n3,75", "one number with a decimal comma, or two"),
+        ("n/a,0,1\n" + text(""), "Line 1: column 1 is 'n/a'"),
+        (text("n,x,y", "nxy"), "no column of readings"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_an_open_choice_is_named_with_its_option(load, content, message):
     with pytest.raises(UserError, match=message):
@@ -122,6 +125,15 @@ def test_any_grid_is_found_in_any_order_and_with_jitter(rows, cols, step, jitter
     grid = find_grid(x, y)
     assert np.array_equal(grid.positions, cells)
     assert grid.step[0] == pytest.approx(step, rel=2 * jitter + 1e-6)
+
+
+def test_a_lag_in_a_raster_table_can_be_corrected(tmp_path):
+    rows, cols = np.indices((10, 12))
+    cols[1::2] = cols[1::2, ::-1]
+    values = (np.abs(cols - 5) < 2.5) * (rows % 9 > 0) + np.random.default_rng(0).normal(0, 0.01, rows.shape)
+    table = np.column_stack([cols.ravel(), rows.ravel(), np.roll(values, 1)])
+    np.savetxt(tmp_path / "a.txt", table, header="x_mm y_mm z")
+    assert mr.reconstruct(tmp_path / "a.txt", correct=True).image[1:-1, 3:8] == pytest.approx(1, abs=0.1)
 
 
 def test_a_spot_is_measured_in_millimetres_on_oblong_pixels(tmp_path):

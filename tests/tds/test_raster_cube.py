@@ -47,9 +47,10 @@ def test_a_hole_stays_dark_and_has_no_say_in_the_height():
     holed = WARPED.copy()
     holed[12:14, 3:5] = 0
     cube = RasterCube(*under_spot(holed), "bayes")
-    assert pattern(cube)[12:14, 3:5].max() < 0.1 * pattern(cube).max()
-    assert np.array_equal(np.isnan(height_error(cube)), ~holed.any(axis=2))
-    assert np.nanmax(height_error(cube)) < 15
+    image, errors = pattern(cube), height_error(cube)
+    assert image[12:14, 3:5].max() < 0.1 * image.max()
+    assert np.array_equal(np.isnan(errors), ~holed.any(axis=2))
+    assert np.nanmax(errors) < 15
 
 
 def timings(cube):

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QWidget
 
 from maskraster.app.desk.scan import layers as names
 from maskraster.app.desk.scan.layers import IMAGE, Layer, read_out
@@ -27,6 +27,7 @@ class Canvas(QWidget):
         self.beside: str | None = None
         self.main, self.second = ImageView(), ImageView()
         self.read_out = OneLine(role="muted")
+        self.read_out.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.read_out.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.compact = False
         """Where the image has little room, the other layers are only buttons under it."""

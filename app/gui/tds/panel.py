@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, QSignalBlocker, Qt, QTimer, Signal
-from PySide6.QtWidgets import QBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QWidget
 
 from maskraster.app.datasets.loading import TRACE_SUFFIXES
 from maskraster.app.desk.scan.cube_study import CubeStudy, PlaceCurves
@@ -40,7 +40,8 @@ class TdsPanel(QObject):
         self._newest: CubePicture | None = None
         self._shown: CubePicture | None = None
         self._curves: PlaceCurves | None = None
-        self._picturing, self._tracing, self._cutting, self._loading = (Background(self) for _ in range(4))
+        self._workers = [Background(self) for _ in range(5)]
+        self._picturing, self._sketching, self._tracing, self._cutting, self._loading = self._workers
         self._resting = QTimer(self, singleShot=True, interval=_AT_REST_MS)
         self.controls, self.cut = Controls(), SliceView()
         self.trace, self.spectrum, self.index, self.absorption = GraphView(), GraphView(), GraphView(), GraphView(1)
@@ -57,6 +58,9 @@ class TdsPanel(QObject):
         self.beside = holder(column(self._heading, (self._pages, 1), gap=0))
         self.below = holder(row((self.trace, 1), (self.spectrum, 1), gap=MARGIN))
         self.cut_read_out.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        # A read-out that grows must not widen its graph under the pointer.
+        for part in (self.beside, self.trace, self.spectrum, self.index, self.absorption):
+            part.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         for tab in self.tabs:
             tab.setCheckable(True)
         self._connect()
@@ -65,12 +69,11 @@ class TdsPanel(QObject):
     @property
     def settled(self) -> bool:
         """Whether all that is on show is final, and follows the newest choices."""
-        workers = self._picturing, self._tracing, self._cutting, self._loading
-        return self._shown is not None and not self._resting.isActive() and not any(each.busy for each in workers)
+        return self._shown is not None and not self._resting.isActive() and not any(each.busy for each in self._workers)
 
     @property
     def is_sketch(self) -> bool:
-        return self._resting.isActive() or self._sketched
+        return self._sketched
 
     def exports(self) -> dict[str, Curves]:
         """The curves on show, by name."""
@@ -85,7 +88,7 @@ class TdsPanel(QObject):
 
     def forget(self) -> None:
         """Another scan follows."""
-        for worker in (self._picturing, self._tracing, self._cutting):
+        for worker in (self._picturing, self._sketching, self._tracing, self._cutting):
             worker.cancel()
         self._resting.stop()
         self._another, self._shown, self._curves, self._sketched = True, None, None, False
@@ -151,14 +154,13 @@ class TdsPanel(QObject):
         if name == "quantity" and self.study.view.kind.family == "material":
             self._turn_to(True)
         self._show_marks()
-        self._render()
+        self._render(sketch=bool(self._newest and self._newest.dataset.measurements.sensing.is_spot))
 
     def _drag(self, **changes: object) -> None:
         self.study = self.study.with_view(**changes)
         self._show_marks()
         if changes.keys() <= set(self.study.view.kind.settings):
-            self._render(sketch=True)
-            self._resting.start()
+            self._render(sketch=True, dragging=True)
 
     def _pick_in_slice(self, row: int, col: int, delay_ps: float) -> None:
         self._select(pixel=(row, col), scope="pixel")
@@ -186,22 +188,30 @@ class TdsPanel(QObject):
             tab.setChecked(index == material)
         self._select(wants_material=material)
 
-    def _render(self, sketch: bool = False) -> None:
-        if (newest := self._newest) and not self._another:
-            study = self.study
-            self._picturing.run(
-                lambda: study.picture(newest, sketch), lambda made: self._show(made[0], made[1], sketch), self._complain
-            )
+    def _render(self, sketch: bool = False, dragging: bool = False) -> None:
+        """A sketch has a worker of its own, so that it never waits for a full picture that is out of date."""
+        if not (newest := self._newest) or self._another:
+            return
 
-    def _show(self, picture: CubePicture, complaint: str, sketch: bool) -> None:
-        before, self._shown, self._sketched = self._shown, picture, sketch
-        if not self._loading.busy:
-            self._complain(complaint and f"{complaint} Until then, the image shows the gated field.")
-        self.picture_ready.emit(picture)
-        self._marks.fit(picture.grid)
-        self._select()
-        if not (sketch and before):  # or the slice would change its range under the hand
-            self._recut()
+        def show(made: tuple[CubePicture, str]) -> None:
+            self._shown, self._sketched, complaint = made[0], sketch, made[1]
+            if complaint:
+                self._complain(f"{complaint} Until then, the image shows the gated field.")
+            elif not self._loading.busy:
+                self.controls.status.say("The errors are being worked out…" * sketch, "muted")
+            self.picture_ready.emit(self._shown)
+            self._marks.fit(self._shown.grid)
+            self._select()
+            if not dragging:  # or the slice would change its range under the hand
+                self._recut()
+            if sketch:
+                self._resting.start()
+
+        study = self.study
+        worker, other = (self._sketching, self._picturing) if sketch else (self._picturing, self._sketching)
+        other.cancel()
+        self._resting.stop()
+        worker.run(lambda: study.picture(newest, sketch), show, self._complain)
 
     def _select(self, **changes: Any) -> None:
         study = self.study = replace(self.study, region=self._marks.corners, **changes)
