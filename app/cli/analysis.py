@@ -41,7 +41,7 @@ def measure(
     spectrum: Annotated[Files, _curve("its spectrum")] = None,
     imaging: Imaging,
 ) -> None:
-    """Measure on an image, and write profiles, depth slices, traces and spectra."""
+    """Measure on an image, and write its curves and slices."""
     import numpy as np
 
     from maskraster.app.cli.images import check_outputs, tell_findings
@@ -90,7 +90,7 @@ def material(
     sample: OfSample,
     file: OfFile,
 ) -> None:
-    """Write a sample's refractive index and absorption against frequency."""
+    """Write the refractive index and the absorption."""
     from maskraster.app import pipeline
     from maskraster.app.cli.images import check_outputs
     from maskraster.app.common.formatting import printable

@@ -90,7 +90,7 @@ class NamedColumns:
         orders = [("x_mm", "y_mm", "value"), ("row", "col", "value")] * (3 <= count <= 8)
         answers = {",".join([*order, *"-" * (count - 3)]): "" for order in orders}
         question = f"{doubt} The file has {count}: {names}. Name each in its order, with - for one to leave out."
-        return OpenChoice("columns", question, answers, "list of headings")
+        return OpenChoice("columns", question, answers, "list of headings" if answers else "NAME,NAME,...")
 
 
 def column_of(heading: str, place: int = 0) -> Column:
@@ -173,7 +173,7 @@ def channels_of(named: NamedColumns, positions: Iterable[Column], options: FileO
         channels = lock_in
     else:
         steps = {column: np.diff(named.numbers(column.place)) for column in spare}
-        spare = [column for column in spare if not np.all(steps[column] == 1)]  # an index
+        spare = [column for column in spare if len(steps[column]) < 2 or not np.all(steps[column] == 1)]  # an index
         channels = [column for column in spare if _wanders(steps[column])] or spare
     if not channels:
         raise InputError(f"It has no column of readings. {NEEDED}")

@@ -41,8 +41,8 @@ def read_dotthz(file: BinaryIO, name: str, options: FileOptions) -> Dataset:
         reader = _Reader(name, options)
         dataset = reader.dataset(groups_of(root))
     remarks = tuple(dict.fromkeys(reader.contradictions))
-    for remark in remarks:
-        _log.warning(f"{name}: {remark}.")
+    if remarks:
+        _log.warning(f"{name}: {'. '.join(remarks)}.")
     return replace(dataset, remarks=(*reader.remarks, *remarks), assumed=tuple(reader.assumed.values()))
 
 
@@ -292,7 +292,9 @@ class _Reader:
         if "refl" in mode:
             return "reflection"
         if "trans" not in mode and has_reference:
-            self._assume(OpenChoice("arrangement", "It names no mode, so transmission is assumed.", ARRANGEMENTS))
+            self._assume(
+                OpenChoice("arrangement", "It names no mode. Unless one is set, it is transmission.", ARRANGEMENTS)
+            )
         return "transmission" if "trans" in mode or has_reference else None
 
     def _thickness_mm(self, group: Group) -> float | None:

@@ -83,7 +83,7 @@ class OpenChoice:
 
     def __str__(self) -> str:
         def typed(value: str, meaning: str) -> str:
-            value = value if re.fullmatch(r"[\w.,:/-]+", value) else f'"{value}"'
+            value = value if re.fullmatch(r"[\w.:/-]+", value) else f'"{value}"'
             return f"{value} ({meaning})" if meaning else value
 
         ways = [typed(*answer) for answer in self.answers.items()]

@@ -11,6 +11,7 @@ from maskraster.app.imaging.graph import Curve, Graph, Panel
 from maskraster.app.tds.cube import CubePicture
 from maskraster.config.errors import UserError
 from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.tds.noise import white_floor
 from maskraster.recon.tds.quantities import Span, spectra
 from maskraster.recon.tds.reference import matching_gate
 from maskraster.recon.tds.traces import analytic, resampled, shifted, step_of
@@ -76,6 +77,7 @@ def spectrum_graph(picture: CubePicture, place: Place = None) -> Graph:
     mean, gate_ps = cube.field.mean_of(pixels), _own_gate(picture) or cube.field.window_ps
     thz, spectrum = spectra(mean.values[0], cube.delays_ps, gate_ps)
     noise = np.sqrt(np.mean(np.abs(spectra(mean.errors, cube.delays_ps, gate_ps)[1]) ** 2, axis=0))
+    noise = np.maximum(noise, white_floor(spectrum))
     least = float(np.abs(spectrum).max()) * 10 ** (-_SHOWN_DB / 20) or 1e-30
 
     def decibels(values: np.ndarray) -> Floats:

@@ -5,11 +5,12 @@ from math import ceil, hypot
 
 import numpy as np
 from scipy import fft
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from maskraster.recon.arrays import Bools, Floats, InputError
 from maskraster.recon.tds import slab as waves
 from maskraster.recon.tds.echoes import find_echoes
+from maskraster.recon.tds.noise import white_floor
 from maskraster.recon.tds.quantities import Span
 from maskraster.recon.tds.slab import Slab
 from maskraster.recon.tds.surface import first_echoes
@@ -26,7 +27,7 @@ THICK_PS = 15.0
 LOWEST_THZ = 0.2
 """Longer waves are diffracted by a usual beam and sample holder, and are no longer plane."""
 _MOST_GAIN = 1.2
-"""No sample amplifies. A ratio above this comes from a ghost of the spectrometer, however far above the noise."""
+"""No sample amplifies. A ratio above this comes from a ghost of the spectrometer, and ends the band."""
 _STEP_THZ = 0.01
 _SMOOTHING_THZ = 0.1
 _LONGEST_LEAD_PS = 10.0
@@ -207,8 +208,7 @@ class _Spectra:
         """The spectra, those of the window's last part, and the power of the noise."""
         traces = self._traces[which][rows]
         spectra = self._transformed(traces * self._window)
-        # The pulse brings noise of its own, which only the highest frequencies show apart from it.
-        floor = np.mean(np.abs(spectra[:, -spectra.shape[1] // 10 :]) ** 2, axis=1, keepdims=True)
+        floor = white_floor(spectra) ** 2
         spectra = spectra[:, self._bins]
         floor = np.maximum(floor, (_ROUNDING * np.abs(spectra).max(axis=1, keepdims=True)) ** 2)
         ends = self._transformed(traces * self._end)[:, self._bins]
@@ -239,8 +239,7 @@ def _constants(
         inner = ratios + slab.front(guess)[:, None]
         through = sign[:, None] * inner * _delay(omega, -delay_ps)
     plane = wanted | (ratio.thz > LOWEST_THZ)
-    passive = np.abs(ratios) < _MOST_GAIN + 3 * ratio.noise
-    usable = _above_noise(np.abs(through) / ratio.noise * (plane & passive), ratio.thz)
+    usable = _above_noise(np.abs(through) / ratio.noise * plane, np.abs(ratios) > _MOST_GAIN + ratio.noise, ratio.thz)
     phase = _unwrapped(through, ratio.noise, ratio.thz, usable) - omega * delay_ps[:, None].astype(np.float32)
     if not slab.thickness_um:
         # An absorbing face turns the phase, and so does a misplaced mirror. Half of the turn may be either.
@@ -292,13 +291,14 @@ def _delay(omega: Floats, later_ps: Floats) -> np.ndarray:
     return waves.exp((-1j * omega * later_ps[:, None]).astype(np.complex64))
 
 
-def _above_noise(ratios: Floats, thz: Floats) -> Bools:
+def _above_noise(ratios: Floats, amplified: Bools, thz: Floats) -> Bools:
     """The band around the best frequency, without any narrow line in it that falls into the noise."""
     clear = np.nan_to_num(ratios) > ABOVE_NOISE
     mostly = (
         uniform_filter1d(clear.astype(np.float32), max(round(2 * _SMOOTHING_THZ / thz[0]), 1) | 1, mode="constant")
         > 0.5
     )
+    mostly &= ~minimum_filter1d(clear & amplified, 5)
     stretches = np.cumsum(~mostly, axis=1)
     best = np.where(mostly, uniform_filter1d(np.nan_to_num(ratios, posinf=0), 9), -1).argmax(axis=1)
     return clear & mostly & (stretches == np.take_along_axis(stretches, best[:, None], axis=1))

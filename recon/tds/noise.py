@@ -41,6 +41,11 @@ def noise_like(traces: Floats, draws: int) -> Floats:
     return fft.irfft(fft.rfft(white) * colour, samples).astype(traces.dtype)
 
 
+def white_floor(spectra: np.ndarray) -> Floats:
+    """Return each spectrum's rms over its highest frequencies. Only these show the noise that a pulse brings."""
+    return np.sqrt(np.mean(np.abs(spectra[..., -spectra.shape[-1] // 10 :]) ** 2, axis=-1, keepdims=True))
+
+
 def spread(errors: Floats) -> float:
     """Return the standard deviation of errors about zero, unmoved by the largest tenth of them."""
     return float(np.quantile(np.abs(errors), 0.9)) / 1.645 if errors.size else 0.0

@@ -81,7 +81,7 @@ def test_a_lock_ins_y_is_kept_and_positions_without_a_unit_count_pixels(load, ca
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (FORMS["no header"][0], "--columns x_mm,y_mm,value,-"),
+        (FORMS["no header"][0], '--columns "x_mm,y_mm,value,-"'),
         (FORMS["channels"][0], "Both 'ch1' and 'ch2' could be the readings. Give --channel ch1 or ch2"),
         (text("x_mm,y_mm,value", order=[0, 6, 12, 18, 4, 15]), "Give --mode raster .* or mask"),
         (text("row,col,value", "nnv"), "--mode raster .* --plate"),
@@ -131,7 +131,7 @@ def test_a_lag_in_a_raster_table_can_be_corrected(tmp_path):
     rows, cols = np.indices((10, 12))
     cols[1::2] = cols[1::2, ::-1]
     values = (np.abs(cols - 5) < 2.5) * (rows % 9 > 0) + np.random.default_rng(0).normal(0, 0.01, rows.shape)
-    table = np.column_stack([cols.ravel(), rows.ravel(), np.roll(values, 1)])
+    table = np.column_stack([cols.ravel(), rows.ravel(), np.roll(values.ravel(), 1)])
     np.savetxt(tmp_path / "a.txt", table, header="x_mm y_mm z")
     assert mr.reconstruct(tmp_path / "a.txt", correct=True).image[1:-1, 3:8] == pytest.approx(1, abs=0.1)
 

@@ -105,7 +105,7 @@ def test_the_other_numbers_settle_what_three_digits_after_a_mark_mean(load, rows
         ('row,col,value,note\n0,0,1,"open\n1,1,2,\n', "Line 2 opens a quote"),
         ("row,col,value,Value\n0,0,1,2", "Both 'value' and 'Value'"),
         ("x,y,value\n0,0,1", "x and y have no unit.* --position-unit mm"),
-        ("0,0,1\n1,1,2", "No columns are named as positions.* --columns x_mm,y_mm,value"),
+        ("0,0,1\n1,1,2", "No columns are named as positions.* --columns .x_mm,y_mm,value"),
         ("row,col,value\n", "no readings"),
         ("row,col,value,excluded\n0,0,1,1", "Every reading is marked as excluded"),
         ("row,col,value\n" + "0,0,1\n" * 250_001, "past the limit of 250,000 rows"),

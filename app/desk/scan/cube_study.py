@@ -74,7 +74,7 @@ class CubeStudy:
         return cube.grid.centre(*(self.pixel or (cube.shape[0] // 2, cube.shape[1] // 2)))
 
     def place(self, cube: Cube) -> Place:
-        if self.scope == "region" and self.region:
+        if self.scope == "region" and self.region and cube.shape != (1, 1):
             return (*self.region[0], *self.region[1])
         return self.point(cube) if self.scope == "pixel" else None
 

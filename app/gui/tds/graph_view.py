@@ -5,6 +5,7 @@ from PySide6.QtCore import QEvent, QPointF, Signal
 from PySide6.QtWidgets import QWidget
 
 from maskraster.app.common.colour_scale import ColourScale, value_range
+from maskraster.app.common.formatting import quantity
 from maskraster.app.gui.tds.span_plot import SpanPlot
 from maskraster.app.gui.widgets import OneLine, column, label, row, say
 from maskraster.app.imaging.graph import Graph
@@ -60,8 +61,9 @@ class GraphView(QWidget):
         parts = [f"{graph.axis.values[nearest]:.2f} {graph.axis_unit}"]
         for number, curve in enumerate(panel.curves[:2]):
             if np.isfinite(value := curve.values[nearest]) and abs(graph.axis.values[nearest] - at) < 0.1:
-                error = "" if curve.errors is None else f" ± {curve.errors[nearest]:.2g}"
-                parts.append(f"{curve.label.lower() * bool(number)} {value:.4g}{error} {panel.unit}")
+                error = curve.errors[nearest] if curve.errors is not None else None
+                text = quantity(value, panel.unit) if error is None else f"{value:.4g} ± {error:.2g} {panel.unit}"
+                parts.append(f"{curve.label.lower() * bool(number)} {text}")
         self.read_out.setText("  ·  ".join(parts))
 
     def leaveEvent(self, event: QEvent) -> None:
