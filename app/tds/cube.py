@@ -276,11 +276,11 @@ class Cube(ShownInline):
         """And its uncertainty. That of a median is too small to count."""
         assert view.gate_ps
         pixel_by_pixel = self._pixel_by_pixel(reference)
-        gate_ps = reference.field.window_ps
+        own_gate_ps, gate_ps = view.gate_ps, reference.field.window_ps
         if "delay_ps" in view.kind.settings:  # a slice is compared with the peak of the reference's pulse
             view = CubeView(quantity="peak", band_thz=view.band_thz)
-        elif view.gate_ps != self.field.window_ps:
-            gate_ps = matching_gate(self.field, reference.field, view.gate_ps)
+        elif own_gate_ps != self.field.window_ps:
+            gate_ps = matching_gate(self.field, reference.field, own_gate_ps)
         solved = reference._slice(changed(view, gate_ps=gate_ps)).reconstruction
         assert solved.std is not None
         return (solved.image, solved.std) if pixel_by_pixel else (np.full(1, finite_median(solved.image)), np.zeros(1))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import ceil, hypot
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -28,6 +29,8 @@ LOWEST_THZ = 0.2
 """Longer waves are diffracted by a usual beam and sample holder, and are no longer plane."""
 _MOST_GAIN = 1.2
 """No sample amplifies. A ratio above this comes from a ghost of the spectrometer, and ends the band."""
+_TURN_TAKEN_OUT = 4.0
+"""An absorbing face turns its echo's phase. The part that is taken for a delay is about so many times the rest."""
 _STEP_THZ = 0.01
 _SMOOTHING_THZ = 0.1
 _LONGEST_LEAD_PS = 10.0
@@ -42,8 +45,13 @@ _BATCH = 64
 
 @dataclass(frozen=True)
 class OpticalConstants:
-    """Each array is (traces, frequencies), and NaN where the signal is not above the noise."""
+    """Each array of values is (traces, frequencies), and NaN where the signal is not above the noise."""
 
+    thz: Floats
+    window_ps: Span
+    """The part of the sample's traces that was used."""
+    echoes: int
+    """How many echoes inside the slab the model holds, for the typical trace."""
     index: Floats
     absorption_per_cm: Floats
     """Of power."""
@@ -53,11 +61,17 @@ class OpticalConstants:
     index_noise: Floats
     absorption_noise: Floats
     """The part that differs from one frequency to the next."""
-    thz: Floats
-    window_ps: Span
-    """The part of the sample's traces that was used."""
-    echoes: int
-    """How many echoes inside the slab the model holds, for the typical trace."""
+
+
+class _Timing(NamedTuple):
+    """For each trace."""
+
+    lag_ps: Floats
+    """How much later its window begins than the reference's. In reflection, less the mirror's misplacement."""
+    error_ps: Floats
+    """Of that."""
+    trips_ps: Floats
+    """One round trip inside the slab. NaN where reflection shows none."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +81,6 @@ class _Ratio:
     thz: Floats
     values: np.ndarray
     noise: Floats
-    lag_ps: Floats
-    """How much later each trace's window begins than its reference's."""
 
     @property
     def omega(self) -> Floats:
@@ -103,43 +115,39 @@ def optical_constants(
     reference = reference.with_step(step_ps)
     own, other = _pulse_at(sample, "sample", first=True), _pulse_at(reference, "reference", first=False)
     lag_ps = sample.delays_ps[own] - reference.delays_ps[other] + sample.late_ps - reference.late_ps
-    surface_ps, surface_error_ps, trips_ps = _timing(sample, reference, slab, lag_ps)
-    start_ps, end_ps = gate_ps or (-np.inf, np.inf)
-    shortest_ps = float(np.quantile(trips_ps[np.isfinite(trips_ps)], 0.1)) if np.isfinite(trips_ps).any() else np.inf
-    first_unwanted = 2 if slab.reflects and slab.thickness_um else 1
-    cuts = slab.thickness_um is None or shortest_ps >= THICK_PS
-    lead_ps = min(_LONGEST_LEAD_PS, sample.delays_ps[own] - start_ps)
-    tail_ps = min(end_ps - sample.delays_ps[own], first_unwanted * shortest_ps - _PULSE_PS if cuts else np.inf)
-    lead = int(min(own, other, lead_ps / step_ps))
-    tail = int(min(len(sample.delays_ps) - own, len(reference.delays_ps) - other, tail_ps / step_ps))
-    if min(lead, tail) * step_ps < _PULSE_PS / 2:
-        raise InputError(
-            "The pulse has less than 1 ps to itself on one side. "
-            + ("Give the thickness of the layer whose echo follows it." if cuts and lead > tail else "")
-            + ("Widen the gate or the time window." if not cuts or lead <= tail else "")
-        )
-    if first_unwanted == 2 and tail * step_ps * (1 - _FALL) < shortest_ps < np.inf:
-        raise InputError("The echo of the back face lies too near the end of the gate or time window. Widen it.")
-    counts = np.floor(tail * step_ps * (1 - _FALL / 2) / np.nan_to_num(trips_ps, nan=np.inf)) - (first_unwanted - 1)
+    timing = _timing(sample, reference, slab, lag_ps)
+    start_ps, end_ps = np.subtract(gate_ps or (-np.inf, np.inf), sample.delays_ps[own])
+    lead = int(min(own, other, min(_LONGEST_LEAD_PS, -start_ps) / step_ps))
+    room_ps = min(end_ps, step_ps * min(len(sample.delays_ps) - own, len(reference.delays_ps) - other))
+    tail = int(_tail_ps(slab, timing.trips_ps, lead * step_ps, room_ps) / step_ps + 1e-6)
+    # In reflection, the first round trip is the signal itself.
+    echoes = np.nan_to_num(np.floor(tail * step_ps * (1 - _FALL / 2) / timing.trips_ps) - slab.reflects).clip(0)
     spectra = _Spectra(sample, reference, slice(own - lead, own + tail), slice(other - lead, other + tail), lead)
-    drift = (
-        hypot(*(max(each.gain_error, GAIN_ERROR) for each in (sample, reference))),
-        hypot(*(max(each.delay_error_ps, DELAY_ERROR_PS) for each in (sample, reference))),
-    )
-    band_thz = band_thz or (LOWEST_THZ, np.inf)
-    wanted = np.abs(spectra.thz - np.clip(spectra.thz, *band_thz)) <= spectra.thz[0] / 2
+    gain_error = hypot(*(max(each.gain_error, GAIN_ERROR) for each in (sample, reference)))
+    wanted = np.abs(spectra.thz - np.clip(spectra.thz, *band_thz or (LOWEST_THZ, np.inf))) <= spectra.thz[0] / 2
     parts = []
     with np.errstate(all="ignore"):  # what cannot be solved becomes NaN
         for rows in (slice(start, start + _BATCH) for start in range(0, len(sample.values), _BATCH)):
-            ratio = spectra.ratio(rows, lag_ps[rows])
-            timing = surface_ps[rows], surface_error_ps[rows], trips_ps[rows], counts[rows].clip(0)
-            parts.append(_constants(ratio, slab, wanted, drift, *timing))
+            ratio, times = spectra.ratio(rows), _Timing(*(each[rows] for each in timing))
+            parts.append(_constants(ratio, times, echoes[rows], slab, wanted, gain_error))
     window_ps = float(sample.delays_ps[own - lead]), float(sample.delays_ps[own + tail - 1])
-    echoes = int(np.median(counts.clip(0))) if slab.has_echoes and slab.thickness_um else 0
-    index, absorption, *errors = np.concatenate(parts, axis=1)
-    return OpticalConstants(
-        index, absorption, errors[0], errors[1], errors[2], errors[3], spectra.thz[wanted], window_ps, echoes
-    )
+    modelled = int(np.median(echoes)) if slab.has_echoes and slab.thickness_um else 0
+    return OpticalConstants(spectra.thz[wanted], window_ps, modelled, *np.concatenate(parts, axis=1))
+
+
+def _tail_ps(slab: Slab, trips_ps: Floats, lead_ps: float, room_ps: float) -> float:
+    """How far after the first pulse the window ends: before the first echo that is not modelled."""
+    if min(lead_ps, room_ps) < _PULSE_PS / 2:
+        raise InputError("The pulse lies within 1 ps of an end of the gate or the time window. Widen it.")
+    known = trips_ps[np.isfinite(trips_ps)]
+    trip_ps = float(np.quantile(known, 0.1)) if known.size else np.inf
+    if not slab.thickness_um:
+        if trip_ps < 1.5 * _PULSE_PS:
+            raise InputError("Another echo overlaps that of the front face. Give that layer's thickness and backing.")
+        return min(room_ps, trip_ps - _PULSE_PS)
+    if slab.reflects and room_ps * (1 - _FALL) < trip_ps < np.inf:
+        raise InputError("The echo of the back face lies too near the end of the gate or the time window. Widen it.")
+    return min(room_ps, (1 + slab.reflects) * trip_ps - _PULSE_PS) if trip_ps >= THICK_PS else room_ps
 
 
 def _pulse_at(traces: TraceSet, name: str, first: bool) -> int:
@@ -153,18 +161,21 @@ def _pulse_at(traces: TraceSet, name: str, first: bool) -> int:
     return int(earliest) if first and is_apart else strongest
 
 
-def _timing(sample: TraceSet, reference: TraceSet, slab: Slab, lag_ps: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each trace: when its front face echoes after the mirror, the error of that, and the round trip inside."""
+def _timing(sample: TraceSet, reference: TraceSet, slab: Slab, lag_ps: Floats) -> _Timing:
+    drift_ps = hypot(*(max(each.delay_error_ps, DELAY_ERROR_PS) for each in (sample, reference)))
     if not slab.reflects:
         assert slab.thickness_um
-        return 0 * lag_ps, 0 * lag_ps, 2 * (lag_ps.clip(0) + slab.cosine * slab.thickness_um / LIGHT_UM_PER_PS)
+        trips_ps = 2 * (lag_ps.clip(0) + slab.cosine * slab.thickness_um / LIGHT_UM_PER_PS)
+        return _Timing(lag_ps, np.full(len(lag_ps), drift_ps), trips_ps)
     # A mirror never lies within a micrometre of the sample's surface, so the sample's own echo must tell where it is.
     echoes = find_echoes(sample, reference)
-    surface_ps, error_ps = echoes.between(np.ones(1))
-    if not np.any(echoes.strengths[:, 0] > 0):
+    if not np.any(mirrored := echoes.strengths[:, 0] > 0):
         raise InputError("The sample's first echo has not the sign of a mirror's. Check that the reference is one.")
-    surface_ps = np.where(echoes.strengths[:, 0] > 0, surface_ps, np.nan)
-    return surface_ps + reference.late_ps.mean() - reference.late_ps, error_ps, echoes.between(np.array([-1.0, 1]))[0]
+    surface_ps, error_ps = echoes.between(np.ones(1))
+    surface_ps = np.where(mirrored, surface_ps + reference.late_ps.mean() - reference.late_ps, np.nan)
+    # Without the back face, nothing tells the delay that absorption adds to an echo from that of the surface.
+    error_ps = error_ps if slab.thickness_um else np.hypot(error_ps, drift_ps / 2)
+    return _Timing(lag_ps - surface_ps, error_ps, echoes.between(np.array([-1.0, 1]))[0])
 
 
 class _Spectra:
@@ -189,7 +200,7 @@ class _Spectra:
         self._bins = slice(1, 2 + int(np.flatnonzero(clear).max(initial=self._reach)))
         self.thz = thz[self._bins]
 
-    def ratio(self, rows: slice, lag_ps: Floats) -> _Ratio:
+    def ratio(self, rows: slice) -> _Ratio:
         above, above_end, above_noise = self._of(0, rows)
         below, below_end, below_noise = self._of(1, rows if len(self._traces[1]) > 1 else slice(None))
         inverse = 1 / below
@@ -199,7 +210,7 @@ class _Spectra:
         noise = (above_noise + below_noise * np.abs(values) ** 2) * np.abs(inverse) ** 2 + cut.clip(0)
         # Where the reference is mostly noise, a small ratio is no more certain than a large one.
         noise = np.where(np.abs(below) ** 2 > below_noise, noise, np.inf)
-        return _Ratio(self.thz, values, np.sqrt(noise), lag_ps)
+        return _Ratio(self.thz, values, np.sqrt(noise))
 
     def _transformed(self, traces: Floats) -> np.ndarray:
         return fft.rfft(traces.astype(np.float32, copy=False), self._size)
@@ -215,76 +226,79 @@ class _Spectra:
         return spectra, ends, np.maximum(self._errors[which][self._bins], floor)
 
 
-def _constants(
-    ratio: _Ratio,
-    slab: Slab,
-    wanted: Bools,
-    drift: tuple[float, float],
-    surface_ps: Floats,
-    surface_error_ps: Floats,
-    trips_ps: Floats,
-    echoes: Floats,
-) -> Floats:
-    """The arrays of `OpticalConstants` for some traces, stacked."""
-    omega, ratios = ratio.omega, ratio.values
-    phi = omega * np.float32((slab.thickness_um or 0) / LIGHT_UM_PER_PS)
-    gain_error, phase_error = drift[0], np.broadcast_to(omega * np.float32(drift[1]), ratios.shape)
-    through, delay_ps, sign = ratios, ratio.lag_ps, np.ones(len(ratios), np.float32)
-    if slab.reflects:
-        ratios = through = ratios * _delay(omega, ratio.lag_ps - surface_ps)
-        delay_ps, phase_error = 0 * delay_ps, omega * surface_error_ps[:, None]
+def _constants(ratio: _Ratio, timing: _Timing, echoes: Floats, slab: Slab, wanted: Bools, gain_error: float) -> Floats:
+    """The arrays of values in `OpticalConstants` for some traces, stacked."""
+    omega = ratio.omega
+    # `whole` is H. `crossed` is the part of it that is solved for, and `level` that part without its sign and delay.
+    whole = crossed = level = ratio.values * _delay(omega, timing.lag_ps) if slab.reflects else ratio.values
+    delay_ps, back = timing.lag_ps * (not slab.reflects), -np.ones(len(whole), np.float32)
     if slab.reflects and slab.thickness_um:
-        guess = (trips_ps * LIGHT_UM_PER_PS / (2 * slab.thickness_um)).astype(np.complex64)
-        sign, delay_ps = -np.sign(slab.back(guess).real), trips_ps
-        inner = ratios + slab.front(guess)[:, None]
-        through = sign[:, None] * inner * _delay(omega, -delay_ps)
+        guess = (timing.trips_ps * LIGHT_UM_PER_PS / (2 * slab.thickness_um)).astype(np.complex64)
+        delay_ps, back, crossed = timing.trips_ps, slab.back(guess).real, whole + slab.front(guess)[:, None]
+        level = -np.sign(back)[:, None] * crossed * _delay(omega, -delay_ps)
     plane = wanted | (ratio.thz > LOWEST_THZ)
-    usable = _above_noise(np.abs(through) / ratio.noise * plane, np.abs(ratios) > _MOST_GAIN + ratio.noise, ratio.thz)
-    phase = _unwrapped(through, ratio.noise, ratio.thz, usable) - omega * delay_ps[:, None].astype(np.float32)
+    usable = _above_noise(np.abs(level) / ratio.noise * plane, np.abs(whole) > _MOST_GAIN + ratio.noise, ratio.thz)
+    phase = _unwrapped(level, ratio.noise, ratio.thz, usable) - omega * delay_ps[:, None].astype(np.float32)
+    phase_error = omega * timing.error_ps[:, None]
     if not slab.thickness_um:
-        # An absorbing face turns the phase, and so does a misplaced mirror. Half of the turn may be either.
-        turn = np.nansum(np.where(usable, np.abs(phase * through**2), 0), axis=1) / np.sum(
-            usable * np.abs(through) ** 2, axis=1
-        )
-        phase_error = np.hypot(phase_error, np.hypot(omega * drift[1] / 2, 4 * turn[:, None]))
+        weights = np.where(usable, np.abs(level) ** 2 / ratio.noise**2, 0)
+        turn = np.nansum(weights * np.abs(phase), axis=1) / weights.sum(axis=1)
+        phase_error = np.hypot(phase_error, _TURN_TAKEN_OUT * turn[:, None])
 
-    rows, bins = np.nonzero(usable & wanted)
-    whole, noise, logs = ratios[rows, bins], ratio.noise[rows, bins], np.log(np.abs(through[rows, bins]))
-    logs = (logs + 1j * phase[rows, bins]).astype(np.complex64)
-    phi, echoes, sign = phi[bins], echoes[rows].astype(np.float32), sign[rows]
-
-    def misfit(q: np.ndarray, at: np.ndarray | slice, stretch: float = 1.0) -> np.ndarray:
-        if not slab.thickness_um:
-            return waves.log(-slab.front(q)) - logs[at]
-        modelled = slab.log_through(q, phi[at] * stretch, echoes[at], sign[at]) - logs[at]
-        return modelled - waves.log((whole[at] + slab.front(q)) / crossed[at]) if slab.reflects else modelled
-
-    crossed = inner[rows, bins] if slab.reflects and slab.thickness_um else whole
-    if not slab.thickness_um:
-        start = (1 + whole) / (1 - whole)
-    elif slab.reflects:
-        start = 1j * (logs - np.log(np.abs(slab.back(guess)))[rows]) / (2 * phi)
-    else:
-        start = slab.cosine - logs.imag / phi
-        start = start + 1j * (logs.real - np.log(np.abs(1 - slab.front(start.clip(1)) ** 2))) / phi
-    # A thin slab's echoes look like a longer delay and a large loss or gain. A guess beyond these may not find its way.
-    start = (start.real.clip(0.5) + 1j * start.imag.clip(-1, 0)).astype(np.complex64)
-    q, slope = waves.solved(misfit, start)
+    at = rows, bins = np.nonzero(usable & wanted)
+    logs = (np.log(np.abs(level[at])) + 1j * phase[at]).astype(np.complex64)
+    phi = omega[bins] * np.float32((slab.thickness_um or 0) / LIGHT_UM_PER_PS)
+    entries = _Entries(slab, whole[at], crossed[at], logs, phi, echoes[rows].astype(np.float32), back[rows])
+    q, slope = waves.solved(entries.misfit, entries.first_guess())
 
     index = slab.index(q)
     per_log = q / (index * slope)
-    per_ratio = per_log * whole / crossed
-    moves = [gain_error * per_ratio, 1j * phase_error[rows, bins] * per_ratio]
+    per_ratio = per_log * entries.whole / entries.crossed
+    moves = [gain_error * per_ratio, 1j * phase_error[at] * per_ratio]
     if slab.thickness_um and slab.thickness_error_um:
-        moves.append(misfit(q, slice(None), 1.001) * per_log * (1000 * slab.thickness_error_um / slab.thickness_um))
-    noise = noise * np.abs(per_log / crossed) / np.sqrt(2)  # half of it is in the amplitude, and half in the phase
+        per_share = 1000 * entries._replace(phi=1.001 * phi).misfit(q, slice(None)) * per_log
+        moves.append(per_share * slab.thickness_error_um / slab.thickness_um)
+    noise = ratio.noise[at] * np.abs(per_log / entries.crossed) / np.sqrt(2)  # half in amplitude, half in phase
+    real, imaginary = (np.sqrt(noise**2 + sum(part(move) ** 2 for move in moves)) for part in (np.real, np.imag))
+    imaginary = np.maximum(imaginary, index.imag)  # no sample amplifies, so that much is surely error
     per_cm = 2e4 * omega[bins] / LIGHT_UM_PER_PS
-    errors = (np.sqrt(noise**2 + sum(part(move) ** 2 for move in moves)) for part in (np.real, np.imag))
-    found = np.array([index.real, -index.imag * per_cm, next(errors), next(errors) * per_cm, noise, noise * per_cm])
-    found[3] = np.maximum(found[3], -found[1])  # no sample amplifies, so that much is surely error
-    stacked = np.full((len(found), *ratios.shape), np.nan, np.float32)
+    found = np.array([index.real, -index.imag * per_cm, real, imaginary * per_cm, noise, noise * per_cm])
+    stacked = np.full((len(found), *whole.shape), np.nan, np.float32)
     stacked[:, rows, bins] = np.where(np.isfinite(found).all(axis=0), found, np.nan)
     return stacked[..., wanted]
+
+
+class _Entries(NamedTuple):
+    """One equation for each trace and frequency. The names are those of `_constants` and of the slab's model."""
+
+    slab: Slab
+    whole: np.ndarray
+    crossed: np.ndarray
+    logs: np.ndarray
+    phi: Floats
+    echoes: Floats
+    back: Floats
+
+    def misfit(self, q: np.ndarray, at: np.ndarray | slice) -> np.ndarray:
+        slab = self.slab
+        if not slab.thickness_um:
+            return waves.log(-slab.front(q)) - self.logs[at]
+        misfit = slab.log_through(q, self.phi[at], self.echoes[at], -np.sign(self.back[at])) - self.logs[at]
+        # `crossed` was found with a guess of the front face's echo.
+        return misfit - waves.log((self.whole[at] + slab.front(q)) / self.crossed[at]) if slab.reflects else misfit
+
+    def first_guess(self) -> np.ndarray:
+        """By the textbook formulas, which leave the echoes out."""
+        slab, logs, phi = self.slab, self.logs, self.phi
+        if not slab.thickness_um:
+            q = (1 + self.whole) / (1 - self.whole)
+        elif slab.reflects:
+            q = 1j * (logs - np.log(np.abs(self.back))) / (2 * phi)
+        else:
+            q = slab.cosine - logs.imag / phi
+            q = q + 1j * (logs.real - np.log(np.abs(1 - slab.front(q.clip(1)) ** 2))) / phi
+        # A thin slab's echoes look like a large loss or gain, from which Newton's method may not find its way.
+        return (q.real.clip(0.5) + 1j * q.imag.clip(-1, 0)).astype(np.complex64)
 
 
 def _delay(omega: Floats, later_ps: Floats) -> np.ndarray:
