@@ -82,6 +82,8 @@ Index = Annotated[float, Field(ge=1, le=100)]
 
 
 class CubeView(Model):
+    """Which picture of a cube to make, and what is known of the sample. `KINDS` says which settings each one uses."""
+
     quantity: Annotated[QuantityName, Word] = "gate"
     gate_ps: Annotated[tuple[float, float], BeforeValidator(_ends), AfterValidator(_rising)] | None = None
     """Left out: for `gate` and `time-of-flight` the echo that differs most between pixels, else the whole trace."""
