@@ -38,7 +38,7 @@ class ImageView(pg.GraphicsView):
     def __init__(self, fills: bool = False) -> None:
         """With `fills` the image takes all the room, for axes of different units."""
         super().__init__()
-        self._fills = fills
+        self._fills, self._left = fills, _LEFT + 10 * fills  # such an axis may count in thousands
         self.layer: Layer | None = None
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -49,7 +49,7 @@ class ImageView(pg.GraphicsView):
         self.box.addItem(self.image)
         self.box.background.show()  # its hatching shows through the pixels that have no value
         self._y, self._x = pg.AxisItem("left", linkView=self.box), pg.AxisItem("bottom", linkView=self.box)
-        self._y.setWidth(_LEFT)
+        self._y.setWidth(self._left)
         self._x.setHeight(_BOTTOM)
         ramp = np.arange(256, dtype=np.uint8)
         self._beside = pg.ImageItem(ramp[::-1, None], axisOrder="row-major", levels=(0, 255)), pg.AxisItem("right")
@@ -125,7 +125,7 @@ class ImageView(pg.GraphicsView):
             return
         size, whole = (
             np.array(self.layer.grid.drawn_size),
-            np.array([self.width() - _LEFT, self.height() - _TOP - _BOTTOM]),
+            np.array([self.width() - self._left, self.height() - _TOP - _BOTTOM]),
         )
         bar_room = _BAR_GAP + _BAR_WIDTH
         rooms = np.maximum(whole - (bar_room + _BAR_AXIS, 0), 10), np.maximum(whole - (_TOP, bar_room + _BOTTOM), 10)
@@ -133,9 +133,9 @@ class ImageView(pg.GraphicsView):
         below = bool(min(rooms[1] / size) > _WORTH_MOVING_THE_BAR * min(rooms[0] / size))
         room = rooms[below]
         width, height = np.maximum(np.round(size * min(room / size)), 4)
-        left, top = _LEFT + (room[0] - width) // 2, _TOP + (room[1] - height) // 2
+        left, top = self._left + (room[0] - width) // 2, _TOP + (room[1] - height) // 2
         self.box.setGeometry(left, top, width, height)
-        self._y.setGeometry(left - _LEFT, top, _LEFT, height)
+        self._y.setGeometry(left - self._left, top, self._left, height)
         self._x.setGeometry(left, top + height, width, _BOTTOM)
         bar, axis = self._below if below else self._beside
         for part in (*self._beside, *self._below):

@@ -68,8 +68,19 @@ def trace_graph(picture: CubePicture, place: Place = None) -> Graph:
 def spectrum_graph(picture: CubePicture, place: Place = None) -> Graph:
     """The spectrum of `trace_graph` within the picture's gate, in decibels against 1 in the field's unit times ps.
 
-    The reference's spectrum and the noise stand beside it. The table also has the phase, and the ratio to the
-    reference. The parameters and errors are those of `trace_graph`.
+    Parameters
+    ----------
+    picture, place
+        As for `trace_graph`.
+
+    Returns
+    -------
+    The amplitude beside the reference's and the noise. The table also has the phase, and the ratio to the reference.
+
+    Raises
+    ------
+    UserError
+        If the place holds no pixel.
     """
     cube, view = _of_traces(picture).cube, picture.view
     assert view.gate_ps and view.band_thz

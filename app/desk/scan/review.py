@@ -159,6 +159,8 @@ class Review:
     def _picture(self, method: str, corrected: bool, count: int, final: bool) -> "Picture":
         from maskraster.app.acquisition.live import Progress
         from maskraster.app.pipeline import picture_of, read_dataset
+        from maskraster.app.tds.cube import cube_of
+        from maskraster.app.tds.view import CubeView
 
         if final and (known := self._finals.get((method, corrected))):
             return known
@@ -171,7 +173,11 @@ class Review:
         )
         if count < len(dataset.measurements):
             dataset = replace(dataset, scan=scan, measurements=dataset.measurements.take(np.arange(count)))
-        picture = picture_of(dataset, method, live=not final)
+        picture: Picture
+        if count == self.total and not final and dataset.has_traces and dataset.measurements.sensing.is_spot:
+            picture = cube_of(dataset, method, live=True).sketch(CubeView())  # even a preview's solver is slow here
+        else:
+            picture = picture_of(dataset, method, live=not final)
         if final:
             self._finals[method, corrected] = picture
         result, time_s = picture.reconstruction, scan.readings[-1].time_s if scan else 0.0
