@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from maskraster.recon.diagnosis import Diagnosis, diagnose, lack_of_signal
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.preprocessing.faint_spikes import without_faint_spikes
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.preprocessing.stray_light import can_show_lines, without_stray_light
 from maskraster.recon.preview import Memory
@@ -61,7 +62,7 @@ def _final(measurements: Measurements, solver: Solver) -> Reconstruction:
         prepared = prepare(diagnosis.realignment.applied(measurements))
     sensing = prepared.problem.sensing
     if solver.has_prior and can_show_lines(sensing):
-        prepared = without_stray_light(prepared, now.enter(LEARNED).image)
+        prepared = without_faint_spikes(without_stray_light(prepared, now.enter(LEARNED).image), now.enter(LEARNED))
     # Unless a prior is chosen, a complete set keeps what may be fine detail. The budget allows for that being noise.
     judge = LEARNED if solver.chooses and sensing.count < sensing.pixels else solver
     if judge.knows_edges and prepared.noise_is_a_guess and sensing.count >= 60:

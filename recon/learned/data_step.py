@@ -41,6 +41,10 @@ class DataStep(ABC):
         """A x"""
 
     @abstractmethod
+    def weighted(self, values: Floats) -> Floats:
+        """G⁻¹ y"""
+
+    @abstractmethod
     def back_project(self, values: Floats) -> Floats:
         """Aᵀ G⁻¹ y"""
 
@@ -81,8 +85,11 @@ class _Factorised(DataStep):
     def forward(self, images: Floats) -> Floats:
         return images.reshape(len(images), -1).astype(np.float32) @ self._matrix.T
 
+    def weighted(self, values: Floats) -> Floats:
+        return values @ self._root.T @ self._root
+
     def back_project(self, values: Floats) -> Floats:
-        return ((values @ self._root.T @ self._root).astype(np.float32) @ self._matrix).reshape(-1, *self.shape)
+        return (self.weighted(values).astype(np.float32) @ self._matrix).reshape(-1, *self.shape)
 
 
 class _Iterated(DataStep):
@@ -103,11 +110,13 @@ class _Iterated(DataStep):
         return self._sensing.forward(images)
 
     def back_project(self, values: Floats) -> Floats:
+        return self._sensing.adjoint(self.weighted(values))
+
+    def weighted(self, values: Floats) -> Floats:
         right = values[:, None]
         # With more readings than pixels, most of the solution is what no image explains, and the rest needs more care.
         tolerance = 0.1 if self._sensing.count <= self._sensing.pixels else 0.004
-        solution = conjugate_gradients(self._covariance, right, self._rough_inverse, 0 * right, 40, tolerance)
-        return self._sensing.adjoint(solution[:, 0])
+        return conjugate_gradients(self._covariance, right, self._rough_inverse, 0 * right, 40, tolerance)[:, 0]
 
     def _covariance(self, values: Floats) -> Floats:
         seen = self.forward(self.smooth(self._sensing.adjoint(values)))

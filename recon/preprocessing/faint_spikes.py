@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from maskraster.recon.learned.data_step import data_step
 from maskraster.recon.preprocessing.preparation import Prepared
 from maskraster.recon.preprocessing.spikes import MOST_SHARE, THRESHOLD, may_be_spikes
 from maskraster.recon.problem import DivergedError, Estimate
 from maskraster.recon.solvers import LEARNED
 
+_QUIET_DB = 33
+"""At a lower SNR, any reading that is worth leaving out has stood out to the noise model."""
 _SLACK = 0.1
 """Of the variance with which the image predicts a reading. With so much more noise, the prior resists a spike."""
 
@@ -23,14 +26,14 @@ def without_faint_spikes(prepared: Prepared, sharp: Estimate) -> Prepared:
     """
     problem, sensing = prepared.problem, prepared.problem.sensing
     slack = _SLACK * sensing.gains * (0 if sharp.std is None else np.mean(sharp.std**2))
-    if not sensing.plate or np.mean(slack) < 2 * np.mean(problem.noise_variance):
+    if not sensing.plate or prepared.snr_db < _QUIET_DB:
         return prepared
+    slackened = replace(problem, noise_variance=problem.noise_variance + slack)
     try:
-        image = LEARNED.solve(replace(problem, noise_variance=problem.noise_variance + slack), live=True).image
+        image = LEARNED.solve(slackened, live=True).image
     except DivergedError:
         return prepared
-    misfit = problem.values - sensing.forward(image)
-    misfit = np.abs(misfit - problem.nuisance @ np.linalg.lstsq(problem.nuisance, misfit)[0])
+    misfit = np.abs(data_step(slackened).weighted((problem.values - sensing.forward(image))[None])[0])
     spikes = may_be_spikes(sensing, sensing.place_labels()) & (misfit > THRESHOLD * np.median(misfit) / 0.6745)
     if not 0 < spikes.mean() < MOST_SHARE:
         return prepared

@@ -33,6 +33,7 @@ class Prepared:
     """What was taken off each reading, a detector's offset included where the patterns reveal one."""
     noise_std: float
     snr_db: float
+    """Against the detector's noise alone, without the errors of readings on the move."""
     repeats: int
     """How many readings repeat an earlier pattern, or its complement."""
     noise_ceiling: float
@@ -116,7 +117,9 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     # The fit judges noise by how neighbours differ. What they share adds up instead, in the image's coarse detail.
     shared = measurements.noise_correlation
     noise = fit.noise * model.unit**2 * (1 + 2 * shared) / (1 - shared)
+    steady_share = 1.0
     if sensing.is_scanned:
+        steady_share = float(noise.min() / noise.mean())
         # The errors at a steep edge are mostly the same on each crossing. A solver that discounted them would blur it.
         noise = np.full_like(noise, noise.mean())
     _, first, rows, times_read = np.unique(labels[kept], return_index=True, return_inverse=True, return_counts=True)
@@ -156,7 +159,7 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
         row_of_reading,
         drift,
         noise_std=float(np.sqrt(np.median(noise))),
-        snr_db=float(10 * np.log10(snr)),
+        snr_db=float(10 * np.log10(snr / steady_share)),
         repeats=int(model.repeats[kept].sum()),
         noise_ceiling=_noise_ceiling(model, fit, noise, variance * spectrum[-1, -1] * sensing.gains),
         signal_log_odds=_signal_log_odds(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else -np.inf,

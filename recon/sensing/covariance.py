@@ -1,4 +1,4 @@
-"""Shortcuts to the covariance of a plate's readings under a stationary prior. Each is None if it saves nothing."""
+"""Shortcuts to the covariance of a scan's readings under a stationary prior. A plate's is None if it saves nothing."""
 
 import threading
 from functools import lru_cache
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, sparse
 
-from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.plates import Folding, Plate
-from maskraster.recon.spectrum import PARTS, parts_at, to_cosines
+from maskraster.recon.spectrum import PARTS, cosine_parts, parts_at, to_cosines
 
 _LARGEST_TABLE = 2000
 """Pixels. The table of such a plate takes up to 64 MB."""
@@ -49,6 +49,25 @@ class _Table:
 @lru_cache(maxsize=1)
 def _table(plate: Plate, spectrum: bytes) -> _Table:
     return _Table(plate, np.frombuffer(spectrum).reshape(plate.shape))
+
+
+def spot_part_grams(shape: Shape, footprints: sparse.csr_array) -> Floats:
+    """`Sensing.part_grams` under a spot. A product of two cosines depends on the difference and the sum of two places."""
+    cells = np.unique(footprints.indices)
+    rows, cols = (
+        (np.abs(np.subtract.outer(place, place)), np.add.outer(place, place) + 1)
+        for place in np.divmod(cells, shape[1])
+    )
+    offsets, mix = [down * 2 * shape[1] + across for down in rows for across in cols], footprints[:, cells]
+    return np.array([mix @ (mix @ sum(map(part.take, offsets))).T for part in _covariance_by_offset(shape)])
+
+
+@lru_cache(maxsize=2)
+def _covariance_by_offset(shape: Shape) -> Floats:
+    down, across = (np.cos(np.pi * np.outer(np.arange(2 * side), np.arange(side)) / side) / side for side in shape)
+    down[:, 0] /= 2
+    across[:, 0] /= 2
+    return (down @ cosine_parts(shape) @ across.T).reshape(PARTS, -1)
 
 
 def cyclic_part_grams(plate: Plate, footprints: sparse.csr_array, is_settled: bool) -> Floats | None:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.plates import Plate
-from maskraster.recon.sensing.covariance import cyclic_part_grams, tabled_gram
+from maskraster.recon.sensing.covariance import cyclic_part_grams, spot_part_grams, tabled_gram
 from maskraster.recon.sensing.footprints import correlated, footprints_at, gathered, mixed_windows, spread
 from maskraster.recon.sensing.operator import Operator, Sensing, labels_of
 
@@ -143,6 +143,9 @@ class SpotSensing(ScannedSensing):
 
     def matrix(self) -> Floats:
         return self.footprints.toarray()
+
+    def part_grams(self) -> Floats:
+        return spot_part_grams(self.shape, self.footprints)
 
     def information(self, weights: Floats) -> Floats:
         return (weights @ self.footprints.power(2)).reshape(self.shape)

@@ -139,6 +139,11 @@ def test_the_rings_of_a_cyclic_plate_add_up_to_a_white_image(folding, between_ce
     assert np.allclose(sensing.part_grams()[:RINGS].sum(axis=0), centred @ centred.T)
 
 
+def test_the_shortcut_for_a_spot_gives_the_same_covariances():
+    sensing = SpotSensing.settled((9, 12), np.random.default_rng(0).uniform(0, 8, (30, 2)))
+    assert np.allclose(sensing.part_grams(), PatternSensing(sensing.patterns()).part_grams())
+
+
 def test_a_reading_is_the_sum_under_its_window():
     plate, image = make_plate(5), np.arange(35.0).reshape(5, 7)
     whole, halfway = PlateSensing.settled(plate, [(2, 3), (2, 3.5)]).forward(image)

@@ -13,6 +13,7 @@ from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.plates import make_plate
+from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import ERROR_TERMS
 from maskraster.recon.sensing import PatternSensing, SpotSensing
@@ -54,6 +55,14 @@ def test_a_plate_whose_mirror_image_only_shifts_the_image_is_not_called_mirrored
 def test_spikes_at_a_steep_edge_in_sweeps_are_not_misalignment():
     readings = inputs.scanned(np.random.default_rng([3, 0]), "edged", readings="60%", **BRIGHT_SWEEPS)[0]
     assert kinds(reconstruct(readings, "wiener")) == []
+
+
+def test_a_spike_too_faint_for_the_noise_model_is_found_by_the_sharp_image():
+    truth = ndimage.gaussian_filter(tool((29, 31)), 0.7)
+    clean = scan(truth, 270, snr_db=50)
+    spiked = replace(clean, values=clean.values + 0.3 * clean.values.std() * (np.arange(270) == 100))
+    assert not prepare(spiked).rejected[100]
+    assert reconstruct(spiked, "wiener").rejected[100]
 
 
 def test_a_blank_sample_stays_flat_against_its_error():
