@@ -8,20 +8,26 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from inputs import SAMPLES, Input, hadamard_set, pairs_set, random_set, raster_table, scanned, square
 from numpy.random import Generator
 
+from maskraster.recon.diagnosis import diagnose, lack_of_signal
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.plates import Plate
+from maskraster.recon.preprocessing.preparation import prepare
+from maskraster.recon.reconstruction import Finding
 from maskraster.recon.sensing import PatternSensing, PlateSensing
+from maskraster.recon.validation.folds import Fold
 
 Maker = Callable[[Generator, str], Input]
 _PLATE_RECIPES = (
     {},
-    {},
+    {"readings": "20%"},
+    {"rows": 29, "preset": "simulated-indoor", "designed_for_db": 0},
     {"readings": "10%"},
     {"preset": "simulated-bright"},
     {"preset": "simulated-bright", "motion": "continuous", "readings": "30%"},
@@ -81,9 +87,10 @@ def by_columns(m: Measurements) -> Measurements:
     return replace(m, sensing=PatternSensing(patterns.swapaxes(1, 2).reshape(patterns.shape)))
 
 
+stepped = partial(scanned, readings="20%")
 FAULTS = {
-    "Plate, a lag of one step": ("lag", spoilt(scanned, late(1))),
-    "Plate, 30 % unsettled": ("unsettled", spoilt(scanned, late(0.3))),
+    "Plate, a lag of one step": ("lag", spoilt(stepped, late(1))),
+    "Plate, 30 % unsettled": ("unsettled", spoilt(stepped, late(0.3))),
     "Plate, a tenth of the readings clipped": ("clipping", spoilt(scanned, clipped)),
     "Plate mirrored": ("wrong-plate", spoilt(scanned, mirrored)),
     "Origin 0.5 cells off": ("misaligned", misaligned(0.5, 0)),
@@ -97,16 +104,23 @@ FAULTS = {
 }
 
 
+def findings_of(readings: Measurements) -> tuple[Finding, ...]:
+    """Those of `reconstruct`. Its image, which takes longest, has a say only in "no signal"."""
+    prepared = prepare(readings)
+    found = diagnose(prepared, Fold(prepared.problem)).findings
+    return reconstruct(readings).findings if not found and lack_of_signal(prepared) else found
+
+
 def alarms(seed: int, number: int) -> tuple[str, str, list[str]]:
     (name, make), kind = SOUND[number % len(SOUND)], SAMPLES[number % len(SAMPLES)]
-    findings = reconstruct(make(np.random.default_rng([seed, number]), kind)[0]).findings
+    findings = findings_of(make(np.random.default_rng([seed, number]), kind)[0])
     return name, kind, [each.kind for each in findings if (each.kind, kind) != ("no-signal", "blank")]
 
 
 def is_found(seed: int, fault: str, number: int) -> bool:
     expected, make = FAULTS[fault]
     readings = make(np.random.default_rng([seed, 1, number]), ("smooth", "edged", "edged", "textured")[number % 4])
-    return expected in [finding.kind for finding in reconstruct(readings).findings]
+    return expected in [finding.kind for finding in findings_of(readings)]
 
 
 def main(count: int = 1000, seed: int = 0) -> None:

@@ -31,11 +31,13 @@ HARD: dict[str, list[Scan]] = {
 NINETY_PERCENT = 1.645
 _BRIGHT_SWEEPS = {"preset": "simulated-bright", "motion": "continuous"}
 WHOLE_INPUTS = {
-    "Default scan, 20 %": scanned,
-    "Default order, 100 %": partial(scanned, readings="100%"),
+    "Default scan": scanned,
+    "Indoors, a designed plate": partial(scanned, preset="simulated-indoor", designed_for_db=0),
+    "Stepped, 20 %": partial(scanned, readings="20%"),
+    "Stepped, 100 %": partial(scanned, readings="100%"),
     "Row by row, 100 %": partial(scanned, order="raster", readings="100%"),
     **{f"Bright sweeps, {n}": partial(scanned, readings=n, **_BRIGHT_SWEEPS) for n in ("30%", "60%", "100%", "3x")},
-    "Focused spot, 40 %": partial(scanned, region=square(32), readings="40%"),
+    "Focused spot, 40 %, adaptive": partial(scanned, region=square(32), readings="40%"),
     "Focused spot, 100 %": partial(scanned, region=square(32)),
     "Raster table without repeats": partial(raster_table, to_and_fro=False),
     "Hadamard set without repeats": hadamard_set,
@@ -77,14 +79,14 @@ def true_and_hoped_db(label: str, number: int) -> tuple[float, float]:
 
 def whole_inputs(count: int) -> None:
     """Scans through the drivers with the default imperfections on, and files as other programs write them."""
-    print("| Input | True PSNR, mean | Stated minus true: median | Highest |\n|---|---|---|---|")
+    print("| Input | True PSNR, mean | Each sample | Stated minus true: median | Highest |\n|---|---|---|---|---|")
     hopes: list[float] = []
     with ProcessPoolExecutor(2) as pool:
         for label in WHOLE_INPUTS:
             true, hoped = np.transpose(list(pool.map(true_and_hoped_db, [label] * count, range(count))))
-            print(
-                f"| {label} | {true.mean():.1f} dB | {np.median(hoped):+.1f} dB | {hoped.max():+.1f} dB |", flush=True
-            )
+            each = ", ".join(f"{db:.0f}" for db in true[:4])
+            row = f"{label} | {true.mean():.1f} dB | {each} | {np.median(hoped):+.1f} dB | {hoped.max():+.1f} dB"
+            print(f"| {row} |", flush=True)
             hopes += [*hoped]
     print(f"\n{np.sum(np.greater(hopes, CAUTION_DB))} of {len(hopes)} are over {CAUTION_DB:g} dB too hopeful.\n")
 

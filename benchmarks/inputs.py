@@ -13,11 +13,13 @@ from scipy.linalg import hadamard
 
 import maskraster.app as mr
 from maskraster.app.datasets.dataset import Dataset
+from maskraster.app.export.plates import save_plate
 from maskraster.config.model import changed
 from maskraster.config.recipe import Region
 from maskraster.recon.arrays import Floats, Shape
 from maskraster.recon.learned.training.scenes import draw_scene
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.plate_design import design_plate
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.sensing import PatternSensing, SpotSensing
 
@@ -53,13 +55,19 @@ def scanned(rng: Generator, kind: str, rows: int = 41, **recipe: Any) -> Input:
 
 
 def scan_of(rng: Generator, scene: Floats, rows: int = 41, preset: str = "simulated", **recipe: Any) -> Input:
-    """Through the real drivers. `offset_cells` and `pitch_error` put the rig out of alignment."""
+    """Through the real drivers. `offset_cells` and `pitch_error` put the rig out of alignment.
+
+    With `designed_for_db`, it has a plate designed for that SNR.
+    """
     rig = mr.load_rig(preset)
     origin_mm = rig.geometry.origin_mm + rig.plate.pitch_mm * np.asarray(recipe.pop("offset_cells", 0.0))
     scale = 1 + recipe.pop("pitch_error", 0.0)
     geometry = changed(rig.geometry, origin_mm=tuple(origin_mm), scale=(scale, scale))
     rig = changed(rig, plate=changed(rig.plate, rows=rows), geometry=geometry)
     with tempfile.TemporaryDirectory() as folder:
+        if (snr_db := recipe.pop("designed_for_db", None)) is not None:
+            save_plate(design_plate(rows, snr_db), file := Path(folder, "plate.csv"), rig.plate.pitch_mm)
+            rig = rig.with_settings(plate={"file": str(file)})
         Image.fromarray(np.round(65535 * scene).astype(np.uint16)).save(picture := Path(folder, "scene.png"))
         scan = mr.scan(Path(folder, "run.scan"), rig, scene=picture, speed="max", seed=rng.integers(2**31), **recipe)
     return Dataset.of_scan(scan).measurements.as_real(), scan.arrays["truth"]

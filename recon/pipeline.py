@@ -70,8 +70,10 @@ def _final(measurements: Measurements, solver: Solver) -> Reconstruction:
     now = now if prepared.problem is now.problem else Fold(prepared.problem)
     if not solver.chooses:
         outcome = selection.by_solver(now.problem, solver)
+    elif is_complete_raster(sensing):
+        outcome = selection.as_measured(now)
     else:
-        outcome = selection.as_measured(now) if is_complete_raster(sensing) else selection.by_best_blend(now.problem)
+        outcome = selection.within_reach(selection.by_best_blend(now.problem), now)
     return _stated(outcome, prepared, diagnosis, now, 1.0)
 
 

@@ -1,5 +1,6 @@
 """Settles what a recipe leaves open: the order, whether to step or to sweep, the speed and the detector's filter."""
 
+from bisect import bisect_right
 from dataclasses import replace
 from math import log
 
@@ -53,7 +54,8 @@ def chosen(asked: Planner) -> Planner:
     if planner.timing.sweeps:
         return _sweeping(planner)
     planner = _filtered(planner, _filter_at_rest(planner))
-    return _with(planner, order="adaptive") if recipe.order == "auto" and _adapting_pays(planner) else planner
+    adapts = recipe.order == "auto" and motion == "step" and _adapting_pays(planner)
+    return _with(planner, order="adaptive") if adapts else planner
 
 
 def in_words(planner: Planner, positions: np.ndarray) -> str:
@@ -72,7 +74,7 @@ def in_words(planner: Planner, positions: np.ndarray) -> str:
         visited = np.zeros(planner.shape, bool)
         visited[tuple(positions.T)] = True
         words += " Later passes follow the image." * planner.adaptive
-        if not visited.all():
+        if not visited.all() and (planner.recipe.largest_gap_mm or not planner.recipe.has_goal):
             words += f" No gap is wider than {np.ceil(10 * largest_gap(visited) * timing.pitch_mm) / 10:g} mm."
     return words
 
@@ -98,39 +100,37 @@ def _should_sweep(asked: Planner) -> bool:
 
 def _sweeping(planner: Planner) -> Planner:
     """As many positions as the time allows at top speed. What time is left, or what the noise needs, slows it down."""
-    recipe, filters, pitch_mm = planner.recipe, planner.detector.free_filters, planner.geometry.pitch_mm
-    averaging_s = _averaging_for(planner, _AMPLE_SNR_DB)
-    fastest = _filtered(planner, min(filters, key=_averaging_s, default=None))
-    cell_s = 1 / fastest.timing.sweep.speed
-    if not recipe.sweep_mm_s and not recipe.duration_s:
-        each_s = min(_averaging_for(planner, _stepped_snr_db(planner) - _SWEPT_SHORTFALL_DB), _LONGEST_AVERAGING_S)
-        share = 1 if recipe.region else float(np.clip(_STEPPED_SHARE * each_s / cell_s, _SPARSEST_NET, _DENSEST_NET))
-        if filters:
-            cell_s = max(cell_s, each_s if recipe.region else _STEPPED_SHARE * each_s / share)
-        if not recipe.readings and not recipe.has_goal:
-            planner = _with(planner, readings="100%" if recipe.region else planner.closed_path(_count(planner, share)))
-    elif not recipe.sweep_mm_s:
-        most = min(_MOST_PASSES * full_scan_length(planner.shape, "raster"), MAX_READINGS)
-        top_speed = _with(fastest, readings=recipe.readings or most)
-        planner = _with(planner, readings=(count := top_speed.plan().count))
-        if filters:
-            cell_s = min(_cell_s_to_fill(fastest, count, cell_s), max(averaging_s, cell_s))
-    fitting = [each for each in filters if _averaging_s(each) <= _MOST_OVERLAP * cell_s] or sorted(
-        filters, key=_averaging_s
-    )[:1]
-    ample = [each for each in fitting if _averaging_s(each) >= averaging_s]
-    best = min(ample, key=_averaging_s) if ample else max(fitting, key=_averaging_s, default=None)
-    return _with(_filtered(planner, best), sweep_mm_s=pitch_mm / cell_s)
+    recipe, filters = planner.recipe, planner.detector.free_filters
+    cell_s = 1 / _filtered(planner, min(filters, key=_averaging_s, default=None)).timing.sweep.speed
+    if recipe.sweep_mm_s:
+        return _at_pace(planner, cell_s)
+    if recipe.duration_s:
+        return _filling_the_time(planner, cell_s, recipe.duration_s)
+    each_s = min(_averaging_for(planner, _stepped_snr_db(planner) - _SWEPT_SHORTFALL_DB), _LONGEST_AVERAGING_S)
+    share = 1 if recipe.region else float(np.clip(_STEPPED_SHARE * each_s / cell_s, _SPARSEST_NET, _DENSEST_NET))
+    if filters:
+        cell_s = max(cell_s, each_s if recipe.region else _STEPPED_SHARE * each_s / share)
+    if not recipe.readings and not recipe.has_goal:
+        planner = _with(planner, readings="100%" if recipe.region else planner.closed_path(_count(planner, share)))
+    return _at_pace(planner, cell_s)
 
 
-def _cell_s_to_fill(planner: Planner, count: int, shortest_s: float) -> float:
-    """The time for each cell at which so many readings take the recipe's duration."""
-    assert planner.recipe.duration_s
-    cell_s = shortest_s
-    for _ in range(4):
-        taken_s = _with(planner, sweep_mm_s=planner.geometry.pitch_mm / cell_s).plan_of(count).duration_s
-        cell_s = max(cell_s * planner.recipe.duration_s / taken_s, shortest_s)
-    return cell_s
+def _filling_the_time(planner: Planner, shortest_s: float, duration_s: float) -> Planner:
+    """The most readings that fit, at the lowest speed at which they still do and still gain from it."""
+    most = min(_MOST_PASSES * full_scan_length(planner.shape, "raster"), MAX_READINGS)
+    count = _at_pace(_with(planner, readings=planner.recipe.readings or most), shortest_s).plan().count
+    planner, useful_s = _with(planner, readings=count), min(_averaging_for(planner, _AMPLE_SNR_DB), duration_s / count)
+    paces_s = np.geomspace(shortest_s, max(useful_s, shortest_s), 256 if planner.detector.free_filters else 1).tolist()
+    fitting = bisect_right(paces_s, duration_s, key=lambda cell_s: _at_pace(planner, cell_s).plan_of(count).duration_s)
+    return _at_pace(planner, paces_s[max(fitting - 1, 0)])
+
+
+def _at_pace(planner: Planner, cell_s: float) -> Planner:
+    """With a reading every so often, and the longest filter that fits between two and is of use."""
+    filters, ample_s = sorted(planner.detector.free_filters, key=_averaging_s), _averaging_for(planner, _AMPLE_SNR_DB)
+    fitting = [each for each in filters if _averaging_s(each) <= _MOST_OVERLAP * cell_s] or filters[:1]
+    best = next((each for each in fitting if _averaging_s(each) >= ample_s), fitting[-1] if fitting else None)
+    return _with(_filtered(planner, best), sweep_mm_s=planner.geometry.pitch_mm / cell_s)
 
 
 def _filter_at_rest(planner: Planner) -> OutputFilter | None:

@@ -82,6 +82,7 @@ class ScanJob:
         self._writer: ScanWriter | None = None
         self._time_left_s = np.zeros(1)
         self._message = ""
+        self._readings_before_a_goal = 0
         self._last_picture_wanted = True
         self._over = threading.Event()
 
@@ -158,6 +159,7 @@ class ScanJob:
 
     def _scan(self, opened: OpenScan) -> State:
         self.devices, recipe = opened.devices, opened.planner.recipe
+        self._readings_before_a_goal = opened.planner.readings_before_a_goal
         self.control.halt_stage = opened.devices.stage.halt
         with ExitStack() as stack:
             writer = stack.enter_context(closing(ScanWriter(self.path, opened.scan, self._on_saved)))
@@ -223,7 +225,7 @@ class ScanJob:
             return
         goal = goal_reached(self._writer.scan.recipe, picture, self.live.history)
         # A picture may hold readings that were flagged while it was being made.
-        if goal and len(picture.dataset.measurements) <= self._writer.saved_usable:
+        if goal and self._readings_before_a_goal <= len(picture.dataset.measurements) <= self._writer.saved_usable:
             self.control.goal = goal
 
     def _call_operator(self, question: Question) -> None:

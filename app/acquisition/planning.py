@@ -10,6 +10,7 @@ import numpy as np
 from maskraster.app.acquisition import slip_check
 from maskraster.app.acquisition.positions import count_readings
 from maskraster.app.acquisition.timing import Timing
+from maskraster.app.common.formatting import duration
 from maskraster.app.files.scan_geometry import ScanGeometry
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
@@ -128,6 +129,11 @@ class Planner:
             return max(ceil((count - self._first_pass(count)) / spots.PASSES), 1)
         return self.shape[0] * self.shape[1]
 
+    @property
+    def readings_before_a_goal(self) -> int:
+        """No stop rule may end the scan before these, since a largest gap was promised."""
+        return self._first_pass(0)
+
     def step_times_s(self, positions: Ints, count: int) -> Floats:
         """The time for each of `count` readings. Those not chosen yet get the time of a likely move."""
         timing, pixels, unchosen = self.timing, self.shape[0] * self.shape[1], count - len(positions)
@@ -147,7 +153,7 @@ class Planner:
 
     def _usual_amount(self) -> str:
         if self.recipe.largest_gap_mm:
-            return str(min(2 * self._first_pass(0), self.shape[0] * self.shape[1]))
+            return str(max(first := self._first_pass(0), min(2 * first, self.shape[0] * self.shape[1])))
         return _AMOUNT_FOR_A_GOAL[self.timing.sweeps] if self.recipe.has_goal else self.geometry.usual_readings
 
     def _travel_s(self, cells: np.ndarray) -> np.ndarray:
@@ -162,7 +168,7 @@ class Planner:
         if self.adaptive and (first := self._first_pass(count)) > count:
             raise UserError(
                 f"A largest gap of {self.recipe.largest_gap_mm:g} mm takes {first} readings, and this scan has only "
-                f"{count}. Allow more readings or more time, or a wider gap."
+                f"{count}. Allow more readings, or a wider gap."
             )
         count, order = (first, "progressive") if self.adaptive else (count, self.recipe.order)
         return plan_positions(self.shape, count, order, seed=self.recipe.seed, travel_time=self._travel_s)
@@ -194,7 +200,15 @@ class Planner:
             fitting = bisect_right(counts, duration_s, key=lambda count: self.plan_of(count).duration_s)
             return self.plan_of(counts[max(fitting - 1, 0)])
         # Moves shorten as a plan grows denser, so the count is found by scaling it a few times.
-        plan = self.plan_of(min(max(self.shape[0] * self.shape[1] // 5, 1), most))
-        for _ in range(4):
-            plan = self.plan_of(int(np.clip(plan.count * duration_s / max(plan.duration_s, 1e-9), 1, most)))
-        return plan
+        least = min(max(self._first_pass(0), 1), most)
+        plans = [self.plan_of(least), self.plan_of(int(np.clip(self.shape[0] * self.shape[1] // 5, least, most)))]
+        for _ in range(5):
+            count = plans[-1].count * duration_s / max(plans[-1].duration_s, 1e-9)
+            plans.append(self.plan_of(int(np.clip(count, least, most))))
+        if self.recipe.largest_gap_mm and plans[0].duration_s > duration_s:
+            raise UserError(
+                f"A largest gap of {self.recipe.largest_gap_mm:g} mm takes {duration(round(plans[0].duration_s))}. "
+                "Allow more time, or a wider gap."
+            )
+        in_time = (plan for plan in plans if plan.duration_s <= 1.01 * duration_s)
+        return max(in_time, key=lambda plan: plan.count, default=min(plans[1:], key=lambda plan: plan.count))

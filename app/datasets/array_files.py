@@ -93,6 +93,13 @@ def list_hdf5(file: BinaryIO) -> list[StoredArray]:
     return arrays
 
 
+def own_members(group: "h5py.Group") -> Iterator[str]:
+    """Links are not followed, since they may lead to other files."""
+    import h5py
+
+    return (name for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink))
+
+
 def stored_hdf5(name: str, node: "h5py.Dataset") -> StoredArray:
     numeric = node.dtype.kind in "biufc" and node.shape is not None and not (node.external or node.is_virtual)
     return StoredArray(name, node.shape or (), numeric, lambda: np.asarray(node))
@@ -123,7 +130,7 @@ def _list_mat_73(file: BinaryIO) -> list[StoredArray]:
                 return np.asarray(again[name]).T
 
         kind = np.asarray(node.attrs.get("MATLAB_class", "")).astype(str).item()
-        numeric = isinstance(node, h5py.Dataset) and kind in _MATLAB_NUMBERS and not node.external
+        numeric = isinstance(node, h5py.Dataset) and kind in _MATLAB_NUMBERS and stored_hdf5(name, node).numeric
         empty = "MATLAB_empty" in node.attrs  # it then holds its own shape
         if empty:
             return StoredArray(name, (0, 0), numeric, lambda: np.empty((0, 0)))

@@ -1,7 +1,6 @@
 """One measurement of a dotTHz file, however loosely it follows the format: its metadata and its named datasets."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from maskraster.app.common.formatting import printable
 from maskraster.app.common.numerals import parse_numeral
-from maskraster.app.datasets.array_files import StoredArray, stored_hdf5
+from maskraster.app.datasets.array_files import StoredArray, own_members, stored_hdf5
 from maskraster.app.datasets.columns import MILLIMETRES, column_of, name_and_unit
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ class Group:
         """Under their described names, in the order of their numbers. Empty ones are left out."""
         import h5py
 
-        names, own = self._described("ds"), sorted(_own_members(self.node), key=natural_order)
+        names, own = self._described("ds"), sorted(own_members(self.node), key=natural_order)
         found = []
         for key in own:
             if isinstance(node := self.node[key], h5py.Dataset):
@@ -92,20 +91,13 @@ def groups_of(root: "h5py.File") -> list[Group]:
     """The measurements that hold data, with the numbers in their names rising."""
     import h5py
 
-    names = sorted(_own_members(root), key=natural_order)
+    names = sorted(own_members(root), key=natural_order)
     groups = (Group(printable(name), node) for name in names if isinstance(node := root[name], h5py.Group))
     return [group for group in groups if group.datasets]
 
 
 def natural_order(name: str) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
-
-
-def _own_members(group: "h5py.Group") -> Iterator[str]:
-    """Links are not followed, since they may lead to other files."""
-    import h5py
-
-    return (name for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink))
 
 
 def _text(value: Any) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from maskraster.app.datasets.array_files import stored_hdf5
+from maskraster.app.datasets.array_files import own_members, stored_hdf5
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.recon import METHODS, Measurements, Plate, PlateSensing, SpotSensing
 
@@ -52,11 +52,11 @@ def store_readings(measurement: "h5py.Group", dataset: Dataset, method: str, cub
 
 def with_stored_readings(measurement: "h5py.Group", dataset: Dataset, cube: np.ndarray) -> Dataset | None:
     """The dataset that the cube was made from. None if the file has none, or another program has changed the cube."""
-    group = measurement.get(_GROUP)
+    group = measurement[_GROUP] if _GROUP in own_members(measurement) else None
     settings = json.loads(group.attrs["settings"]) if group else {}
-    if settings.get("checksum") != _checksum(cube):
+    if not group or settings.get("checksum") != _checksum(cube):
         return None
-    arrays: dict[str, Any] = {name: stored_hdf5(name, node).read() for name, node in group.items()}
+    arrays: dict[str, Any] = {name: stored_hdf5(name, group[name]).read() for name in own_members(group)}
     shape = dataset.measurements.sensing.shape
     parts = arrays["shares"], arrays["cells"], arrays["starts"]
     footprints = sparse.csr_array(parts, (len(arrays["traces"]), shape[0] * shape[1]))

@@ -73,7 +73,7 @@ def find_grid(x: Floats, y: Floats, shape: Shape | None = None) -> RasterGrid:
     for along, across in ((0, 1), (1, 0)):
         # One axis alone tells the readings apart, so what varies along the other is the jitter of a line scan.
         found = lines[along]
-        if found and len(np.unique(found[2])) > len(x) / 2 and np.ptp((x, y)[across]) < found[1]:
+        if found and len(np.unique(found[2])) > 0.9 * len(x) and np.ptp((x, y)[across]) < found[1] / 2:
             lines[across] = float(np.mean((x, y)[across])), 0.0, np.zeros(len(x))
     if not (lines[0] and lines[1]):
         raise _ask_for_shape("The positions do not lie on an even grid.", x, y, len(x))

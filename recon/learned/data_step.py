@@ -68,10 +68,14 @@ class DataStep(ABC):
         return float(np.sqrt(np.mean(self.fitted(noise, std * draw((1, *self.shape))) ** 2)))
 
     def beyond_noise(self, correction: Floats) -> Floats:
-        """What is left of one correction after James-Stein shrinkage, allowing for twice the stated noise variance."""
-        seen = self.forward(correction)
+        """What is left of one correction after James-Stein shrinkage, allowing for twice the stated noise variance.
+
+        A plate magnifies the mean so much that a trace of it would outweigh all else, so it is kept and has no say.
+        """
+        mean = correction.mean(axis=(-2, -1), keepdims=True)
+        seen = self.forward(correction - mean)
         strength = np.sum(seen**2 / self._noise_variance) / min(seen.size, correction.size)
-        return correction * (1 - 2 / max(strength, 2))
+        return mean + (correction - mean) * (1 - 2 / max(strength, 2))
 
 
 class _Factorised(DataStep):

@@ -66,10 +66,17 @@ def most_telling(image: Floats, std: Floats, visited: Bools, count: int) -> Ints
 
 
 def largest_gap(visited: Bools) -> float:
-    """The diameter, in pixels, of the largest disc within the field that holds the centre of no pixel that was read."""
+    """The diameter, in pixels, of the largest disc that holds the centre of no pixel that was read.
+
+    The disc lies within the field, except along a side that is too short for it.
+    """
     # A disc's centre may lie between pixels, so the search runs on a finer grid.
     finer = 4
     unread = np.ones(finer * np.subtract(visited.shape, 1) + 1, bool)
     unread[::finer, ::finer] = ~visited
-    to_edges = (np.minimum(axis, axis.max() - axis) + finer / 2 for axis in np.indices(unread.shape, sparse=True))
-    return 2 * float(np.minimum(ndimage.distance_transform_edt(unread), np.minimum(*to_edges)).max()) / finer
+    radii = ndimage.distance_transform_edt(unread)
+    fitting = radii
+    for axis in np.indices(unread.shape, sparse=True):
+        to_edge = np.minimum(axis, axis.max() - axis) + finer / 2
+        fitting = np.where(radii > to_edge.max(), fitting, np.minimum(fitting, to_edge))
+    return 2 * float(fitting.max()) / finer

@@ -20,6 +20,7 @@ _SMALLEST_NET = 8
 """Positions along the shorter side."""
 _DENSEST_NET = 0.5
 """Of all positions. A net keeps to one colour of a chessboard, so a denser path takes two nets."""
+_UNREAD_LINE = 0.05
 _ROWS_FROM = 0.8
 """Past this share of all positions, nets spend too many of their readings on crossings."""
 
@@ -91,17 +92,19 @@ def split_into_sweeps(positions: Ints) -> list[slice]:
 
 
 def _placings(net: Ints, shape: Shape) -> Iterator[Ints]:
-    """Mirrored or moved by one cell, a net falls on other positions."""
-    for flips, step in product(np.ndindex(2, 2), ((0, 0), (0, 1), (1, 0), (-1, 0), (0, -1))):
+    """Mirrored or moved by a few cells, a net falls on other positions."""
+    for flips, step in product(np.ndindex(2, 2), product((0, 1, -1, 2, -2, 3, -3), repeat=2)):
         placed = np.where(flips, np.subtract(shape, 1) - net, net) + np.array(step)
         if _lies_within(placed, shape):
             yield placed
 
 
 def _overlap(net: Ints, seen: np.ndarray) -> float:
-    """The share of its positions that were read before, and that of its rows and of its columns."""
-    rows, cols = (np.unique(axis) for axis in net.T)
-    return float(seen[tuple(net.T)].mean() + np.mean(seen[rows].any(axis=1)) + np.mean(seen[:, cols].any(axis=0)))
+    """The share of its positions that were read before, with a penalty for each row and column that stays unread."""
+    read = seen.copy()
+    read[tuple(net.T)] = True
+    unread = sum(np.count_nonzero(~read.any(axis=axis)) for axis in (0, 1))
+    return float(seen[tuple(net.T)].mean() + _UNREAD_LINE * unread)
 
 
 def _net(shape: Shape, count: int) -> Ints:

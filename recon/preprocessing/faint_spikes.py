@@ -6,12 +6,14 @@ import numpy as np
 
 from maskraster.recon.learned.data_step import data_step
 from maskraster.recon.preprocessing.preparation import Prepared
-from maskraster.recon.preprocessing.spikes import MOST_SHARE, THRESHOLD, may_be_spikes
+from maskraster.recon.preprocessing.spikes import THRESHOLD, may_be_spikes
 from maskraster.recon.problem import DivergedError, Estimate
 from maskraster.recon.solvers import LEARNED
 
 _QUIET_DB = 33
 """At a lower SNR, any reading that is worth leaving out has stood out to the noise model."""
+_MOST_SHARE = 0.02
+"""More are no spikes, but an error of the model."""
 _SLACK = 0.1
 """Of the variance with which the image predicts a reading. With so much more noise, the prior resists a spike."""
 
@@ -35,7 +37,7 @@ def without_faint_spikes(prepared: Prepared, sharp: Estimate) -> Prepared:
         return prepared
     misfit = np.abs(data_step(slackened).weighted((problem.values - sensing.forward(image))[None])[0])
     spikes = may_be_spikes(sensing, sensing.place_labels()) & (misfit > THRESHOLD * np.median(misfit) / 0.6745)
-    if not 0 < spikes.mean() < MOST_SHARE:
+    if not 0 < spikes.mean() < _MOST_SHARE:
         return prepared
     new_rows = np.append(np.where(spikes, -1, np.cumsum(~spikes) - 1), -1)
     return replace(prepared, problem=problem.take(np.flatnonzero(~spikes)), rows=new_rows[prepared.rows])

@@ -52,7 +52,7 @@ def _table(plate: Plate, spectrum: bytes) -> _Table:
 
 
 def spot_part_grams(shape: Shape, footprints: sparse.csr_array) -> Floats:
-    """`Sensing.part_grams` under a spot. A product of two cosines depends on the difference and the sum of two places."""
+    """`Sensing.part_grams` under a spot. It depends on the difference and the sum of two places alone."""
     cells = np.unique(footprints.indices)
     rows, cols = (
         (np.abs(np.subtract.outer(place, place)), np.add.outer(place, place) + 1)

@@ -115,6 +115,24 @@ def by_best_blend(problem: Problem) -> Outcome:
     return Outcome(_blended(problem, blend), blend, scores)
 
 
+def within_reach(outcome: Outcome, now: Fold) -> Outcome:
+    """A blend, drawn towards the `wiener` image if it lies further from it than the truth can.
+
+    Held-out readings cannot show what a prior invents where nothing was read, such as a line along the image's edge.
+    """
+    if not outcome.scores or outcome.leader.handicap is None:
+        return outcome
+    linear, image = now.linear.image, outcome.estimate.image
+    variance = max(outcome.scores.error_ratio({WIENER: 1.0}), 1) * np.mean(now.linear.errors**2)
+    if (excess := np.var(image - linear) / (_SURPRISE * variance)) <= _SURPRISE:
+        return outcome
+    share = float(excess**-0.5)
+    blend = {solver: share * part for solver, part in outcome.blend.items()}
+    blend[WIENER] = blend.get(WIENER, 0) + 1 - share
+    estimate = replace(outcome.estimate, image=linear + share * (image - linear))
+    return Outcome(estimate, dict(sorted(blend.items(), key=lambda entry: -entry[1])), outcome.scores)
+
+
 def _distance_from_two_levels(image: Floats) -> float:
     """The mean square from the nearest image of two levels. If the sample has two, it is at most the image's error."""
     values = np.sort(image - image.mean(), axis=None)

@@ -13,6 +13,7 @@ from maskraster.app.desk.scan.forecast import forecast
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe, Region
 from maskraster.drivers.lockin import LockIn
+from maskraster.recon.orders.spots import largest_gap
 
 SQUARE = Region(width_mm=23, height_mm=23, step_mm=1)
 
@@ -117,6 +118,32 @@ def test_no_disc_as_wide_as_the_stated_gap_escapes_an_adaptive_raster(tmp_path):
     centres = np.random.default_rng(0).uniform(stated_mm / 2, 23 - stated_mm / 2, (3000, 1, 2))
     nearest = np.linalg.norm(centres - np.argwhere(read_pixels(scan)), axis=2).min(axis=1)
     assert 2 * nearest.max() <= stated_mm <= 5
+
+
+def test_a_stop_rule_waits_for_the_largest_gap(tmp_path):
+    region = Region(width_mm=13, height_mm=13, step_mm=1)
+    scan = mr.scan(tmp_path / "run.scan", rig(), region=region, largest_gap_mm=2.5, stop_at_psnr_db=1, method="wiener")
+    assert largest_gap(read_pixels(scan)) <= 2.5
+
+
+def test_a_gap_along_a_narrow_strip_counts_in_full():
+    assert largest_gap(np.arange(50)[None] % 6 == 1) == 6
+
+
+@pytest.mark.parametrize(
+    ("preset", "recipe", "count"),
+    [
+        ("simulated", {"motion": "continuous", "readings": 100, "duration_s": 600}, 100),
+        ("simulated", {"region": SQUARE, "largest_gap_mm": 3, "duration_s": 3600}, None),
+        ("simulated", {"region": SQUARE, "motion": "step", "duration_s": 120}, None),
+        ("simulated", {"duration_s": 1}, None),
+        ("simulated-tds", {"region": SQUARE, "motion": "continuous", "readings": 100, "duration_s": 900}, 100),
+    ],
+)
+def test_a_time_is_kept_together_with_the_other_settings(preset, recipe, count):
+    plan = planned(rig(preset), **recipe)
+    assert plan.duration_s <= 1.01 * recipe["duration_s"]
+    assert count in (None, plan.count)
 
 
 def test_a_spectrometer_scans_adaptively_too(tmp_path):

@@ -149,3 +149,7 @@ def test_a_spot_is_measured_in_millimetres_on_oblong_pixels(tmp_path):
     assert 170 / 8 - picture.area_above(4.5) == pytest.approx(np.pi * 1.5 * 2 / 4, rel=0.1)
     with pytest.raises(UserError, match=r"misses the image.* -0.125 to 4.125 mm in x"):
         picture.profile((9, 9), (9, 10))
+
+
+def test_two_rows_of_which_one_is_unfinished_are_not_taken_for_one_line():
+    assert find_grid(np.r_[np.arange(20.0), np.arange(15.0)], np.repeat([0, 0.5], [20, 15])).shape == (2, 20)
