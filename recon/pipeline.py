@@ -89,7 +89,8 @@ def _stated(
 ) -> Reconstruction:
     """The image in its own units, with all that is to be said of it."""
     problem, estimate = prepared.problem, outcome.estimate
-    signal_log_odds = max(prepared.signal_log_odds, outcome.signal_log_odds)
+    varies = np.ptp(prepared.measurements.values) > 0
+    signal_log_odds = max(prepared.signal_log_odds, outcome.signal_log_odds) if varies else -np.inf
     # A prior draws shapes from noise that only happens to look like a signal, so they count by the chance of one.
     chance = float(expit(signal_log_odds)) if outcome.leader.has_prior else 1.0
     terms = error_budget(outcome, prepared, basis, factor)

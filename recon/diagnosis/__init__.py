@@ -24,7 +24,7 @@ from maskraster.recon.validation.folds import Fold
 READINGS_TO_DIAGNOSE = 80
 _CLEAN_SNR_DB = 22
 """A lag spoils the revisits, so where they agree this well there is none."""
-_NO_SIGNAL_LOG_ODDS = -7.0
+_NO_SIGNAL_LOG_ODDS = -5.5
 """A fine texture, thinly sampled, looks much like noise, so only long odds are worth a finding."""
 
 

@@ -53,7 +53,8 @@ def find_wrong_patterns(measurements: Measurements, problem: Problem, linear_ima
 
     scores = {suspicion: _edginess(wiener.image(undone(suspicion))) for suspicion in _other_plates(plate)}
     best = max(scores, key=lambda suspicion: scores[suspicion])
-    return best if scores[best] > STRUCTURE / 2 + max(structure, 0) else None
+    # Edges along an axis survive a mirroring, so what is there already must be far surpassed.
+    return best if scores[best] > STRUCTURE / 2 + 2 * max(structure, 0) else None
 
 
 def _other_plates(plate: Plate) -> Iterator[WrongPatterns]:

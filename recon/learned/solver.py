@@ -64,8 +64,8 @@ def _unroll(
         if not np.abs(correction).max() < limit:  # far further from the readings than a blank image, or not a number
             raise DivergedError("The learned prior found no image that explains the readings.")
     std = np.exp(log_std[0])
-    # The readings have the last word: where a nearly full, quiet scan knows far better than the network claims to,
-    if step.coverage.mean() > 0.75 and (left := step.error_once_fitted(std)) < np.sqrt(np.mean(std**2)) / 2:
+    # The readings have the last word: where a nearly full, quiet scan knows better than the network claims to,
+    if step.coverage.mean() > 0.75 and (left := step.error_once_fitted(std)) < 0.75 * np.sqrt(np.mean(std**2)):
         return step.fitted(values, image)[0], np.full_like(std, left)
     # and where the scene is so unlike any in training that a misfit remains.
     return (image + step.beyond_noise(correction))[0], std

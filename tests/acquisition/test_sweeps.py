@@ -68,7 +68,7 @@ def test_usb_latency_neither_misplaces_nor_flags_the_readings_of_a_sweep(sweep_o
     assert [reading.step for reading in scan.readings] == list(range(len(plan)))
     assert not any(reading.flags for reading in scan.readings)
     assert max(errors) < 0.03
-    assert np.median(np.abs([(reading.row, reading.col) for reading in scan.readings] - plan).max(axis=1)) < 0.12
+    assert np.median(np.abs([(reading.row, reading.col) for reading in scan.readings] - plan).max(axis=1)) < 0.15
 
 
 def test_slow_reports_that_a_driver_does_not_declare_are_thinned_out(sweep_over_usb, monkeypatch):

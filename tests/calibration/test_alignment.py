@@ -72,7 +72,8 @@ def test_a_skewed_plate_is_corrected_and_aligning_again_finds_nothing(tmp_path):
 
 @pytest.mark.parametrize("flaw", [{"rotation_deg": 0.3}, {"stray_light": 0.15}], ids=["slight skew", "stray light"])
 def test_the_stated_accuracy_is_that_of_the_aligned_stage(flaw):
-    aligned = align(bench(imperfections=MISALIGNED | flaw, sample_shift_cells=(0.7, -0.6))).rig
+    on = bench(imperfections=MISALIGNED | flaw, sample_shift_cells=(0.7, -0.6))
+    aligned = align(on.with_settings(detector={"time_constant_s": 0.003})).rig
     errors = []
     with open_devices(aligned) as devices:
         devices.stage.home()

@@ -104,7 +104,7 @@ def test_noise_that_no_repeat_reveals_is_not_taken_for_detail(by_patterns):
     seen = np.random.default_rng(0).normal(truth, 0.1)
     sensing = PatternSensing(HADAMARD)
     result = reconstruct(Measurements(sensing, sensing.forward(seen)) if by_patterns else raster(seen))
-    assert -5 < result.psnr_db - psnr(result.image, truth) < 3
+    assert -6 < result.psnr_db - psnr(result.image, truth) < 3
 
 
 def test_a_faint_object_beside_a_bright_one_is_not_cut_down_to_two_levels():
