@@ -13,9 +13,14 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
 from maskraster.recon.preprocessing.noise_model import NoiseModel
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, USUAL_LOSS, WATCHED_DEPTH
 from maskraster.recon.preprocessing.spikes import MOST_SHARE
-from maskraster.recon.preprocessing.stray_light import can_show_lines, lines_of_overhang, overhang_cells
+from maskraster.recon.preprocessing.stray_light import (
+    can_show_lines,
+    lines_of_overhang,
+    overhang_cells,
+    signed_contrast,
+)
 from maskraster.recon.problem import DivergedError, Problem
 from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement, lost_cells
 from maskraster.recon.solvers import LEARNED
@@ -103,7 +108,12 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     # Not so in sweeps, where a slight error of position makes spikes at any steep edge.
     spikes = prepared.rejected[sensing.rim_curves().any(axis=1) & (not sensing.sweeps)]
     shows_lines = prepared.overhang_evidence > _EVIDENCE and np.abs(overhangs).max() > SOUND_OVERHANG_CELLS
-    if shows_lines or spikes.sum() > 2 + MOST_SHARE * len(spikes) / 2:
+    # Or the noise model has taken it out, as it does stray light, though it is twice as much along both axes.
+    taken_out = np.resize(-prepared.rim_losses, (2, 2)) / signed_contrast(prepared.problem, now.enter(LEARNED).image)
+    lost_both_ways = taken_out.max(axis=1).min() > 2 * USUAL_LOSS or (
+        shows_lines and overhangs.max(axis=1).min() > SOUND_OVERHANG_CELLS
+    )
+    if shows_lines or lost_both_ways or spikes.sum() > 2 + MOST_SHARE * len(spikes) / 2:
         starts, lead = _from_lost_light(sample)
     elif _pull(prepared, now) < _PULL:
         return None
@@ -112,9 +122,7 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     found = _focused(sample, starts[0], _ROUNDS).realignment(sensing.shape)
     # A thin frame round the sample reads much like an overhang. But free lines explain it as well, and it seems to
     # add light along one axis, whereas the plate's own frame takes light away along both.
-    if (lead > _LEAD and found.contrast * prepared.problem.level > 0) or (
-        shows_lines and overhangs.max(axis=1).min() > SOUND_OVERHANG_CELLS
-    ):
+    if (lead > _LEAD and found.contrast * prepared.problem.level > 0) or lost_both_ways:
         return found
     counted = found.misplacement if lead > -np.inf else replace(found.misplacement, offset=(0.0, 0.0))
     if counted.worst_cells(sensing.shape) < _HARMLESS_CELLS:

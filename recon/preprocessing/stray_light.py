@@ -50,17 +50,18 @@ def overhang_cells(problem: Problem, image: Floats) -> Floats:
     lines, curves = (each[4:] for each in _lines(problem.sensing))
     undrawn = np.linalg.lstsq(curves.T, problem.values - problem.sensing.forward(image))[0]
     contrasts = _contrasts(lines, image, np.ptp(image) + 1e-12) + undrawn
-    return -contrasts.reshape(2, 2) / _signed_contrast(problem, image)
+    return -contrasts.reshape(2, 2) / signed_contrast(problem, image)
 
 
 def lines_of_overhang(problem: Problem, image: Floats) -> Floats:
     """The lines in the sharp image that more than a sound rig's overhang would draw, in the problem's units."""
     cells = overhang_cells(problem, image).ravel()
-    contrasts = -cells * (cells > SOUND_OVERHANG_CELLS) * _signed_contrast(problem, image)
+    contrasts = -cells * (cells > SOUND_OVERHANG_CELLS) * signed_contrast(problem, image)
     return np.tensordot(contrasts, _lines(problem.sensing)[0][4:], 1)
 
 
-def _signed_contrast(problem: Problem, image: Floats) -> float:
+def signed_contrast(problem: Problem, image: Floats) -> float:
+    """The likely one of this image against closed cells, in the problem's units."""
     return np.copysign(likely_contrast(problem.level / problem.scale, max(image.std(), 1)), problem.level)
 
 

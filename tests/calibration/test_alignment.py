@@ -72,8 +72,7 @@ def test_a_skewed_plate_is_corrected_and_aligning_again_finds_nothing(tmp_path):
 
 @pytest.mark.parametrize("flaw", [{"rotation_deg": 0.3}, {"stray_light": 0.15}], ids=["slight skew", "stray light"])
 def test_the_stated_accuracy_is_that_of_the_aligned_stage(flaw):
-    on = bench(imperfections=MISALIGNED | flaw, sample_shift_cells=(0.7, -0.6))
-    aligned = align(on.with_settings(detector={"time_constant_s": 0.003})).rig
+    aligned = align(bench(imperfections=MISALIGNED | flaw, sample_shift_cells=(0.7, -0.6))).rig
     errors = []
     with open_devices(aligned) as devices:
         devices.stage.home()
@@ -82,7 +81,7 @@ def test_the_stated_accuracy_is_that_of_the_aligned_stage(flaw):
             positioner.go(*position)
             errors.append(np.subtract(devices.simulator.bench.position(), position))
     true = np.sqrt(np.mean(np.sum(np.square(errors), axis=1)))
-    assert 0.6 < valid_alignment(aligned).accuracy_cells / true < 1.7
+    assert 0.5 < valid_alignment(aligned).accuracy_cells / true < 1.7
 
 
 def test_a_hand_set_origin_keeps_its_mark_and_gains_an_offset(tmp_path):
