@@ -115,6 +115,8 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     )
     if shows_lines or lost_both_ways or spikes.sum() > 2 + MOST_SHARE * len(spikes) / 2:
         starts, lead = _from_lost_light(sample)
+    elif sensing.sweeps and np.abs(overhangs).max() > 2 * USUAL_LOSS and (clear := _clear_overhang(sample, prepared)):
+        starts, lead = clear
     elif _pull(prepared, now) < _PULL:
         return None
     if len(starts) > 1:
@@ -136,6 +138,12 @@ def doubtful_lines(prepared: Prepared, now: Fold) -> Floats | float:
     if not can_show_lines(problem.sensing) or prepared.overhang_evidence <= _EVIDENCE:
         return 0.0
     return problem.scale * lines_of_overhang(problem, now.enter(LEARNED).image)
+
+
+def _clear_overhang(sample: Measurements, prepared: Prepared) -> tuple[list[_Guess], float] | None:
+    """A net meets the rim in too few places to give evidence of lines, so there an overhang must speak for itself."""
+    starts, lead = _from_lost_light(sample)
+    return (starts, lead) if lead > 2 * _LEAD and starts[0].contrast * prepared.problem.level > 0 else None
 
 
 def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:

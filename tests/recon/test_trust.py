@@ -189,6 +189,13 @@ def test_a_rig_out_of_alignment_is_named_and_its_image_mended(error):
     assert inputs.hope_db(result, truth) < 3
 
 
+def test_a_net_that_barely_meets_the_rim_still_shows_half_a_cell():
+    scene = 0.2 * tool((164, 172))
+    recipe = {"motion": "continuous", "readings": "26%", "offset_cells": (0.5, 0.5)}
+    scene[60:100, 40:100] = 1
+    assert kinds(reconstruct(inputs.scan_of(np.random.default_rng(0), scene, **recipe)[0], "wiener")) == ["misaligned"]
+
+
 def a_bright_spot():
     scene = 0.1 * tool((164, 172))
     scene[60:80, 40:56] = 1
