@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
 from maskraster.recon.preprocessing.noise_model import NoiseModel
@@ -36,6 +36,8 @@ _HARMLESS_CELLS = 0.35
 """Of distortion at the plate's corners. With a quiet detector, a sound rig's stray light is fitted as up to 0.3."""
 _LEAD = 3.0
 """Nats by which an overhang must beat any lines along the edges, to need no further test."""
+_LEAD_ALONE = 7.5
+"""The same with no other evidence. The stray light of sound rigs has reached 5.4, and half a cell gives 8 to 20."""
 _PULL = 3.0
 """Standard deviations of the misfit's slope, from which a wrong pitch or a turn is worth fitting."""
 _OFFSETS = np.stack(np.meshgrid(*2 * [np.arange(-5, 5.01, 0.25)], indexing="ij"), axis=-1).reshape(-1, 2)
@@ -108,14 +110,14 @@ def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
     # Not so in sweeps, where a slight error of position makes spikes at any steep edge.
     spikes = prepared.rejected[sensing.rim_curves().any(axis=1) & (not sensing.sweeps)]
     shows_lines = prepared.overhang_evidence > _EVIDENCE and np.abs(overhangs).max() > SOUND_OVERHANG_CELLS
-    # Or the noise model has taken it out, as it does stray light, though it is twice as much along both axes.
+    # Or the noise model has taken it out, as it does stray light, though it is too much along both axes.
     taken_out = np.resize(-prepared.rim_losses, (2, 2)) / signed_contrast(prepared.problem, now.enter(LEARNED).image)
-    lost_both_ways = taken_out.max(axis=1).min() > 2 * USUAL_LOSS or (
+    lost_both_ways = taken_out.max(axis=1).min() > SOUND_OVERHANG_CELLS or (
         shows_lines and overhangs.max(axis=1).min() > SOUND_OVERHANG_CELLS
     )
     if shows_lines or lost_both_ways or spikes.sum() > 2 + MOST_SHARE * len(spikes) / 2:
         starts, lead = _from_lost_light(sample)
-    elif sensing.sweeps and np.abs(overhangs).max() > 2 * USUAL_LOSS and (clear := _clear_overhang(sample, prepared)):
+    elif sensing.sweeps and np.abs(overhangs).max() > 2 * USUAL_LOSS and (clear := _clear_overhang(prepared, some)):
         starts, lead = clear
     elif _pull(prepared, now) < _PULL:
         return None
@@ -140,10 +142,13 @@ def doubtful_lines(prepared: Prepared, now: Fold) -> Floats | float:
     return problem.scale * lines_of_overhang(problem, now.enter(LEARNED).image)
 
 
-def _clear_overhang(sample: Measurements, prepared: Prepared) -> tuple[list[_Guess], float] | None:
-    """A net meets the rim in too few places to give evidence of lines, so there an overhang must speak for itself."""
-    starts, lead = _from_lost_light(sample)
-    return (starts, lead) if lead > 2 * _LEAD and starts[0].contrast * prepared.problem.level > 0 else None
+def _clear_overhang(prepared: Prepared, readings: Ints) -> tuple[list[_Guess], float] | None:
+    """A net meets the rim in too few places to give evidence of lines, so there an overhang must speak for itself.
+
+    Spikes are left out, since one of them on the rim would outweigh the other few.
+    """
+    starts, lead = _from_lost_light(prepared.measurements.take(readings[~prepared.rejected[readings]]))
+    return (starts, lead) if lead > _LEAD_ALONE and starts[0].contrast * prepared.problem.level > 0 else None
 
 
 def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:
