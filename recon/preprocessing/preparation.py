@@ -11,6 +11,7 @@ from maskraster.recon.preprocessing.drift import inseparable_drift
 from maskraster.recon.preprocessing.evidence import Fit
 from maskraster.recon.preprocessing.noise_model import RIM, TILT, NoiseModel, Start
 from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, scatter_of_sums
+from maskraster.recon.preprocessing.rim import MOST_STRAY_LOSS
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import Sensing
 from maskraster.recon.sensing.operator import labels_of
@@ -111,7 +112,10 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     kept = ~fit.rejected
     of_rim, of_tilt = (np.array(["", *start.drifts])[fit.kinds] == kind for kind in (RIM, TILT))
     level, amounts, nuisance = _level_and_drift(model, fit, sensing.uniform, ~of_tilt)
-    drift, rim = (model.unit * fit.curves @ (amounts * chosen) for chosen in (~of_rim & ~of_tilt, of_rim))
+    drift = model.unit * fit.curves @ (amounts * (~of_rim & ~of_tilt))
+    # What is more than stray light stays in the image: it may be a line along the sample's own edge.
+    most = MOST_STRAY_LOSS * model.contrast * model.rim_size if of_rim.sum() > 1 else np.inf
+    rim = model.unit * fit.curves @ (amounts * of_rim * np.exp(-((amounts / most) ** 4)))
     values = measurements.values - drift - rim - level * sensing.uniform
 
     # The fit judges noise by how neighbours differ. What they share adds up instead, in the image's coarse detail.

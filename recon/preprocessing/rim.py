@@ -6,6 +6,8 @@ rest. In the first and last rows and columns of positions it falls on the frame,
 
 USUAL_LOSS = 0.05
 """Of a cell, by which stray light lets a window reach past the plate."""
+MOST_STRAY_LOSS = 2.2 * USUAL_LOSS
+"""A greater loss is not taken out of the readings. The usual one is, to 96 %."""
 SOUND_OVERHANG_CELLS = 0.15
 """The most that a sound rig's window reaches past the plate, stray light included. More is misalignment."""
 WATCHED_DEPTH = 3

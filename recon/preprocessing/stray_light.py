@@ -12,7 +12,7 @@ import numpy as np
 from maskraster.recon.arrays import Floats
 from maskraster.recon.plates import Plate
 from maskraster.recon.preprocessing.preparation import Prepared
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, WATCHED_DEPTH, likely_contrast
+from maskraster.recon.preprocessing.rim import MOST_STRAY_LOSS, SOUND_OVERHANG_CELLS, WATCHED_DEPTH, likely_contrast
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import PlateSensing, Sensing
 from maskraster.recon.solvers.direct import least_squares
@@ -34,7 +34,8 @@ def without_stray_light(prepared: Prepared, image: Floats) -> Prepared:
     """The readings less as much of each line as leaves their sharp `image` smoothest across its edges."""
     problem, sensing = prepared.problem, prepared.problem.sensing
     lines, curves = _lines(sensing)
-    usual = np.hypot(USUAL_LINE * image.std(), np.abs(prepared.rim_losses).max(initial=0) / 2) + 1e-12
+    loss = min(np.abs(prepared.rim_losses).max(initial=0), MOST_STRAY_LOSS * abs(signed_contrast(problem, image)))
+    usual = np.hypot(USUAL_LINE * image.std(), loss / 2) + 1e-12
     overlaps = np.tensordot(lines, lines, ((1, 2), (1, 2)))
     strengths = overlaps @ _contrasts(lines, image, np.ptp(image) + 1e-12) / overlaps.diagonal()
     amounts = _contrasts(lines, image, usual) * np.exp(-((strengths / (_OWN_LINE * usual)) ** 4))
