@@ -36,8 +36,8 @@ _HARMLESS_CELLS = 0.35
 """Of distortion at the plate's corners. With a quiet detector, a sound rig's stray light is fitted as up to 0.3."""
 _LEAD = 3.0
 """Nats by which an overhang must beat any lines along the edges, to need no further test."""
-_LEAD_ALONE = 7.5
-"""The same with no other evidence. The stray light of sound rigs has reached 5.4, and half a cell gives 8 to 20."""
+_LEAD_ALONE = 10.0
+"""The same with no other evidence. Sound rigs have reached 8.4, and half a cell gives 8 to 20."""
 _PULL = 3.0
 """Standard deviations of the misfit's slope, from which a wrong pitch or a turn is worth fitting."""
 _OFFSETS = np.stack(np.meshgrid(*2 * [np.arange(-5, 5.01, 0.25)], indexing="ij"), axis=-1).reshape(-1, 2)
@@ -148,7 +148,11 @@ def _clear_overhang(prepared: Prepared, readings: Ints) -> tuple[list[_Guess], f
     Spikes are left out, since one of them on the rim would outweigh the other few.
     """
     starts, lead = _from_lost_light(prepared.measurements.take(readings[~prepared.rejected[readings]]))
-    return (starts, lead) if lead > _LEAD_ALONE and starts[0].contrast * prepared.problem.level > 0 else None
+    # A large offset would bring many readings onto the frame, and so give that evidence.
+    plausible = (
+        starts[0].contrast * prepared.problem.level > 0 and np.abs(starts[0].cells[:2]).max() < WATCHED_DEPTH / 2
+    )
+    return (starts, lead) if lead > _LEAD_ALONE and plausible else None
 
 
 def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:
