@@ -90,14 +90,14 @@ def noise_factor(problem: Problem, solver: Solver) -> float:
 
 
 def by_best_blend(problem: Problem) -> Outcome:
-    """The favourite and `wiener` are always tried. The slower methods are tried where those two leave them a chance."""
+    """`bayes` and `binary` are slow, and are tried only where the favourite leaves them a chance."""
     from maskraster.recon.two_level import binary  # slow to import
 
     code = _code(problem, live=False)
     if code and code.estimate.text is not None:
         return Outcome(code.estimate, {BINARY: 1.0}, None)
     validation = CrossValidation(problem)
-    if (scores := validation.scores(LEARNED, WIENER)) is None:
+    if (scores := validation.scores(*(solver for solver in BLENDED if solver is not BAYES))) is None:
         return by_solver(problem, LEARNED)
     fold = validation.folds[0]
     favourite, linear_variance = fold.enter(LEARNED), float(np.mean(fold.linear.errors**2))
