@@ -150,7 +150,7 @@ def calibrate(
     stage: Stage | None = None,
     detector: Detector | None = None,
     **settings: Any,
-) -> "Proposal":
+) -> Proposal:
     """Carry out a calibration.
 
     Parameters

@@ -70,7 +70,10 @@ def main() -> None:
     for name, solve in (("bayes", lambda problem: bayes.solve(problem).image), ("its dense form", dense_bayes)):
         start = time.perf_counter()
         images = [problem.in_own_units(solve(problem)) for problem in problems]
-        each_s, quality = (time.perf_counter() - start) / len(chosen), np.mean(list(map(psnr, images, chosen)))
+        each_s, quality = (
+            (time.perf_counter() - start) / len(chosen),
+            np.mean(list(map(psnr, images, chosen, strict=True))),
+        )
         print(f"  {name:24} {1000 * each_s:.0f} ms, {quality:.2f} dB", flush=True)
 
     plate = make_plate(101)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -16,10 +16,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-M = TypeVar("M", bound=BaseModel)
-
-
-def validated(model: type[M], settings: Mapping[str, Any], where: str) -> M:
+def validated[M: BaseModel](model: type[M], settings: Mapping[str, Any], where: str) -> M:
     """The model for these settings, or a `UserError` that names each wrong one. `where` starts the message."""
     try:
         return model.model_validate(settings)
@@ -32,7 +29,7 @@ def validated(model: type[M], settings: Mapping[str, Any], where: str) -> M:
         raise UserError(f"{where}: " + "; ".join(" or ".join(ways) for ways in told.values()) + ".") from None
 
 
-def changed(settings: M, where: str = "Settings", /, **changes: Any) -> M:
+def changed[M: BaseModel](settings: M, where: str = "Settings", /, **changes: Any) -> M:
     """A validated copy with some fields replaced."""
     return validated(type(settings), dict(settings) | changes, where)
 

@@ -55,7 +55,7 @@ class Rig(Model):
     def simulated(self) -> bool:
         return self.simulation is not None
 
-    def with_settings(self, **settings: Any) -> "Rig":
+    def with_settings(self, **settings: Any) -> Rig:
         """A copy with some settings changed, such as `with_settings(detector={"time_constant_s": 0.03})`.
 
         Parameters

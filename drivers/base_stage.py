@@ -133,7 +133,7 @@ class BaseStage(ABC):
         position, moving, (x_asked_s, y_asked_s) = self._status()
         self._refuse_if_halted()
         before, self._position = self._position, position
-        zeroed = before and any(map(_was_zeroed, before, position, self._target or before))
+        zeroed = before and any(map(_was_zeroed, before, position, self._target or before, strict=True))
         if self._referenced and zeroed and not moving:
             raise self._lost("suddenly counts from zero, as after a restart")
         now = self._clock.now()
@@ -231,8 +231,8 @@ class BaseStage(ABC):
         settings = self._settings
         return replace(
             info,
-            lowest=Point(*map(max, info.lowest, settings.lowest_mm or info.lowest)),
-            highest=Point(*map(min, info.highest, settings.highest_mm or info.highest)),
+            lowest=Point(*map(max, info.lowest, settings.lowest_mm or info.lowest, strict=True)),
+            highest=Point(*map(min, info.highest, settings.highest_mm or info.highest, strict=True)),
             speed_mm_s=min(info.speed_mm_s, settings.speed_mm_s or info.speed_mm_s),
             can_home=info.can_home and settings.home_switches,
             tolerance_mm=max(info.tolerance_mm, settings.tolerance_mm),

@@ -126,7 +126,7 @@ class LockIn(BaseDetector):
         """The replies differ in form, so one that is stale or out of step cannot pass for the value."""
         snap, *registers, events = self._ask_each(self.SNAP, *self.STATUS, "*ESR?")
         x, y = self._numbers(snap, 2, self.SNAP)
-        status = reduce(or_, map(self._integer, registers, self.STATUS))
+        status = reduce(or_, map(self._integer, registers, self.STATUS, strict=True))
         happened = self._integer(events, "*ESR?", 256)
         self._restarted = bool(happened & POWERED_ON)
         if self._restarted or (happened & KEY_PRESSED and self._state() != self._info.settings):

@@ -65,7 +65,7 @@ class ScanControl(BaseSpectrometer):
         self._link.unsubscribe()
         try:
             delays_ps, trace = self._numbers(time_axis), self._numbers(self._link.heard[0][0]["amplitude"][0])
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise ReplyError("ScanControl sent a damaged trace.") from None
         return self._sample(delays_ps, trace)
 

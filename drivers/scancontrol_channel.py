@@ -70,7 +70,7 @@ class WebChannel:
             description = objects[self._target]
             self._methods, self._signals = dict(description["methods"]), dict(description["signals"])
             properties = {name: value for _, name, _, value in description["properties"]}
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise ReplyError(f"{self.name} did not describe an object named {self._target}.") from None
         self._tell({"type": _Type.IDLE})
         return properties
@@ -116,14 +116,14 @@ class WebChannel:
             raise ReplyError(f"{self.name} did not answer. Check that it still runs, and any cable.") from None
         except ValueError:
             raise ReplyError(f"{self.name} sent a damaged message.") from None
-        except (OSError, WebSocketException):
+        except OSError, WebSocketException:
             raise self._lost() from None
 
     def _tell(self, message: dict[str, Any]) -> None:
         TRAFFIC.debug("%s > %r", self.name, text := json.dumps(message))
         try:
             self._send(text)
-        except (OSError, WebSocketException):
+        except OSError, WebSocketException:
             raise self._lost() from None
 
     def _send(self, text: str) -> None:

@@ -107,7 +107,7 @@ def parse_frame(frame: bytes, channel: int) -> tuple[np.ndarray, np.ndarray]:
     try:
         header, *rows = csv.reader(frame.decode("ascii").strip().splitlines())
         table = np.array(rows, float).reshape(len(rows), len(header))
-    except (ValueError, csv.Error):
+    except ValueError, csv.Error:
         raise ReplyError("The TeraFlash sent a damaged trace.") from None
     signals = [column for column, name in enumerate(header) if name.strip().lower().startswith("signal")]
     if len(signals) < channel:

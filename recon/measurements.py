@@ -51,7 +51,7 @@ class Measurements:
     def __repr__(self) -> str:
         return f"<Measurements: {self.values.dtype} {self.values.shape} of an image of {self.sensing.shape}>"
 
-    def as_real(self) -> "Measurements":
+    def as_real(self) -> Measurements:
         """One real number a reading, as the solvers take them.
 
         Returns
@@ -78,7 +78,7 @@ class Measurements:
         """Each reading's place among the readings as they were taken."""
         return np.arange(len(self)) if self.original_numbers is None else self.original_numbers
 
-    def take(self, indices: Ints) -> "Measurements":
+    def take(self, indices: Ints) -> Measurements:
         """Only these readings."""
         return replace(
             self,

@@ -24,7 +24,7 @@ class Problem:
     scale: float
     spectrum: Floats | None = None
     """The variance of each of x's cosines, as far as the readings tell."""
-    earlier: "Estimate | None" = None
+    earlier: Estimate | None = None
     """The same solver's live answer a few readings ago, in this problem's level and scale. It may go on from there."""
 
     @property
@@ -36,11 +36,11 @@ class Problem:
     def in_own_units(self, image: Floats) -> Floats:
         return self.level + self.scale * image
 
-    def image_in(self, other: "Problem", image: Floats) -> Floats:
+    def image_in(self, other: Problem, image: Floats) -> Floats:
         """An x of this problem as an x of another."""
         return (self.level - other.level + self.scale * image) / other.scale
 
-    def take(self, rows: Ints) -> "Problem":
+    def take(self, rows: Ints) -> Problem:
         return replace(
             self,
             sensing=self.sensing.take(rows),

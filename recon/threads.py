@@ -10,17 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)
 _MOST_THREADS = 4
-T = TypeVar("T")
-R = TypeVar("R")
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """The results in the items' order. It pays for work that spends its time in NumPy or in the network."""
     if len(items := list(items)) < 2:
         return list(map(work, items))

@@ -75,7 +75,7 @@ class Server:
         while not self._closing:
             try:
                 ready = self._selector.select(_TICK_S)
-            except (OSError, ValueError):  # on Windows, when another thread drops a socket being waited on
+            except OSError, ValueError:  # on Windows, when another thread drops a socket being waited on
                 continue
             with self.lock:
                 tick()

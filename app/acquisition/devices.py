@@ -35,7 +35,7 @@ class Devices:
     clock: Clock
     stage_info: StageInfo
     detector_info: DetectorInfo
-    simulator: "SimulatedRig | None" = None
+    simulator: SimulatedRig | None = None
     scene: np.ndarray | None = None
 
     def __post_init__(self) -> None:

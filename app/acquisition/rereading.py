@@ -16,7 +16,7 @@ class SignalError(UserError):
     """The detector answers, but its readings cannot be used."""
 
     @classmethod
-    def of(cls, flags: Flag) -> "SignalError":
+    def of(cls, flags: Flag) -> SignalError:
         if Flag.UNLOCKED in flags:
             return cls("The detector has lost its reference. Check the chopper and the reference cable.")
         if Flag.OVERLOAD in flags:

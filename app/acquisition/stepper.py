@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from maskraster.drivers.stage import Stage
 from maskraster.recon.orders import reference_position
 
 ATTEMPTS = 4
-T = TypeVar("T")
 
 
 class Stepper:
@@ -87,7 +85,7 @@ class Stepper:
         self.writer.append(reading)
         return reading
 
-    def persist(self, device: Stage | Detector, action: Callable[[], T]) -> T:
+    def persist[T](self, device: Stage | Detector, action: Callable[[], T]) -> T:
         """The action's result, trying again after faults that may pass."""
         self.control.raise_if_halted()
         self.at_fault = device

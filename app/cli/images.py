@@ -97,14 +97,14 @@ def check_outputs(suffixes: Mapping[Path, Collection[str]], count: int, kind: st
         refuse_to_overwrite(path, *inputs)
 
 
-def tell_findings(picture: "Picture") -> None:
+def tell_findings(picture: Picture) -> None:
     for finding in picture.reconstruction.findings:
         typer.echo(finding.message + (" Add --correct to apply it." if finding.correctable else ""), err=True)
     for remark in filter(None, (picture.withheld, picture.unverified)):
         typer.echo(remark, err=True)
 
 
-def _tell(picture: "Picture", written: list[Path]) -> None:
+def _tell(picture: Picture, written: list[Path]) -> None:
     result = picture.reconstruction
     tell_findings(picture)
     if result.text is not None:

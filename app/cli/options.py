@@ -82,13 +82,13 @@ class OfSample:
     arrangement: Annotated[Text, _option("reflection|transmission", "Traces: replaces the file's.")] = None
     incidence_deg: Annotated[Text, _option("DEGREES", "Traces: replaces the file's angle.", "--incidence")] = None
 
-    def view(self, **more: Any) -> "CubeView":
+    def view(self, **more: Any) -> CubeView:
         from maskraster.app.tds.view import CubeView
 
         own = {name: value for name, value in vars(self).items() if name not in ("reference", "no_echoes")}
         return CubeView.parse(**own, echoes=not self.no_echoes, **more)
 
-    def reference_cube(self, method: str) -> "Cube | None":
+    def reference_cube(self, method: str) -> Cube | None:
         from maskraster.app import pipeline
 
         return pipeline.cube(self.reference, method) if self.reference else None
@@ -122,7 +122,7 @@ class Imaging:
     def inputs(self, source: Path) -> list[Path | None]:
         return [source, self.reading.plate, self.sample.reference, Path(self.numbers.patterns or source)]
 
-    def dataset(self, source: Path) -> "Dataset":
+    def dataset(self, source: Path) -> Dataset:
         from maskraster.app import pipeline
 
         how = self.reading
@@ -130,7 +130,7 @@ class Imaging:
             source, how.plate, how.rig, how.correct, how.phase, **given(self.numbers, self.file)
         )
 
-    def picture(self, source: Path) -> "Picture":
+    def picture(self, source: Path) -> Picture:
         from maskraster.app import pipeline
 
         view, method = self.sample.view(**vars(self.view)), self.reading.method
@@ -178,6 +178,6 @@ def numbers_in(typed: Text, option: str, *forms: str) -> tuple[float, ...] | Non
     return values
 
 
-def line_in(typed: Text) -> "tuple[XY, XY] | tuple[None, None]":
+def line_in(typed: Text) -> tuple[XY, XY] | tuple[None, None]:
     ends = numbers_in(typed, "--line", "X0:Y0:X1:Y1")
     return ((ends[0], ends[1]), (ends[2], ends[3])) if ends else (None, None)

@@ -21,7 +21,7 @@ class ColourScale:
     caption: str
 
     @classmethod
-    def of(cls, levels: tuple[float, float], label: str, unit: str) -> "ColourScale":
+    def of(cls, levels: tuple[float, float], label: str, unit: str) -> ColourScale:
         low, high = levels
         if not (np.isfinite(levels).all() and low <= high):
             raise UserError(f"The levels are {low:g} and {high:g}. Give two finite numbers, the lower one first.")

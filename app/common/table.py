@@ -36,7 +36,7 @@ class Table:
     """Each row's line in the file, from 1."""
     separator: str
 
-    def take(self, indices: Sequence[int]) -> "Table":
+    def take(self, indices: Sequence[int]) -> Table:
         return Table([self.rows[i] for i in indices], [self.lines[i] for i in indices], self.separator)
 
     def cells(self, column: int) -> list[str]:

@@ -93,14 +93,14 @@ def list_hdf5(file: BinaryIO) -> list[StoredArray]:
     return arrays
 
 
-def own_members(group: "h5py.Group") -> Iterator[str]:
+def own_members(group: h5py.Group) -> Iterator[str]:
     """Links are not followed, since they may lead to other files."""
     import h5py
 
     return (name for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink))
 
 
-def stored_hdf5(name: str, node: "h5py.Dataset") -> StoredArray:
+def stored_hdf5(name: str, node: h5py.Dataset) -> StoredArray:
     numeric = node.dtype.kind in "biufc" and node.shape is not None and not (node.external or node.is_virtual)
     return StoredArray(name, node.shape or (), numeric, lambda: np.asarray(node))
 
@@ -145,7 +145,7 @@ def _list_mat_73(file: BinaryIO) -> list[StoredArray]:
 def damage_explained(hint: str = "") -> Iterator[None]:
     try:
         yield
-    except (InputError, UserError):
+    except InputError, UserError:
         raise
     except Exception as error:  # each library has several ways to report a damaged file
         raise InputError(

@@ -72,7 +72,7 @@ class NamedColumns:
     place: Callable[[int], str] = lambda index: f"Reading {index + 1}"
     """Where a reading stands in its file, such as "Line 12"."""
 
-    def renamed(self, headings: tuple[str, ...] | None) -> "NamedColumns":
+    def renamed(self, headings: tuple[str, ...] | None) -> NamedColumns:
         if headings is None:
             return self
         if len(headings) != len(self.headings):

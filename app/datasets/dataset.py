@@ -28,7 +28,7 @@ class TraceSetup:
     """None where a file does not say."""
     incidence_deg: float = 0.0
     thickness_mm: float | None = None
-    reference: "Dataset | None" = None
+    reference: Dataset | None = None
     """The pulse without the sample, where the file holds it too."""
     negative: bool = False
     """For a plate whose open and closed cells are swapped."""
@@ -38,7 +38,7 @@ class TraceSetup:
     instrument: str = ""
 
     @classmethod
-    def of_scan(cls, scan: Scan) -> "TraceSetup":
+    def of_scan(cls, scan: Scan) -> TraceSetup:
         given = scan.rig.detector.settings
         shared = {key: value for key, value in given.items() if key in SpectrometerSettings.model_fields}
         settings = validated(SpectrometerSettings, shared, "The scan's [detector]")
@@ -117,7 +117,7 @@ class Dataset:
             return None
         return geometry_of(self.rig, self.scan.recipe.region, self.scan.plate) if self.scan else geometry_of(self.rig)
 
-    def rephased(self, degrees: float) -> "Dataset":
+    def rephased(self, degrees: float) -> Dataset:
         """As if the lock-in's phase had been set higher by this angle. Raises `UserError` for readings without a Y."""
         if not np.iscomplexobj(values := self.measurements.values):
             raise UserError("Some or all of these readings have no Y (quadrature), so their phase cannot be changed.")
@@ -125,7 +125,7 @@ class Dataset:
         return replace(self, measurements=turned, phase_deg=self.phase_deg + degrees)
 
     @classmethod
-    def of_scan(cls, scan: Scan, name: str = "") -> "Dataset":
+    def of_scan(cls, scan: Scan, name: str = "") -> Dataset:
         readings = scan.usable_readings()
         if not readings:
             cause = "every reading is flagged" if scan.readings else "it holds no readings yet"

@@ -24,7 +24,7 @@ Length = tuple[float, float | None]
 @dataclass(frozen=True)
 class Group:
     name: str
-    node: "h5py.Group"
+    node: h5py.Group
 
     @cached_property
     def attributes(self) -> dict[str, str]:
@@ -87,7 +87,7 @@ class Group:
         return {number: name for number, name in enumerate(names, 1) if name}
 
 
-def groups_of(root: "h5py.File") -> list[Group]:
+def groups_of(root: h5py.File) -> list[Group]:
     """The measurements that hold data, with the numbers in their names rising."""
     import h5py
 

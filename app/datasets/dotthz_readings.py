@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _GROUP = "maskraster"
 
 
-def store_readings(measurement: "h5py.Group", dataset: Dataset, method: str, cube: np.ndarray) -> None:
+def store_readings(measurement: h5py.Group, dataset: Dataset, method: str, cube: np.ndarray) -> None:
     """`cube` is the array as it is stored."""
     readings, sensing = dataset.measurements, dataset.measurements.sensing
     if not (sensing.is_spot or sensing.plate):
@@ -50,7 +50,7 @@ def store_readings(measurement: "h5py.Group", dataset: Dataset, method: str, cub
     group.attrs["settings"] = json.dumps(settings)
 
 
-def with_stored_readings(measurement: "h5py.Group", dataset: Dataset, cube: np.ndarray) -> Dataset | None:
+def with_stored_readings(measurement: h5py.Group, dataset: Dataset, cube: np.ndarray) -> Dataset | None:
     """The dataset that the cube was made from. None if the file has none, or another program has changed the cube."""
     group = measurement[_GROUP] if _GROUP in own_members(measurement) else None
     settings = json.loads(group.attrs["settings"]) if group else {}

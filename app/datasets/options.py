@@ -70,11 +70,11 @@ class OpenChoice:
     """What else may be typed, such as "ROWSxCOLS"."""
     hint: str = ""
     """A further sentence for the command line."""
-    instead: "OpenChoice | None" = None
+    instead: OpenChoice | None = None
     """Another choice that would settle the matter too."""
 
     @classmethod
-    def among(cls, option: str, question: str, names: Iterable[str]) -> "OpenChoice":
+    def among(cls, option: str, question: str, names: Iterable[str]) -> OpenChoice:
         """Names that are not all different go by their numbers."""
         names = [one_line(name, 80) for name in names]
         if len({name.casefold() for name in names} - {""}) == len(names):

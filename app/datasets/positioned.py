@@ -42,7 +42,7 @@ class PositionedReadings:
     """Where a reading stands in its file, such as "Line 12"."""
 
     @classmethod
-    def of(cls, named: NamedColumns, positions: dict[str, Column], options: FileOptions) -> "PositionedReadings":
+    def of(cls, named: NamedColumns, positions: dict[str, Column], options: FileOptions) -> PositionedReadings:
         channels = channels_of(named, positions.values(), options)
         first = next(iter(positions.values()))
         count = len(named.numbers(first.place))

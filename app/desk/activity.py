@@ -26,7 +26,7 @@ class Activity:
     can_stop: bool = False
 
     @classmethod
-    def at(cls, desk: Desk) -> "Activity":
+    def at(cls, desk: Desk) -> Activity:
         job, run, manual = desk.job, desk.queue_run, desk.runner.manual
         if run and run.awaits_sample:
             return cls(_WORDS[State.WAITING], f"{counted(desk.queue.left, 'scan')} in the queue", can_stop=True)
@@ -67,7 +67,7 @@ def rig_badge(desk: Desk) -> tuple[bool, str, str]:
     return rig.simulated, reality(rig, desk.saved_rig).upper(), rig.name
 
 
-def _had_a_stop_rule(job: "ScanJob") -> bool:
+def _had_a_stop_rule(job: ScanJob) -> bool:
     return (scan := job.snapshot()) is not None and scan.recipe.has_goal
 
 

@@ -66,7 +66,7 @@ class Desk:
         return self.runner.busy
 
     @property
-    def job(self) -> "ScanJob | None":
+    def job(self) -> ScanJob | None:
         return self.runner.job
 
     def remember(self, **settings: Any) -> None:
@@ -119,12 +119,12 @@ class Desk:
         """Go on with a scan on the rig that it began on; with `readings`, to that amount in all."""
         self._launch(lambda: self._scan(self._resumed_job(path, readings)))
 
-    def run(self, job: "ScanJob") -> None:
+    def run(self, job: ScanJob) -> None:
         """Start a job that was made elsewhere."""
         self._launch(lambda: self._scan(job))
 
     def run_queue(self) -> None:
-        def job_for(entry: Entry, begun: Path | None) -> "ScanJob":
+        def job_for(entry: Entry, begun: Path | None) -> ScanJob:
             rig = entry.rig_from(load_rig(entry.setup.rig))
             return self._resumed_job(begun, own_rig=rig) if begun else self._new_job(rig, entry.recipe)
 
@@ -191,12 +191,12 @@ class Desk:
             raise UserError("The queue holds scans for a real rig. Choose that rig, and end any dry run, to run them.")
         require_disk_space(self.new_path(""), ahead.readings)
 
-    def _new_job(self, rig: Rig, recipe: Recipe) -> "ScanJob":
+    def _new_job(self, rig: Rig, recipe: Recipe) -> ScanJob:
         from maskraster.app.acquisition.job import Options, ScanJob
 
         return ScanJob.new(self.new_path(recipe.sample), rig, recipe, Options(notify=self.settings.notify))
 
-    def _resumed_job(self, path: Path, readings: str | None = None, own_rig: Rig | None = None) -> "ScanJob":
+    def _resumed_job(self, path: Path, readings: str | None = None, own_rig: Rig | None = None) -> ScanJob:
         """`own_rig` is the scan's rig as it is now, where that is known."""
         from maskraster.app.acquisition.job import Options, ScanJob
 
@@ -210,7 +210,7 @@ class Desk:
         ports = own_rig or (self.rig if _identity(self.rig) == _identity(began_on) else None)
         return ScanJob.resuming(path, options, readings, ports=ports)
 
-    def _scan(self, job: "ScanJob", watch: Callable[[], None] = lambda: None) -> None:
+    def _scan(self, job: ScanJob, watch: Callable[[], None] = lambda: None) -> None:
         self.remember(unfinished=str(job.path))
         self._settings.flush()
         self.runner.see_through(job, watch)
@@ -224,7 +224,7 @@ class Desk:
         elif status.message and not status.total:
             self.board.tell(status.message)
 
-    def _note_instruments(self, devices: "Devices") -> None:
+    def _note_instruments(self, devices: Devices) -> None:
         if not devices.rig.simulated:
             key = instruments_of(devices.rig)
             infos = replace(devices.stage_info, settings={}), replace(devices.detector_as_found, settings={})

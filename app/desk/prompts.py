@@ -79,7 +79,7 @@ class Prompts:
         self._desk.board.tell(text, Resume=lambda: self._desk.resume(path))
         return True
 
-    def _question(self, job: "ScanJob", question: "Question") -> Notice:
+    def _question(self, job: ScanJob, question: Question) -> Notice:
         repeats = self._desk.queue_run and is_routine(job, question)
         text = f"{question} Your answer holds until the queue asks for another sample." if repeats else str(question)
         answers = {_YES[question.kind]: lambda: job.control.agree(question), "Stop the scan": self._desk.stop}
@@ -87,7 +87,7 @@ class Prompts:
         jog = job.control.jog if question.kind == "origin" else None
         return Notice(kind, text, answers, jog, question, holds_up=True)  # type: ignore[arg-type]
 
-    def _code_offer(self, job: "ScanJob") -> Notice | None:
+    def _code_offer(self, job: ScanJob) -> Notice | None:
         text = job.live.picture.reconstruction.text if job.live and job.live.picture else None
         if text is None or job.control.goal or job.control.state.ended or self._code_declined == (job.path, text):
             return None

@@ -60,7 +60,7 @@ class Runner:
             self._halt_borrower = self.lent = None
             self._claim.release()
 
-    def see_through(self, job: "ScanJob", watch: Callable[[], None] = lambda: None) -> None:
+    def see_through(self, job: ScanJob, watch: Callable[[], None] = lambda: None) -> None:
         """From within an activity: start the job and wait for its end."""
         self.job = job
         # Stop and Halt set the event before they look for the job, so one of the two sides sees the other.

@@ -3,17 +3,17 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Generic
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from maskraster.app.common.atomic import replacing
 from maskraster.app.common.home import home_folder
 from maskraster.config.errors import UserError
-from maskraster.config.model import M, changed
+from maskraster.config.model import changed
 
 
-class Store(Generic[M]):
+class Store[M: BaseModel]:
     """`value` changes at once; the file follows from a thread of its own."""
 
     def __init__(self, model: type[M], name: str, complain: Callable[[str], None]) -> None:

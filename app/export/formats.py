@@ -19,7 +19,7 @@ class Export:
     ending: str = ""
     """Added to the scan's name, to suggest one for the file."""
 
-    def suits(self, picture: "Picture") -> bool:
+    def suits(self, picture: Picture) -> bool:
         return {READINGS: picture.dataset.scan is not None, CUBE: picture.dataset.has_traces}.get(self, True)
 
     def suggestion(self, source: Path) -> Path:
@@ -38,7 +38,7 @@ PICTURE_SUFFIXES = (*MAP_SUFFIXES, *CUBE.suffixes)
 
 
 def save_picture(
-    picture: "Picture", path: Path | str, colour_map: str = COLOUR_MAP, levels: tuple[float, float] | None = None
+    picture: Picture, path: Path | str, colour_map: str = COLOUR_MAP, levels: tuple[float, float] | None = None
 ) -> None:
     """Write a picture in the format that the file's name asks for.
 
@@ -72,7 +72,7 @@ def save_picture(
 
 
 def export(
-    kind: Export, picture: "Picture", source: Path, path: Path, colour_map: str, levels: tuple[float, float] | None
+    kind: Export, picture: Picture, source: Path, path: Path, colour_map: str, levels: tuple[float, float] | None
 ) -> None:
     """Write one of `EXPORTS`, of a picture that came from the file `source`."""
     if kind == READINGS:

@@ -72,7 +72,7 @@ def draw_curves(curves: Curves, file: BinaryIO, suffix: str, dpi: int = 400) -> 
         )
 
 
-def draw_panel(axes: "Axes", graph: Graph, panel: Panel) -> None:
+def draw_panel(axes: Axes, graph: Graph, panel: Panel) -> None:
     """The band around a curve is one standard deviation."""
     x = graph.axis.values
     low, high = graph.interest or (x[0], x[-1])
@@ -97,7 +97,7 @@ def draw_panel(axes: "Axes", graph: Graph, panel: Panel) -> None:
         axes.legend(loc="upper right", frameon=False, fontsize="small", handlelength=1.2, labelspacing=0.2)
 
 
-def _draw_graph(figure: "Figure", graph: Graph) -> "Axes":
+def _draw_graph(figure: Figure, graph: Graph) -> Axes:
     column = figure.subplots(len(graph.panels), sharex=True, squeeze=False)[:, 0]
     for axes, panel in zip(column, graph.panels, strict=True):
         draw_panel(axes, graph, panel)
@@ -105,7 +105,7 @@ def _draw_graph(figure: "Figure", graph: Graph) -> "Axes":
     return column[0]
 
 
-def _draw_slice(figure: "Figure", cut: DepthSlice) -> "Axes":
+def _draw_slice(figure: Figure, cut: DepthSlice) -> Axes:
     from maskraster.app.export.figures import add_colour_bar
 
     axes, scale = figure.add_subplot(), ColourScale.of(cut.levels, "Field", cut.dataset.unit)

@@ -26,7 +26,7 @@ class Drawing:
     layers: dict[str, list[Floats]]
 
     @classmethod
-    def of(cls, plate: Plate, pitch_mm: float) -> "Drawing":
+    def of(cls, plate: Plate, pitch_mm: float) -> Drawing:
         height, width = np.add(plate.cells.shape, 2 * RIM_CELLS)
         layers = {
             "MARK": [np.array(_MARK_CELLS)],

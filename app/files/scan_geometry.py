@@ -43,7 +43,7 @@ class ScanGeometry(ABC):
         """Of the image, and of the grid of positions."""
 
     @abstractmethod
-    def sensing(self, footprints: "sparse.csr_array") -> "ScannedSensing":
+    def sensing(self, footprints: sparse.csr_array) -> ScannedSensing:
         """The forward model of readings with these footprints."""
 
     @cached_property
@@ -71,7 +71,7 @@ class MaskGeometry(ScanGeometry):
     def shape(self) -> Shape:
         return self.plate.shape
 
-    def sensing(self, footprints: "sparse.csr_array") -> "ScannedSensing":
+    def sensing(self, footprints: sparse.csr_array) -> ScannedSensing:
         return recon.PlateSensing(self.plate, footprints)
 
 
@@ -88,7 +88,7 @@ class RasterGeometry(ScanGeometry):
     def shape(self) -> Shape:
         return self.region.shape
 
-    def sensing(self, footprints: "sparse.csr_array") -> "ScannedSensing":
+    def sensing(self, footprints: sparse.csr_array) -> ScannedSensing:
         return recon.SpotSensing(self.shape, footprints)
 
 

@@ -127,7 +127,7 @@ def read_scan(path: str | Path, traces: bool = True) -> Scan:
             return _parse(path, _fetch(connection, path, traces))
     except sqlite3.OperationalError as error:
         raise UserError(f"Cannot read {path}: {error}.") from None
-    except (sqlite3.DatabaseError, ValueError, KeyError, TypeError, EOFError, zlib.error):
+    except sqlite3.DatabaseError, ValueError, KeyError, TypeError, EOFError, zlib.error:
         raise UserError(f"{path} is damaged or cut short. Copy it again from where it came from.") from None
 
 

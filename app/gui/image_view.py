@@ -64,7 +64,7 @@ class ImageView(pg.GraphicsView):
         theme.changed.connect(self._restyle)
         self._restyle()
 
-    def show_picture(self, picture: "Picture", colour_map: str = "inferno") -> None:
+    def show_picture(self, picture: Picture, colour_map: str = "inferno") -> None:
         self.show_layer(Layer.of(picture), colour_map)
 
     def show_layer(self, layer: Layer | None, colour_map: str, captions: tuple[str, str] | None = None) -> None:
@@ -103,7 +103,7 @@ class ImageView(pg.GraphicsView):
         super().leaveEvent(event)
         self.hovered.emit(None)
 
-    def _click(self, event: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
+    def _click(self, event: pg.GraphicsScene.mouseEvents.MouseClickEvent) -> None:
         if pixel := self._pixel_at(event.scenePos()):
             self.clicked.emit(*pixel)
 

@@ -37,7 +37,7 @@ class _Paths(QAbstractListModel):
 
 
 class _Thumbnails(QStyledItemDelegate):
-    def __init__(self, page: "LibraryPage", desk: Desk) -> None:
+    def __init__(self, page: LibraryPage, desk: Desk) -> None:
         super().__init__(page)
         self._library, self._model, self._desk = page.library, page.model, desk
 

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QWheelEvent
@@ -35,11 +35,9 @@ Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | int | None
 """A pair is a part with its share of the spare room, and a number is a space in pixels."""
 Margins = tuple[int, int, int, int]
 Index = QModelIndex | QPersistentModelIndex
-W = TypeVar("W", bound=QWidget)
-B = TypeVar("B", bound=QBoxLayout)
 
 
-def with_role(widget: W, role: str) -> W:
+def with_role[W: QWidget](widget: W, role: str) -> W:
     """The role picks the widget's look in theme.qss."""
     if (before := widget.property("role")) != role:
         widget.setProperty("role", role)
@@ -48,7 +46,7 @@ def with_role(widget: W, role: str) -> W:
     return widget
 
 
-def with_tip(widget: W, tip: str) -> W:
+def with_tip[W: QWidget](widget: W, tip: str) -> W:
     widget.setToolTip(f"<qt>{html.escape(tip)}</qt>" if tip else "")
     return widget
 
@@ -299,7 +297,7 @@ class OneLine(QLabel):
             painter.drawText(self.rect(), self.alignment(), shown)
 
 
-def _filled(layout: B, parts: Iterable[Part], gap: int, margins: Margins) -> B:
+def _filled[B: QBoxLayout](layout: B, parts: Iterable[Part], gap: int, margins: Margins) -> B:
     layout.setContentsMargins(*margins)
     layout.setSpacing(gap)
     for entry in parts:

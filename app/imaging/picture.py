@@ -68,7 +68,7 @@ class Picture(ShownInline):
     """Why a pixel may have no value."""
 
     @classmethod
-    def of(cls, dataset: Dataset, reconstruction: Reconstruction) -> "Picture":
+    def of(cls, dataset: Dataset, reconstruction: Reconstruction) -> Picture:
         """The picture of a dataset's reconstruction."""
         rig, scan, grid, upright = dataset.rig, dataset.scan, dataset.grid, dataset.upright
         levels, withheld = _levels_for(dataset)
@@ -132,7 +132,7 @@ class Picture(ShownInline):
         """Another image in the units of the readings, such as the simulator's truth, treated as this one was."""
         return self.dataset.upright(self.rescaling.values(image))
 
-    def profile(self, start: XY | None = None, end: XY | None = None) -> "Profile":
+    def profile(self, start: XY | None = None, end: XY | None = None) -> Profile:
         """The values along a line, with its length and the width at half height.
 
         Parameters
@@ -187,16 +187,16 @@ class Picture(ShownInline):
         """
         return measuring.area_above(self.image, self.grid, threshold, region)
 
-    def uncertainty_map(self) -> "Picture":
+    def uncertainty_map(self) -> Picture:
         """Each pixel's standard deviation in the image's place. Raises `UserError` if the method gives none."""
         return self._map(self.std, self.reconstruction.std, "Uncertainty (1 σ)", self.unit, "uncertainty. Use auto")
 
-    def probability_map(self) -> "Picture":
+    def probability_map(self) -> Picture:
         """Each pixel's chance of the brighter level. Raises `UserError` unless the method has two levels."""
         label = "Probability of the brighter level"
         return self._map(self.probability, self.reconstruction.probability, label, "", "probabilities. Use binary")
 
-    def _map(self, shown: Floats | None, raw: Floats | None, label: str, unit: str, lack: str) -> "Picture":
+    def _map(self, shown: Floats | None, raw: Floats | None, label: str, unit: str, lack: str) -> Picture:
         if shown is None or raw is None:
             raise UserError(f"The method {self.reconstruction.method} gives no {lack}.")
         result = replace(self.reconstruction, image=raw)

@@ -37,7 +37,7 @@ from maskraster.recon.tds.traces import LIGHT_UM_PER_PS
 _BLANKS = {"layer": "no such echo", "material": "in the noise"}
 
 
-def cube_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> "Cube":
+def cube_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> Cube:
     """With `live`, a quick preview instead of the final cube. For a stored cube, `auto` is the method that made it."""
     setup = dataset.setup
     inputs = (dataset.measurements, setup.delays_ps, setup.method if solver_named(method).chooses else method)
@@ -58,10 +58,10 @@ def _blank_pixels(image: Floats, why: str, has_reference: bool) -> tuple[Finding
 
 @dataclass(frozen=True, repr=False)
 class CubePicture(Picture):
-    cube: "Cube"
+    cube: Cube
     view: CubeView
     """With the gate, the band and the other settings that were used."""
-    reference: "Cube | None"
+    reference: Cube | None
     truth: Floats | None = None
     """What this view of a simulated sample should show, where that has been worked out."""
 
@@ -95,7 +95,7 @@ class Cube(ShownInline):
         return self.field.removed_ps(self.flat_pixels)
 
     def spectrum(
-        self, row: int, col: int, gate_ps: Span | None = None, reference: "Cube | None" = None
+        self, row: int, col: int, gate_ps: Span | None = None, reference: Cube | None = None
     ) -> tuple[Floats, np.ndarray]:
         """Frequencies in THz, and the pixel's complex spectrum within the gate, or its ratio to the reference's."""
         trace, gate_ps = self.trace(row, col), gate_ps or self.field.window_ps
@@ -110,17 +110,17 @@ class Cube(ShownInline):
         return self.flat_pixels[chosen], name
 
     @cached_property
-    def own_reference(self) -> "Cube | None":
+    def own_reference(self) -> Cube | None:
         """The reference that a dotTHz file holds beside its sample."""
         return cube_of(self.setup.reference) if self.setup.reference else None
 
-    def needed_reference(self, reference: "Cube | None") -> "Cube":
+    def needed_reference(self, reference: Cube | None) -> Cube:
         if found := reference or self.own_reference:
             return found
         doubt = "This needs a reference: the open beam in transmission, or a mirror in reflection."
         raise AmbiguityError(OpenChoice("reference", doubt, {}, "FILE"))
 
-    def matching_pixels(self, reference: "Cube", pixels: Ints) -> Ints:
+    def matching_pixels(self, reference: Cube, pixels: Ints) -> Ints:
         """These same pixels if the reference is used pixel by pixel, and otherwise all of its own."""
         return pixels if self._pixel_by_pixel(reference) else reference.flat_pixels.ravel()
 
@@ -156,7 +156,7 @@ class Cube(ShownInline):
             view, gate_ps=gate_ps, delay_ps=delay_ps, band_thz=view.band_thz or self.field.automatic_band_thz
         )
 
-    def picture(self, view: CubeView | None = None, reference: "Cube | None" = None) -> CubePicture:
+    def picture(self, view: CubeView | None = None, reference: Cube | None = None) -> CubePicture:
         """Make one view of the cube.
 
         Parameters
@@ -192,7 +192,7 @@ class Cube(ShownInline):
         picture = replace(plain, label=label, unit=unit, dataset=dataset, corrections=corrections, blank=blank)
         return CubePicture(**vars(picture), cube=self, view=view, reference=reference)
 
-    def sketch(self, view: CubeView, reference: "Cube | None" = None) -> CubePicture:
+    def sketch(self, view: CubeView, reference: Cube | None = None) -> CubePicture:
         """As `picture`, but without the solver, which takes long on a large raster. It is for the eye alone."""
         sketched, against = copy(self), reference
         sketched.field = self.field.sketching()
@@ -217,7 +217,7 @@ class Cube(ShownInline):
         }
         return makers[view.quantity]()
 
-    def _against(self, solved: Reconstruction, view: CubeView, reference: "Cube | None") -> Reconstruction:
+    def _against(self, solved: Reconstruction, view: CubeView, reference: Cube | None) -> Reconstruction:
         if reference is not None:
             against = self._reference_image(view, reference)
             solved = divided(solved, *against) if view.kind.family == "amplitude" else mapped(solved, 1.0, *against)
@@ -230,7 +230,7 @@ class Cube(ShownInline):
             return mapped(solved, 1.0, 2 * np.pi * round(finite_median(solved.image) / (2 * np.pi)))
         return solved
 
-    def _fitted(self, view: CubeView, reference: "Cube | None") -> Slice:
+    def _fitted(self, view: CubeView, reference: Cube | None) -> Slice:
         if view.kind.family == "material":
             return self.field.fitted(*material_map(self, view, self.needed_reference(reference)))
         reference = self.needed_reference(reference) if view.arrangement == "transmission" else reference
@@ -240,7 +240,7 @@ class Cube(ShownInline):
             kept = self._echoes = reference, find_echoes(self.field.observed, pulse)
         return self.field.fitted(*layer_map(kept[1], view, reference is not None))
 
-    def _fit_caption(self, view: CubeView, reference: "Cube | None") -> tuple[str, str]:
+    def _fit_caption(self, view: CubeView, reference: Cube | None) -> tuple[str, str]:
         if view.kind.family == "layer":
             return layer_caption(view, reference is not None)
         return "{}, {:.2f}–{:.2f} THz".format(view.kind.title, *view.band_thz or ()), "1/cm" * (
@@ -272,7 +272,7 @@ class Cube(ShownInline):
             parts.append(f"{view.delay_ps:.2f} ps" if depth_um is None else f"{depth_um:.0f} µm deep")
         return ", ".join(parts), unit
 
-    def _reference_image(self, view: CubeView, reference: "Cube") -> tuple[Floats, Floats]:
+    def _reference_image(self, view: CubeView, reference: Cube) -> tuple[Floats, Floats]:
         """And its uncertainty. That of a median is too small to count."""
         assert view.gate_ps
         pixel_by_pixel = self._pixel_by_pixel(reference)
@@ -285,7 +285,7 @@ class Cube(ShownInline):
         assert solved.std is not None
         return (solved.image, solved.std) if pixel_by_pixel else (np.full(1, finite_median(solved.image)), np.zeros(1))
 
-    def _pixel_by_pixel(self, reference: "Cube") -> bool:
+    def _pixel_by_pixel(self, reference: Cube) -> bool:
         """A mask's reference holds the beam's profile. A focused spot is the same everywhere, so any region will do."""
         is_raster, other = (cube.dataset.measurements.sensing.is_spot for cube in (self, reference))
         if is_raster != other or (not is_raster and self.shape != reference.shape):

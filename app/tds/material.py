@@ -48,7 +48,7 @@ class Material(Graph):
         return {column: float(values[row]) for column, values in self.columns.items()}
 
 
-def material_of(cube: "Cube", view: CubeView, reference: "Cube | None" = None, place: Place = None) -> Material:
+def material_of(cube: Cube, view: CubeView, reference: Cube | None = None, place: Place = None) -> Material:
     """Of the mean trace of a place. The view's gate and band limit it only where they are set."""
     view, reference = cube.with_geometry(view), cube.needed_reference(reference)
     slab, (pixels, where) = _slab(cube, view), cube.pixels_of(place)
@@ -76,7 +76,7 @@ def material_of(cube: "Cube", view: CubeView, reference: "Cube | None" = None, p
     )
 
 
-def material_map(cube: "Cube", view: CubeView, reference: "Cube") -> tuple[Floats, Floats]:
+def material_map(cube: Cube, view: CubeView, reference: Cube) -> tuple[Floats, Floats]:
     """For each observed trace, the mean over the view's band, and its error. NaN if half the band is in the noise."""
     field, pixels = cube.field, cube.field.observed_pixels
     matching = cube.matching_pixels(reference, pixels)
@@ -92,7 +92,7 @@ def material_map(cube: "Cube", view: CubeView, reference: "Cube") -> tuple[Float
     return np.nansum(values, axis=1) * shares, np.nansum(errors, axis=1) * shares
 
 
-def _slab(cube: "Cube", view: CubeView) -> Slab:
+def _slab(cube: Cube, view: CubeView) -> Slab:
     reflects, thickness_mm = view.arrangement == "reflection", view.thickness_mm or cube.setup.thickness_mm
     if reflects and view.backing == "unseen":
         thickness_mm = None

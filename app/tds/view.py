@@ -118,7 +118,7 @@ class CubeView(Model):
     @classmethod
     def parse(
         cls, quantity: str | None = None, gate: str | None = None, band: str | None = None, **settings: Any
-    ) -> "CubeView":
+    ) -> CubeView:
         """From typed words such as "phase", "872:876" and "0.5:1". Settings of None keep their defaults.
 
         Without a quantity, a band asks for the amplitude in it, and a delay or a depth for the slice there.

@@ -92,7 +92,7 @@ class Fit:
         explained = self._explained[self.model.blocks[number].readings]
         return self._inverses[number] - explained @ explained.T
 
-    def best(self, most_steps: int = 16) -> "Fit":
+    def best(self, most_steps: int = 16) -> Fit:
         """The fit at the most probable θ."""
         fit = self
         for _ in range(most_steps):

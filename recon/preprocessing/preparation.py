@@ -60,7 +60,7 @@ class Prepared:
         sensing = self.problem.sensing
         return self.repeats < 2 and not _has_readings_to_spare(sensing)
 
-    def noisier(self, factor: float) -> "Prepared":
+    def noisier(self, factor: float) -> Prepared:
         """With the noise variance multiplied."""
         return replace(
             self,

@@ -67,7 +67,7 @@ class MisplacedPlateSensing(ScannedSensing):
         windows = mixed_windows(np.pad(self._plate.cells, MARGIN), self.shape, self._true_footprints)
         return windows + self._level_restored[:, None] / self.pixels
 
-    def with_footprints(self, footprints: sparse.csr_array) -> "MisplacedPlateSensing":
+    def with_footprints(self, footprints: sparse.csr_array) -> MisplacedPlateSensing:
         return MisplacedPlateSensing(self._plate, footprints, self.misplacement)
 
     def _framed_readings(self, images: np.ndarray) -> np.ndarray:

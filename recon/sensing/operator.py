@@ -31,7 +31,7 @@ class Operator(ABC):
     def adjoint(self, values: np.ndarray) -> np.ndarray:
         """Aᴴ y: the conjugate transpose, applied to arrays of the shape that `forward` gives."""
 
-    def __matmul__(self, optics: "Operator") -> "Operator":
+    def __matmul__(self, optics: Operator) -> Operator:
         return _Product(self, optics)
 
 
@@ -78,7 +78,7 @@ class Sensing(Operator):
     def is_complex(self) -> bool:
         return np.iscomplexobj(self.forward(np.ones(self.shape)))
 
-    def __matmul__(self, optics: Operator) -> "Sensing":
+    def __matmul__(self, optics: Operator) -> Sensing:
         return PatternSensing(optics.adjoint(self.patterns().conj()).conj())
 
     def matrix(self) -> Floats:
@@ -89,15 +89,15 @@ class Sensing(Operator):
         """The rows of A, as (count, rows, cols)."""
         return self.matrix().reshape(-1, *self.shape)
 
-    def take(self, indices: Ints) -> "Sensing":
+    def take(self, indices: Ints) -> Sensing:
         """The same sensing with only these readings."""
         return PatternSensing(self.patterns()[indices])
 
-    def mixed(self, shares: sparse.csr_array) -> "Sensing":
+    def mixed(self, shares: sparse.csr_array) -> Sensing:
         """Readings that are each a mix of these: shares · A."""
         return PatternSensing((shares @ self.matrix()).reshape(-1, *self.shape))
 
-    def merged(self, labels: Ints) -> "Sensing":
+    def merged(self, labels: Ints) -> Sensing:
         """One reading for each label, in rising order: the mean of those that have it."""
         _, rows, times_read = np.unique(labels, return_inverse=True, return_counts=True)
         return self.mixed(sparse.csr_array((1 / times_read[rows], (rows, np.arange(self.count)))))

@@ -30,19 +30,19 @@ class ScannedSensing(Sensing):
         self.sweeps = self.count > 1 and bool(np.median(np.abs(np.diff(self.positions, axis=0)).max(axis=1)) < 1.3)
 
     @abstractmethod
-    def with_footprints(self, footprints: sparse.csr_array) -> "ScannedSensing":
+    def with_footprints(self, footprints: sparse.csr_array) -> ScannedSensing:
         """The same optics with other readings."""
 
-    def __matmul__(self, optics: Operator) -> "ScannedSensing":
+    def __matmul__(self, optics: Operator) -> ScannedSensing:
         return _ThroughOptics(self, optics)
 
-    def take(self, indices: Ints) -> "ScannedSensing":
+    def take(self, indices: Ints) -> ScannedSensing:
         return self.with_footprints(self.footprints[indices])
 
-    def mixed(self, shares: sparse.csr_array) -> "ScannedSensing":
+    def mixed(self, shares: sparse.csr_array) -> ScannedSensing:
         return self.with_footprints((shares @ self.footprints).sorted_indices())
 
-    def everywhere(self) -> "ScannedSensing":
+    def everywhere(self) -> ScannedSensing:
         """One settled reading at every position, row by row."""
         return self.with_footprints(sparse.eye_array(self.pixels, format="csr"))
 
@@ -50,7 +50,9 @@ class ScannedSensing(Sensing):
         if self.is_settled:
             return labels_of(self.footprints.indices.tolist())
         cells, shares, starts = self.footprints.indices, self.footprints.data, self.footprints.indptr
-        return labels_of(cells[span].tobytes() + shares[span].tobytes() for span in map(slice, starts[:-1], starts[1:]))
+        return labels_of(
+            cells[span].tobytes() + shares[span].tobytes() for span in map(slice, starts[:-1], starts[1:], strict=True)
+        )
 
     def place_labels(self) -> Ints:
         """The whole-cell position that gives each reading its largest share."""
@@ -82,7 +84,7 @@ class PlateSensing(ScannedSensing):
         self.plate = plate
 
     @classmethod
-    def settled(cls, plate: Plate, positions: np.ndarray) -> "PlateSensing":
+    def settled(cls, plate: Plate, positions: np.ndarray) -> PlateSensing:
         """Readings taken at rest at these (row, col). Raises `InputError` for a position off the plate."""
         return cls(plate, footprints_at(positions, plate.shape))
 
@@ -92,7 +94,7 @@ class PlateSensing(ScannedSensing):
     def adjoint(self, values: np.ndarray) -> np.ndarray:
         return correlated(self.plate, spread(self.footprints, values, self.shape), self.shape)
 
-    def with_footprints(self, footprints: sparse.csr_array) -> "PlateSensing":
+    def with_footprints(self, footprints: sparse.csr_array) -> PlateSensing:
         return PlateSensing(self.plate, footprints)
 
     def matrix(self) -> Floats:
@@ -128,7 +130,7 @@ class SpotSensing(ScannedSensing):
     is_spot = True
 
     @classmethod
-    def settled(cls, shape: Shape, positions: np.ndarray) -> "SpotSensing":
+    def settled(cls, shape: Shape, positions: np.ndarray) -> SpotSensing:
         """Readings taken at rest at these (row, col). Raises `InputError` for a position outside the image."""
         return cls(shape, footprints_at(positions, shape))
 
@@ -138,7 +140,7 @@ class SpotSensing(ScannedSensing):
     def adjoint(self, values: np.ndarray) -> np.ndarray:
         return spread(self.footprints, values, self.shape)
 
-    def with_footprints(self, footprints: sparse.csr_array) -> "SpotSensing":
+    def with_footprints(self, footprints: sparse.csr_array) -> SpotSensing:
         return SpotSensing(self.shape, footprints)
 
     def matrix(self) -> Floats:

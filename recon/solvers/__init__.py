@@ -39,7 +39,7 @@ class Solver:
     chooses: bool = False
     """Whether it only chooses among the others."""
 
-    def solve(self, problem: "Problem", *, live: bool = False) -> "Estimate":
+    def solve(self, problem: Problem, *, live: bool = False) -> Estimate:
         """The image of a problem, or with `live` a quicker one. Raises `DivergedError` if it finds none."""
         return resolve_name(f"maskraster.recon.{self.entry}")(problem, live=live)
 

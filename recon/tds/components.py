@@ -41,7 +41,7 @@ class Components:
     coupling_error: Floats
     """Its standard error."""
 
-    def recoupled(self, change: Floats) -> "Components":
+    def recoupled(self, change: Floats) -> Components:
         """The same traces, with some of the gain's and the delay's readings moved into the shapes' waveforms."""
         readings = self.readings.copy()
         readings[:, :RIG_COMPONENTS] -= self.readings @ change

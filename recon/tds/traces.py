@@ -33,10 +33,10 @@ class TraceSet:
     delay_error_ps: float = 0.0
     """How much the rig's gain and delay were seen to scatter from one trace to the next."""
 
-    def take(self, rows: slice | np.ndarray) -> "TraceSet":
+    def take(self, rows: slice | np.ndarray) -> TraceSet:
         return replace(self, values=self.values[rows], late_ps=self.late_ps[rows])
 
-    def with_step(self, step_ps: float) -> "TraceSet":
+    def with_step(self, step_ps: float) -> TraceSet:
         if abs(step_of(self.delays_ps) - step_ps) * len(self.delays_ps) < 0.01 * step_ps:
             return self
         delays_ps = np.arange(self.delays_ps[0], self.delays_ps[-1], step_ps)

@@ -53,12 +53,12 @@ class Scores:
     def of(self, blend: Blend) -> Floats:
         return np.sum([share * self.residuals[solver] for solver, share in blend.items()], axis=0)
 
-    def then(self, later: "Scores") -> "Scores":
+    def then(self, later: Scores) -> Scores:
         shared = [solver for solver in later.residuals if solver in self.residuals]
         residuals = {solver: np.append(self.residuals[solver], later.residuals[solver]) for solver in shared}
         return replace(later, residuals=residuals, noise=np.append(self.noise, later.noise))
 
-    def newest(self, count: int) -> "Scores":
+    def newest(self, count: int) -> Scores:
         residuals = {solver: residuals[-count:] for solver, residuals in self.residuals.items()}
         return replace(self, residuals=residuals, noise=self.noise[-count:])
 

@@ -83,7 +83,7 @@ class LockInEmulator(Instrument):
                 replies.append(self._execute(command[1], bool(command[2]), command[3].replace(" ", "")))
             except KeyError:
                 self.events |= BAD_COMMAND
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 self.events |= BAD_VALUE
         self.answer([reply for reply in replies if reply is not None])
 

@@ -25,8 +25,8 @@ def test_training_follows_its_seed_and_moves_every_weight():
         ).all()
         return list(network.parameters())
 
-    assert all(map(torch.equal, trained(3), trained(3)))
-    assert not any(map(torch.equal, trained(0), trained(3)))
+    assert all(map(torch.equal, trained(3), trained(3), strict=True))
+    assert not any(map(torch.equal, trained(0), trained(3), strict=True))
 
 
 @pytest.mark.filterwarnings("ignore")  # the exporter's own

@@ -33,8 +33,8 @@ class QueueRun:
 
     def work(
         self,
-        job_for: Callable[[Entry, Path | None], "ScanJob"],
-        scan: Callable[["ScanJob", Callable[[], None]], None],
+        job_for: Callable[[Entry, Path | None], ScanJob],
+        scan: Callable[[ScanJob, Callable[[], None]], None],
     ) -> None:
         while (entry := self._queue.next()) and not self.last_one and not self._runner.cancelled.is_set():
             begun = Path(entry.begun) if entry.begun and Path(entry.begun).exists() else None
@@ -69,14 +69,14 @@ class QueueRun:
             job.control.agree(question)
 
 
-def _routine_answers(job: "ScanJob") -> set[str]:
+def _routine_answers(job: ScanJob) -> set[str]:
     """The kinds of question that the operator said yes to, in a scan where nothing went wrong."""
     scan = job.snapshot()
     events = {event.kind for event in scan.events} if scan else set()
     return set() if events & {"fault", "resumed"} else {_ANSWERED[kind] for kind in events & _ANSWERED.keys()}
 
 
-def is_routine(job: "ScanJob", question: Question) -> bool:
+def is_routine(job: ScanJob, question: Question) -> bool:
     """Whether any scan on this rig would begin with the question, with nothing having gone wrong."""
     scan = job.snapshot()
     untroubled = scan is not None and not scan.readings and all(event.kind != "fault" for event in scan.events)

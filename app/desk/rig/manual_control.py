@@ -25,7 +25,7 @@ _BAD_REPLIES_IN_A_ROW = 4
 class ManualControl:
     """Connects at once, in a thread of its own. Commands return at once; one given during a move is dropped."""
 
-    def __init__(self, rig: Rig, on_connect: Callable[["Devices"], None]) -> None:
+    def __init__(self, rig: Rig, on_connect: Callable[[Devices], None]) -> None:
         self.rig, self._on_connect = rig, on_connect
         self.devices: Devices | None = None
         """Set while connected."""
@@ -52,7 +52,7 @@ class ManualControl:
         self._order(lambda devices: devices.stage.home())
 
     def jog(self, x_mm: float, y_mm: float) -> None:
-        def by(devices: "Devices") -> None:
+        def by(devices: Devices) -> None:
             at = devices.stage.status().position
             self._move(devices, Point(at.x_mm + x_mm, at.y_mm + y_mm))
 
@@ -76,13 +76,13 @@ class ManualControl:
     def wait(self) -> None:
         self._thread.join()
 
-    def _order(self, command: Callable[["Devices"], None]) -> None:
+    def _order(self, command: Callable[[Devices], None]) -> None:
         if self.devices and not self.moving and not self._closing:
             self._countermanded = False
             self._command, self.message = command, ""
             self._wake.set()
 
-    def _move(self, devices: "Devices", target: Point) -> None:
+    def _move(self, devices: Devices, target: Point) -> None:
         from maskraster.drivers.motion import move
 
         if not devices.stage.status().referenced:
@@ -102,7 +102,7 @@ class ManualControl:
         finally:
             self.devices = self._command = None
 
-    def _serve(self, devices: "Devices") -> None:
+    def _serve(self, devices: Devices) -> None:
         bad_replies = 0
         while not self._closing:
             try:
@@ -125,7 +125,7 @@ class ManualControl:
             with suppress(UserError):
                 devices.stage.resynchronise()
 
-    def _obey(self, devices: "Devices") -> None:
+    def _obey(self, devices: Devices) -> None:
         if self._halted.is_set():
             self._halted.clear()
             devices.stage.resynchronise()

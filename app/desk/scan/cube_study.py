@@ -48,13 +48,13 @@ class CubeStudy:
     wants_material: bool = False
     truth: Truth = field(default_factory=Truth, compare=False)
 
-    def with_view(self, **changes: Any) -> "CubeStudy":
+    def with_view(self, **changes: Any) -> CubeStudy:
         """A slice lies at a delay or at a depth, whichever was set last. Raises `UserError` for a wrong setting."""
         for one, other in (("delay_ps", "depth_um"), ("depth_um", "delay_ps")):
             changes = {other: None, **changes} if changes.get(one) is not None else changes
         return replace(self, view=changed(self.view, "The view", **changes))
 
-    def moved_on(self, before: Cube | None, cube: Cube) -> "CubeStudy":
+    def moved_on(self, before: Cube | None, cube: Cube) -> CubeStudy:
         """For another sample. The view holds, but not what would be wrong for it."""
         stale = _OF_ONE_SAMPLE + _OF_ONE_WINDOW * bool(before and before.field.window_ps != cube.field.window_ps)
         reference = None if cube.setup.reference else self.reference

@@ -21,7 +21,7 @@ class Display:
     can_correct: bool = False
 
     @classmethod
-    def of(cls, viewed: ViewedScan, picture: "Picture | None", failure: str | None) -> "Display":
+    def of(cls, viewed: ViewedScan, picture: Picture | None, failure: str | None) -> Display:
         subject = viewed.subject
         if picture:
             result = picture.reconstruction

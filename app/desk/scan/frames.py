@@ -43,26 +43,24 @@ class Route:
     current: tuple[float, float] | None
 
     @classmethod
-    def ahead(cls, shape: Shape, positions: np.ndarray) -> "Route":
+    def ahead(cls, shape: Shape, positions: np.ndarray) -> Route:
         return cls(shape, np.asarray(positions[:MOST_POINTS], float), np.zeros(shape, bool), None)
 
 
 @dataclass(frozen=True)
 class Frame:
     scan: Scan | None = None
-    picture: "Picture | None" = None
+    picture: Picture | None = None
     failure: str | None = None
     """Why the newest readings gave no picture."""
-    history: "Sequence[Progress]" = ()
+    history: Sequence[Progress] = ()
     chart: Chart | None = None
     route: Route | None = None
     window: np.ndarray | None = None
     """The cells of the plate that are in the beam."""
 
     @classmethod
-    def of(
-        cls, scan: Scan | None, picture: "Picture | None", failure: str | None, history: "Sequence[Progress]"
-    ) -> "Frame":
+    def of(cls, scan: Scan | None, picture: Picture | None, failure: str | None, history: Sequence[Progress]) -> Frame:
         route = _route(scan) if scan else None
         window = None
         if scan and scan.plate and route and route.current:
@@ -75,7 +73,7 @@ class Frame:
         facts = picture_facts(self.picture) if self.picture else scan_facts(self.scan) if self.scan else []
         return [(fact.label, fact.text) for fact in facts]
 
-    def graphs(self, picture: "Picture") -> "dict[str, Graph]":
+    def graphs(self, picture: Picture) -> dict[str, Graph]:
         """The Monitor's two curves, for export."""
         from maskraster.app.imaging.graph import Curve, Graph, Panel
 
@@ -110,7 +108,7 @@ def _route(scan: Scan) -> Route:
     return Route(scan.shape, Route.ahead(scan.shape, plan[max(len(usable) - 1, 0) :]).path, visited, current)
 
 
-def _chart(scan: Scan | None, picture: "Picture | None") -> Chart | None:
+def _chart(scan: Scan | None, picture: Picture | None) -> Chart | None:
     if picture:
         measurements, unit = picture.dataset.measurements, picture.dataset.unit
         values, times = measurements.values, measurements.times_s

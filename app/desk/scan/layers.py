@@ -43,7 +43,7 @@ class Layer:
     """Why a pixel may have no value."""
 
     @classmethod
-    def of(cls, picture: "Picture") -> "Layer":
+    def of(cls, picture: Picture) -> Layer:
         place = picture.grid.corner, picture.grid.step[0], picture.grid.plane, picture.aspect
         return cls(picture.image, picture.label, picture.unit, picture.levels, "signal", *place, picture.blank)
 
@@ -76,7 +76,7 @@ class Layer:
 
 
 def layers_of(
-    picture: "Picture", other: "Picture | None" = None, levels: tuple[float, float] | None = None
+    picture: Picture, other: Picture | None = None, levels: tuple[float, float] | None = None
 ) -> dict[str, Layer]:
     """`levels` replace the image's own range, and that of a like scan to compare with."""
     image = Layer.of(picture)

@@ -30,7 +30,7 @@ _CURVE_POINTS = 10
 class Review:
     """Set `method`, `count` and `corrected` from any thread. `frame` and `trace_further` take a solver's time."""
 
-    def __init__(self, path: Path, scan: Scan | None, dataset: "Dataset | None") -> None:
+    def __init__(self, path: Path, scan: Scan | None, dataset: Dataset | None) -> None:
         self.path, self.scan, self._dataset = path, scan, dataset
         self.total = len(dataset.measurements) if dataset else 0
         self.count = self.total
@@ -45,7 +45,7 @@ class Review:
         self._latest: tuple[object, Frame] | None = None
 
     @classmethod
-    def of_file(cls, path: Path, rig: Rig, options: FileOptions) -> "Review":
+    def of_file(cls, path: Path, rig: Rig, options: FileOptions) -> Review:
         """Readings through a plate are taken to be from the rig's. Raises `AmbiguityError` for a choice left open."""
         from maskraster.app.datasets.loading import load_dataset
         from maskraster.app.datasets.positioned import NeedsPlateError
@@ -67,13 +67,13 @@ class Review:
         return review
 
     @classmethod
-    def of_scan(cls, path: Path, scan: Scan) -> "Review":
+    def of_scan(cls, path: Path, scan: Scan) -> Review:
         from maskraster.app.datasets.dataset import Dataset
 
         return cls(path, scan, Dataset.of_scan(scan, path.stem) if scan.usable_readings() else None)
 
     @classmethod
-    def of_job(cls, job: "ScanJob", scan: Scan) -> "Review":
+    def of_job(cls, job: ScanJob, scan: Scan) -> Review:
         """It starts with the job's own last picture and curve."""
         review = cls.of_scan(job.path, scan)
         if (live := job.live) and live.picture and not live.failure:
@@ -129,7 +129,7 @@ class Review:
         """Whether an image has been asked for and not made yet."""
         return not self._latest or self._latest[0] != self._wanted()
 
-    def final_picture(self) -> "Picture":
+    def final_picture(self) -> Picture:
         return self._picture(self.method, self.corrected, self.total, final=True)
 
     @property
@@ -149,14 +149,14 @@ class Review:
                 self._curves.setdefault((method, corrected), {})[count] = None
 
     @property
-    def _curve(self) -> "dict[int, Progress | None]":
+    def _curve(self) -> dict[int, Progress | None]:
         return self._curves.get((self.method, self.corrected), {})
 
     def _wanted(self) -> tuple[str, bool, int, bool]:
         key, count = (self.method, self.corrected), self.count
         return *key, count, count == self.total and (key in self._previewed or key in self._finals)
 
-    def _picture(self, method: str, corrected: bool, count: int, final: bool) -> "Picture":
+    def _picture(self, method: str, corrected: bool, count: int, final: bool) -> Picture:
         from maskraster.app.acquisition.live import Progress
         from maskraster.app.pipeline import picture_of, read_dataset
         from maskraster.app.tds.cube import cube_of

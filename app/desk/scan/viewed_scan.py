@@ -20,7 +20,7 @@ _REST_FACTOR = 4
 
 
 class Live:
-    def __init__(self, job: "ScanJob") -> None:
+    def __init__(self, job: ScanJob) -> None:
         self.job, self.path = job, job.path
         self._rest_until = 0.0
         self._stamp: tuple[object, ...] = ()
@@ -100,7 +100,7 @@ class ViewedScan:
         if self._job:
             self.choose(Live(self._job))
 
-    def choose(self, subject: Live | Review | Opening, other: "Picture | None" = None) -> None:
+    def choose(self, subject: Live | Review | Opening, other: Picture | None = None) -> None:
         self.opening = subject if isinstance(subject, Opening) else None
         if isinstance(subject, Opening):
             return
@@ -116,7 +116,7 @@ class ViewedScan:
         except AmbiguityError as error:
             return Opening(path, options, error.choice)
 
-    def picture_in(self, path: Path) -> "Picture":
+    def picture_in(self, path: Path) -> Picture:
         """It reads the file, and solves it."""
         return Review.of_file(path, self._desk.rig, FileOptions()).final_picture()
 

@@ -23,7 +23,7 @@ Shown = tuple["Picture", Path, tuple[float, float] | None]
 
 
 class ExportButton(QPushButton):
-    def __init__(self, desk: Desk, shown: Callable[[], Shown], curves: "Callable[[], Mapping[str, Curves]]") -> None:
+    def __init__(self, desk: Desk, shown: Callable[[], Shown], curves: Callable[[], Mapping[str, Curves]]) -> None:
         super().__init__("Export  ▾")
         self._desk, self._shown, self._curves = desk, shown, curves
         self.kinds = QMenu(self)

@@ -132,7 +132,7 @@ class ScanPage(QSplitter):
             self.side.inspector.show_layer(layer)
 
     def _compare(self) -> None:
-        def show(other: "Picture | None") -> None:
+        def show(other: Picture | None) -> None:
             self.viewed.other = other
             self.viewer.canvas.beside = OTHER
             self.viewer.redraw()

@@ -128,7 +128,7 @@ class Viewer(Card):
     def redraw(self) -> None:
         self._show_picture(self.picture)
 
-    def _show_picture(self, picture: "Picture | None") -> None:
+    def _show_picture(self, picture: Picture | None) -> None:
         self.picture, shown = picture, Display.of(self._viewed, picture, self.frame.failure)
         self._stack.setCurrentWidget(self.canvas if shown.layers else self.message)
         self.canvas.show_layers(shown.layers, self._desk.settings.colour_map)
@@ -170,7 +170,7 @@ class Viewer(Card):
         frame, self.frame = self.frame, Frame()
         self.show_frame(frame)
 
-    def _show_view(self, picture: "Picture") -> None:
+    def _show_view(self, picture: Picture) -> None:
         if self.frame.picture and self.frame.picture.dataset.has_traces:
             self._show_picture(picture)
 
@@ -186,7 +186,7 @@ class Viewer(Card):
         assert self.picture and self._viewed.subject
         return self.picture, self._viewed.subject.path, self._viewed.levels
 
-    def _curves(self) -> "dict[str, Curves]":
+    def _curves(self) -> dict[str, Curves]:
         assert self.picture
         curves: dict[str, Curves] = self.traces.exports() if self._has_traces else {}
         if self.canvas.marks.line.isVisible():

@@ -47,7 +47,7 @@ class Grid:
     blur: float = USUAL_BLUR
 
     @classmethod
-    def through(cls, shape: Shape, size: int, finders: Floats) -> "Grid":
+    def through(cls, shape: Shape, size: int, finders: Floats) -> Grid:
         """From the (row, col) of the three finder patterns' centres, the one in the corner first."""
         centres = np.array([(3.5, 3.5), (3.5, size - 3.5), (size - 3.5, 3.5)])
         return cls(shape, size, np.linalg.solve(np.c_[finders, np.ones(3)], centres).T)
@@ -82,7 +82,7 @@ class Grid:
         by_down, by_across, by_blur = ((self._coverage(*shares) @ darkness - picture) / step for shares in changed)
         return np.vstack([by_down * self._pixels(), by_across * self._pixels(), by_blur])
 
-    def moved(self, change: Floats) -> "Grid":
+    def moved(self, change: Floats) -> Grid:
         """The grid after a step along its `slopes`."""
         blur = float(np.clip(self.blur + np.clip(change[6], -0.2, 0.2), 0.05, 1.5))
         return Grid(self.shape, self.size, self.affine + change[:6].reshape(2, 3), blur)
