@@ -33,6 +33,9 @@ class DataStep(ABC):
         precision = np.sum(sensing.gains / self._noise_variance) / min(sensing.count, sensing.pixels)
         self.noise = float(np.clip(precision, 1e-2, NOISE_FLOOR**-2) ** -0.5)
         """The noise that a full scan of such readings would leave in each pixel."""
+        # A common factor on the noise shortens the step a little, keeps the readings' weights and bounds G's condition.
+        damping = max(1, 0.03 * ERROR_VARIANCE / self.noise**2) if _is_iterated(problem) else 1
+        self._damped = damping * self._noise_variance
         self.coverage = np.clip(sensing.coverage, 1e-3, 1)
         """How much of each pixel is read: M/N for a plate, 0 or 1 for a focused spot."""
 
@@ -78,12 +81,14 @@ class DataStep(ABC):
         return mean + (correction - mean) * (1 - 2 / max(strength, 2))
 
 
-class _Factorised(DataStep):
+class FactorisedStep(DataStep):
+    """Exact. Training uses it for every size."""
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._matrix = problem.sensing.matrix().astype(np.float32)
         covariance = problem.sensing.gram(self._spectrum) + problem.nuisance @ problem.nuisance.T
-        covariance[np.diag_indices_from(covariance)] += self._noise_variance + 1e-9 * np.diagonal(covariance)
+        covariance[np.diag_indices_from(covariance)] += self._damped + 1e-9 * np.diagonal(covariance)
         self._root = inverse_cholesky(covariance)
 
     def forward(self, images: Floats) -> Floats:
@@ -102,8 +107,6 @@ class _Iterated(DataStep):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._sensing, self._nuisance = problem.sensing, problem.nuisance
-        # A common factor on the noise shortens the step a little, keeps the readings' weights and bounds G's condition.
-        self._damped = self._noise_variance * max(1, 0.03 * ERROR_VARIANCE / self.noise**2)
         self._weights = 1 / (ERROR_VARIANCE * self._sensing.gains + self._damped)
         uniform = self._sensing.uniform * np.sqrt(self._spectrum[0, 0] / self._sensing.pixels)
         strong = np.column_stack([uniform, self._nuisance])
@@ -132,5 +135,9 @@ class _Iterated(DataStep):
 
 
 def data_step(problem: Problem) -> DataStep:
+    return _Iterated(problem) if _is_iterated(problem) else FactorisedStep(problem)
+
+
+def _is_iterated(problem: Problem) -> bool:
     count, pixels = problem.sensing.count, problem.sensing.pixels
-    return _Factorised(problem) if count**2 * max(count, pixels) <= FACTORISED_WORK else _Iterated(problem)
+    return count**2 * max(count, pixels) > FACTORISED_WORK

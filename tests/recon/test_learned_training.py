@@ -5,33 +5,35 @@ torch = pytest.importorskip("torch", reason="needs the `train` dependency group"
 
 import onnxruntime  # noqa: E402
 
-from maskraster.recon.learned.data_step import data_step  # noqa: E402
-from maskraster.recon.learned.recurrence import View  # noqa: E402
+from maskraster.recon.learned.data_step import FactorisedStep, data_step  # noqa: E402
+from maskraster.recon.learned.recurrence import TURNS, View  # noqa: E402
+from maskraster.recon.learned.training.episode import SCENES_PER_SCAN, Episode, LoadedLesson  # noqa: E402
 from maskraster.recon.learned.training.export import export  # noqa: E402
+from maskraster.recon.learned.training.lesson import draw_lesson  # noqa: E402
 from maskraster.recon.learned.training.network import Network  # noqa: E402
-from maskraster.recon.learned.training.optimiser import Optimiser  # noqa: E402
 from maskraster.recon.learned.training.scans import draw_scan  # noqa: E402
-from maskraster.recon.learned.training.train import Run, main, train  # noqa: E402
+from maskraster.recon.learned.training.train import main  # noqa: E402
 
 
-def test_training_follows_its_seed_and_moves_every_weight():
-    def trained(updates):
-        torch.manual_seed(0)
-        network = Network(8, 8, 1).to(memory_format=torch.channels_last)
-        assert np.isfinite(
-            list(
-                train(network, Optimiser(network), Run(updates, 1, 0, None), np.random.default_rng(0), torch.tensor(0))
-            )
-        ).all()
-        return list(network.parameters())
+@pytest.mark.parametrize("seed", range(6))
+def test_an_episode_corrects_an_image_as_the_solver_does(seed):
+    lesson = draw_lesson([seed], SCENES_PER_SCAN)
+    step = FactorisedStep(draw_scan(rng := np.random.default_rng([seed])).problem)
+    episode = Episode(rng, [LoadedLesson(lesson, torch.device("cpu"))], 8)
+    errors = rng.normal(size=(SCENES_PER_SCAN, *step.shape))
 
-    assert all(map(torch.equal, trained(3), trained(3), strict=True))
-    assert not any(map(torch.equal, trained(0), trained(3), strict=True))
+    def corrected_alike(view):
+        if view.planes(errors).shape != lesson.truth.shape:
+            return False
+        correction = episode.correction(torch.from_numpy(lesson.truth + view.planes(errors))).numpy()
+        return np.allclose(view.images(correction - lesson.disturbance), step.correction(0, errors), atol=0.01)
+
+    assert any(corrected_alike(View(step, turn, shift)) for turn in range(TURNS) for shift in np.ndindex(4, 4))
 
 
 @pytest.mark.filterwarnings("ignore")  # the exporter's own
-def test_the_command_exports_the_weights_that_its_workers_changed(tmp_path):
-    main(tmp_path / "weights.onnx", updates=4, workers=2, seed=5)
+def test_the_command_exports_weights_that_have_all_moved(tmp_path):
+    main(tmp_path / "weights.onnx", updates=4, scans=2, seed=5)
     torch.manual_seed(5)
     untrained, trained = Network().state_dict(), torch.load(tmp_path / "weights.pt")["network"]
     assert not any(torch.equal(untrained[name], trained[name]) for name in untrained)
@@ -41,8 +43,8 @@ def test_the_command_exports_the_weights_that_its_workers_changed(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_a_run_goes_on_from_exported_weights_and_from_its_checkpoint(tmp_path):
     export(network := Network(), tmp_path / "old.onnx", 1)
-    main(tmp_path / "new.onnx", updates=1, start=tmp_path / "old.onnx", rate=0, workers=1)
-    main(tmp_path / "new.onnx", updates=2, rate=0, workers=1, seed=1)
+    main(tmp_path / "new.onnx", updates=1, start=tmp_path / "old.onnx", rate=0, scans=1)
+    main(tmp_path / "new.onnx", updates=2, rate=0, scans=1, seed=1)
     saved = torch.load(tmp_path / "new.pt")
     assert saved["done"] == 2
     assert all(torch.equal(weights, saved["network"][name]) for name, weights in network.state_dict().items())

@@ -28,8 +28,6 @@ class Network(nn.Module):
     def __init__(self, width: int = 64, coarse: int = 128, depth: int = 2, fine: int = 32) -> None:
         super().__init__()
         self.width = width
-        self.half_precision = False
-        """Train in bfloat16: quicker on a processor with instructions for it, and far slower on any other."""
         self.differences = nn.Buffer(difference_filters(), persistent=False)
         self.context = nn.Sequential(nn.Linear(4 + width, 64), nn.SiLU(), nn.Linear(64, 3 * width + 2))
         self.filters = nn.Conv2d(PLANES, fine, 3, padding=1)
@@ -71,12 +69,12 @@ class Network(nn.Module):
         length, fading = rates.sigmoid().split(1, 1)
 
         held = image + 2 * length * correction
-        kind = torch.bfloat16 if self.training and self.half_precision else torch.float32
+        kind = torch.bfloat16 if image.is_cuda else torch.float32
         shown = [*image_planes(held, total, size, inside), compressed(correction / size, 24), coverage, inside]
         differences = F.conv2d(held / size, self.differences, padding=2).to(kind)
         planes = torch.cat([torch.cat(shown, 1).to(kind), 2 * F.softsign(differences)], 1)
         planes = planes.contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16, enabled=kind is torch.bfloat16):
+        with torch.autocast("cuda", torch.bfloat16, enabled=image.is_cuda):
             filtered = self.filters(planes)
             features = self.enter(filtered * self.entry_gates(planes).tanh())
             features = torch.addcmul(bias.to(kind), features, (1 + gain).to(kind))

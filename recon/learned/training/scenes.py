@@ -242,13 +242,42 @@ def _photograph(rng: Generator, shape: Shape) -> Floats:
     return _displayed(rng, _diffracted(rng, scene, log_uniform(rng, 0.15, 0.7), False).real)
 
 
+def _surfaces(rng: Generator, shape: Shape) -> Floats:
+    """Overlapping surfaces that each have their own shading, grain or stripes, some of them larger than the frame."""
+    down, across = np.indices(shape, np.float32) / FINE
+    wave = log_uniform(rng, 0.4, 2.5) * np.exp(1j * rng.uniform(0, 7))
+    bend = log_uniform(rng, 0.2, 6) * _field(rng, shape, rng.uniform(8, 30))
+    stripes = np.tanh(2 * np.sin(float(wave.real) * down + float(wave.imag) * across + bend))
+    fills = [
+        _field(rng, shape, rng.uniform(8, 40)),
+        _clutter(rng, shape),
+        _field(rng, shape, rng.uniform(0.7, 3)),
+        stripes,
+    ]
+    scene, upright = rng.random() + 0.15 * fills[0], rng.choice([0, 0.8])
+    for radius in np.geomspace(1.2, log_uniform(rng, 0.03, 0.25), rng.integers(4, 22)) * min(shape):
+        angle = np.pi / 2 * rng.integers(4) if rng.random() < upright else rng.uniform(0, 2 * np.pi)
+        cover = draw_outline(rng, shape, complex(*rng.uniform(0, shape[::-1])), radius * np.exp(1j * angle), 1)
+        fill = rng.choice([-1, 1]).item() * log_uniform(rng, 0.02, 0.25) * fills[rng.choice(4, p=[0.4, 0.3, 0.2, 0.1])]
+        scene += cover * (rng.random() + fill - scene)
+    return _displayed(rng, _diffracted(rng, scene, log_uniform(rng, 0.1, 0.8), False).real)
+
+
+def _in_phase(rng: Generator, shape: Shape) -> Floats:
+    """What a lock-in's X shows of a coherent field, in focus or not."""
+    field = _defocused(_reflected(rng, _layout(rng, shape)), rng.choice([0, rng.uniform(-15, 15)]))
+    return _stretched(_diffracted(rng, field, log_uniform(rng, 0.2, 0.9), False).real)
+
+
 FAMILIES: dict[str, tuple[Callable[[Generator, Shape], Floats], float]] = {
-    "sharp": (_sharp, 0.1),
-    "blurred": (_blurred, 0.22),
-    "coherent": (_coherent, 0.21),
-    "layered": (_layered, 0.2),
-    "cluttered": (_cluttered, 0.08),
+    "sharp": (_sharp, 0.08),
+    "blurred": (_blurred, 0.17),
+    "coherent": (_coherent, 0.19),
+    "layered": (_layered, 0.19),
+    "cluttered": (_cluttered, 0.07),
     "photograph": (_photograph, 0.09),
+    "surfaces": (_surfaces, 0.09),
+    "in-phase": (_in_phase, 0.02),
     "two-level": (_two_level, 0.03),
     "texture": (_texture, 0.04),
     "plain": (_plain, 0.03),
