@@ -11,6 +11,7 @@ from .reconstruction import Reconstruction as Reconstruction
 from .sensing import Operator as Operator
 from .sensing import PatternSensing as PatternSensing
 from .sensing import PlateSensing as PlateSensing
+from .sensing import Propagation as Propagation
 from .sensing import Sensing as Sensing
 from .sensing import SpotSensing as SpotSensing
 from .sensing import check_operator as check_operator
