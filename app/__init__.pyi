@@ -14,6 +14,9 @@ from .export.plates import save_plate as save_plate
 from .export.report import save_report as save_report
 from .export.tables import save_positions as save_positions
 from .export.tables import save_readings as save_readings
+from .files.housekeeping import bin_scan as bin_scan
+from .files.housekeeping import edit_scan as edit_scan
+from .files.housekeeping import restore_scan as restore_scan
 from .files.plates import load_plate as load_plate
 from .files.rigs import dry_run_of as dry_run_of
 from .files.rigs import load_rig as load_rig

@@ -4,6 +4,7 @@ from maskraster.recon.arrays import InputError, Shape
 
 MAX_PIXELS = 128 * 130
 MAX_READINGS = 200_000
+READINGS_TO_PREVIEW = 4
 MAX_PATTERNS = 40_000
 """Different explicit patterns; repeats are merged and do not count."""
 

@@ -11,8 +11,8 @@ from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.pipeline import picture_of
 from maskraster.recon import Memory
+from maskraster.recon.limits import READINGS_TO_PREVIEW
 
-READINGS_TO_PREVIEW = 4
 _SHORTEST_REST_S = 0.05
 _log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -14,11 +14,10 @@ from maskraster.app.acquisition.overnight import require_disk_space
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.acquisition.positions import count_readings
-from maskraster.app.common.home import exclusive
 from maskraster.app.files.rigs import with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import geometry_of
-from maskraster.app.files.scan_writer import create_scan_file, timestamp
+from maskraster.app.files.scan_writer import create_scan_file, sole_writer, timestamp
 from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
@@ -154,7 +153,3 @@ def _created(path: Path, scan: Scan) -> Iterator[None]:
             stack.callback(settle, earlier, kept)
         create_scan_file(path, scan)
         yield
-
-
-def sole_writer(path: Path) -> AbstractContextManager[None]:
-    return exclusive(os.path.normcase(path.resolve()), f"Another scan or program is writing {path}.")

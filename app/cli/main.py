@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from maskraster.app.cli import analysis, calibrate, check, images, plates, scanning, simulate
+from maskraster.app.cli import analysis, calibrate, check, housekeeping, images, plates, scanning, simulate
 
 app = typer.Typer(
     help="Single-pixel millimetre-wave and terahertz imaging. With no command, or with a file, the console opens.",
@@ -54,6 +54,8 @@ for command in (
     analysis.material,
     images.export,
     images.info,
+    housekeeping.edit,
+    housekeeping.bin,
     plates.mask,
     plates.plan,
     check.check,

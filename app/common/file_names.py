@@ -6,6 +6,8 @@ from pathlib import Path
 
 from maskraster.config.errors import UserError
 
+BIN, CALIBRATIONS = "binned-scans", "calibration-scans"
+"""Folders beside the scans."""
 _LONGEST = 48
 
 
@@ -17,7 +19,8 @@ def file_stem(text: str) -> str:
 def next_scan_path(folder: Path, sample: str) -> Path:
     """Date, the day's running number and sample, so that names sort by time: 2027-03-14_007_pliers.scan."""
     today = date.today().isoformat()
-    numbers = (re.match(rf"{today}_(\d+)", path.name) for path in folder.glob(f"{today}_*"))
+    taken = (path for place in (folder, folder / BIN) for path in place.glob(f"{today}_*"))
+    numbers = (re.match(rf"{today}_(\d+)", path.name) for path in taken)
     number = max((int(found[1]) for found in numbers if found), default=0) + 1
     return folder / f"{today}_{number:03}_{file_stem(sample) or 'scan'}.scan"
 

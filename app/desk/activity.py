@@ -7,6 +7,7 @@ from maskraster.app.acquisition.control import State
 from maskraster.app.common.formatting import duration
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import counted
+from maskraster.app.desk.scan.review import Review
 from maskraster.app.desk.settings import reality
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ class Activity:
     can_stop: bool = False
 
     @classmethod
-    def at(cls, desk: Desk) -> Activity:
+    def at(cls, desk: Desk, shown: Review | None = None) -> Activity:
+        """While the rig is at rest, it describes the scan that is `shown`."""
         job, run, manual = desk.job, desk.queue_run, desk.runner.manual
         if run and run.awaits_sample:
             return cls(_WORDS[State.WAITING], f"{counted(desk.queue.left, 'scan')} in the queue", can_stop=True)
@@ -34,6 +36,8 @@ class Activity:
             return cls("Rig in use") if desk.runner.borrowed else cls("Getting ready", can_stop=True)
         if manual and manual.active:
             return cls("Moving" if manual.moving else "Hand control")
+        if shown and not desk.runner.scanning and not (job and shown.job is job):
+            return cls._of_file(shown)
         if not job:
             return cls("Ready")
         status, control = job.status, job.control
@@ -49,12 +53,20 @@ class Activity:
             parts = ["No stop rule was met"]
         parts += [f"{status.done} of {status.total} readings"] if status.total else []
         if status.total and not status.state.ended:
-            parts.append(_time_left(status.remaining_s, desk))
+            parts += [_time_left(status.remaining_s, desk), *([f"scanning {job.path.name}"] if shown else [])]
         elif status.done:
             parts += [f"{duration(round(status.elapsed_s))} on the bench", job.path.name]
         parts += [f"{counted(desk.queue.left - 1, 'more scan')} in the queue"] if run and desk.queue.left > 1 else []
         share = 1.0 if finished else status.done / max(status.total, 1)
         return cls(state, "  ·  ".join(parts), share, going, control.pause_asked, going)
+
+    @classmethod
+    def _of_file(cls, shown: Review) -> Activity:
+        if not (scan := shown.scan):
+            return cls("Opened", f"{counted(shown.total, 'reading')}  ·  {shown.path.name}", 1.0)
+        planned, bench_s = len(scan.arrays["plan"]), scan.readings[-1].time_s if scan.readings else 0
+        parts = f"{shown.total} of {planned} readings", f"{duration(round(bench_s))} on the bench", shown.path.name
+        return cls(scan.outcome.title(), "  ·  ".join(parts), shown.total / planned if shown.unfinished else 1.0)
 
 
 def rig_badge(desk: Desk) -> tuple[bool, str, str]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,22 +22,30 @@ from maskraster.app.files.scanfile import read_scan
 
 Stamp = tuple[int, int]
 _BATCH_S = 0.25
+_THUMBNAIL_SIDE = 256
 
 
 @dataclass(frozen=True)
 class Summary:
     stamp: Stamp
     sample: str
+    """Empty if it has no name."""
     caption: str
     """When, how much and how it ended, a line each."""
     facts: Sequence[tuple[str, str]] = ()
     unfinished: bool = False
     thumbnail: np.ndarray | None = None
     levels: tuple[float, float] = (0.0, 1.0)
+    started: float | None = None
+    """In seconds since 1970. None for a scan that is running or cannot be read."""
+
+    @property
+    def notes(self) -> str:
+        return dict(self.facts).get("Notes", "")
 
     @cached_property
     def words(self) -> str:
-        return " ".join([self.sample, self.caption, dict(self.facts).get("Notes", "")]).casefold()
+        return " ".join([self.sample, self.caption, self.notes]).casefold()
 
 
 class Library:
@@ -57,7 +66,12 @@ class Library:
         while new and time.monotonic() < deadline:
             path = new.pop(0)
             known[path] = summary_of(path, files[path])
-        self.paths, self.summaries, self.behind = list(files), known, bool(new)
+
+        def age(path: Path) -> float:
+            """Editing or copying a scan does not make it the newest."""
+            return -((known[path].started if path in known else None) or files[path][0] / 1e9)
+
+        self.paths, self.summaries, self.behind = sorted(files, key=age), known, bool(new)
 
     def matching(self, search: str) -> list[Path]:
         if not (words := search.casefold().split()):
@@ -84,16 +98,17 @@ def summary_of(path: Path, stamp: Stamp) -> Summary:
     cache = home_folder() / "thumbnails" / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:24]}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
         kept = np.load(io.BytesIO(cache.read_bytes()), allow_pickle=False)
-        kept_stamp, sample, caption, facts, unfinished, levels = json.loads(kept["texts"].tobytes())
+        kept_stamp, sample, caption, facts, unfinished, levels, started = json.loads(kept["texts"].tobytes())
         if tuple(kept_stamp) == stamp:
-            return Summary(stamp, sample, caption, facts, unfinished, kept.get("thumbnail"), tuple(levels))
+            return Summary(stamp, sample, caption, facts, unfinished, kept.get("thumbnail"), tuple(levels), started)
     try:
         summary = _summarise(path, stamp)
     except Exception as error:
         return Summary(stamp, path.stem, "Cannot be read", [("Why", explain(error))])
     with suppress(OSError):
         cache.parent.mkdir(exist_ok=True)
-        texts = json.dumps([stamp, summary.sample, summary.caption, summary.facts, summary.unfinished, summary.levels])
+        names = "stamp", "sample", "caption", "facts", "unfinished", "levels", "started"
+        texts = json.dumps([getattr(summary, name) for name in names])
         arrays: dict[str, Any] = {} if summary.thumbnail is None else {"thumbnail": summary.thumbnail}
         np.savez(cache, texts=np.frombuffer(texts.encode(), np.uint8), **arrays)
     return summary
@@ -112,8 +127,8 @@ def _summarise(path: Path, stamp: Stamp) -> Summary:
     thumbnail, levels = None, (0.0, 1.0)
     with suppress(*MISTAKES):
         picture = picture_of(Dataset.of_scan(scan), scan.recipe.method, live=True)
-        thumbnail, levels = picture.image, picture.levels
+        every = -(-max(picture.image.shape) // _THUMBNAIL_SIDE)
+        thumbnail, levels = picture.image[::every, ::every].copy(), picture.levels
     facts = [(fact.label, fact.text) for fact in scan_facts(scan)]
-    return Summary(
-        stamp, scan.recipe.sample or "Unnamed sample", "\n".join(lines), facts, unfinished, thumbnail, levels
-    )
+    started = datetime.fromisoformat(scan.started).timestamp()
+    return Summary(stamp, scan.recipe.sample, "\n".join(lines), facts, unfinished, thumbnail, levels, started)

@@ -8,6 +8,7 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import scan_files
 from maskraster.app.desk.notices import Notice
 from maskraster.app.desk.queue.run import is_routine
+from maskraster.app.files.scan_writer import sole_writer
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.imaging.calibration_status import alignment_status, orientation_remark
 from maskraster.config.errors import UserError
@@ -67,8 +68,6 @@ class Prompts:
             desk.remember(unfinished=None)
 
     def _offer(self, path: Path, own: bool) -> bool:
-        from maskraster.app.acquisition.scan_setup import sole_writer
-
         with sole_writer(path):
             scan = read_scan(path, traces=False)
         if self._desk.busy or scan.outcome == "finished" or (scan.outcome != "interrupted" and not own):

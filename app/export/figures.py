@@ -19,7 +19,6 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, MaxNLocator
-from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from maskraster.app.common.access import write_file
 from maskraster.app.common.colour_scale import ColourScale
@@ -73,6 +72,8 @@ def draw_figure(
         figure = Figure((COLUMN_INCHES, height), layout="constrained")
         axes = figure.add_subplot()
         add_colour_bar(draw_image(axes, picture, picture.image, scale, colour_map), scale)
+        if picture.grid.plane and _upright(picture) <= 2:  # under a narrower image the caption leaves it no room
+            _add_scale_bar(axes, picture.grid.size[0])
         if remarks := "\n".join(_remarks(picture)):
             axes.annotate(remarks, (0.5, 0), (0, -4), axes.xaxis.label, "offset points", ha="center", va="top", size=7)
         add_title(axes, picture.dataset)
@@ -136,8 +137,6 @@ def draw_image(axes: Axes, picture: Picture, values: Floats, scale: ColourScale,
         axis.set_label_text(caption if count > 1 else "")
         spaced = MaxNLocator(ticks, steps=(1, 2, 5, 10), integer=not grid.plane, min_n_ticks=1)
         axis.set_major_locator(spaced if count > 1 else FixedLocator([centre]))
-    if grid.plane and 1 / 3 <= upright <= 3:  # on a narrow strip it would cover the image
-        _add_scale_bar(axes, width)
     return drawn
 
 
@@ -185,13 +184,12 @@ def _missing_glyphs(figure: Figure) -> str:
 
 
 def _add_scale_bar(axes: Axes, width_mm: float) -> None:
-    """White on a tint that shows on any colour and hides nothing."""
-    decade = 10.0 ** floor(log10(width_mm / 4))
-    length_mm = max(step * decade for step in (1, 2, 5) if step == 1 or step * decade <= width_mm / 4)
-    thickness = {"size_vertical": width_mm / 120, "fill_bar": True}
-    label = {"label": f"{length_mm:g} mm", "label_top": True, "sep": 2}
-    bar = AnchoredSizeBar(
-        axes.transData, length_mm, loc="lower right", pad=0.3, borderpad=0.4, color="white", **thickness, **label
-    )
-    bar.patch.set(facecolor="black", alpha=0.4, linewidth=0)
-    axes.add_artist(bar)
+    """Under the right end of the image, level with the caption of the axis, so that it covers nothing."""
+    decade = 10.0 ** floor(log10(width_mm / 5))
+    length_mm = max(step * decade for step in (1, 2, 5) if step == 1 or step * decade <= width_mm / 5)
+    right, level = axes.get_xlim()[1], ("data", axes.xaxis.label)
+    line = {"arrowstyle": "-", "linewidth": 2, "capstyle": "butt", "shrinkA": 0, "shrinkB": 0}
+    axes.annotate("", (right, 1), (right - length_mm, 1), level, level, line, annotation_clip=False)
+    size = 0.85 * matplotlib.rcParams["font.size"]
+    text = {"ha": "right", "va": "top", "size": size, "annotation_clip": False}
+    axes.annotate(f"{length_mm:g} mm", (right, 1), (0, -2.5), level, "offset points", **text)

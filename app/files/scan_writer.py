@@ -1,9 +1,10 @@
 """Appends to a scan file from a thread of its own, so that commits overlap the next move."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from maskraster.app.common.atomic import replacing
+from maskraster.app.common.home import exclusive
 from maskraster.app.files import scanfile
 from maskraster.app.files.scan import Event, Flag, Reading, Scan
 from maskraster.config.errors import UserError
@@ -30,13 +32,17 @@ class StorageError(UserError):
     """A commit failed. What it held stays in memory until `retry` succeeds."""
 
 
-def _cause_and_remedy(error: sqlite3.Error) -> str:
+def cause_and_remedy(error: sqlite3.Error) -> str:
     primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return f"{error}. {_REMEDIES.get(primary_code, 'Check that the drive is connected and has free space')}"
 
 
 def timestamp() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def sole_writer(path: Path) -> AbstractContextManager[None]:
+    return exclusive(os.path.normcase(path.resolve()), f"Another scan or program is writing {path}.")
 
 
 def create_scan_file(path: Path, scan: Scan) -> None:
@@ -48,7 +54,7 @@ def create_scan_file(path: Path, scan: Scan) -> None:
                 for statement in scanfile.initial_statements(scan):
                     connection.execute(*statement)
         except sqlite3.Error as error:
-            raise UserError(f"Cannot write {path}: {_cause_and_remedy(error)}.") from None
+            raise UserError(f"Cannot write {path}: {cause_and_remedy(error)}.") from None
 
 
 class ScanWriter:
@@ -163,5 +169,5 @@ class ScanWriter:
                 for statement in batch:
                     self._connection.execute(*statement)
         except sqlite3.Error as error:
-            return _cause_and_remedy(error)
+            return cause_and_remedy(error)
         return None

@@ -6,7 +6,8 @@ import sqlite3
 import struct
 import threading
 import zlib
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -121,10 +122,24 @@ def read_scan(path: str | Path, traces: bool = True) -> Scan:
         If the file cannot be read, is damaged, or comes from a newer release.
     """
     path = Path(path)
+    with _reading(path) as connection:
+        return _parse(path, _fetch(connection, path, traces))
+
+
+def read_recipe(path: Path) -> tuple[Recipe, dict[str, Any]]:
+    """The recipe alone, also as it is stored."""
+    with _reading(path) as connection:
+        ((text,),) = connection.execute("SELECT json FROM header WHERE name = 'recipe'")
+        stored = json.loads(text)
+    return validated(Recipe, stored, f"The recipe in {path.name}"), stored
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     _check_signature(path)
     try:
         with closing(connect(path)) as connection:
-            return _parse(path, _fetch(connection, path, traces))
+            yield connection
     except sqlite3.OperationalError as error:
         raise UserError(f"Cannot read {path}: {error}.") from None
     except sqlite3.DatabaseError, ValueError, KeyError, TypeError, EOFError, zlib.error:

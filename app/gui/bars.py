@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar, QTabBar
 
 from maskraster.app.desk.activity import Activity, rig_badge
 from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.scan.review import Review
 from maskraster.app.gui.halt_key import HALT_KEY_NAME
 from maskraster.app.gui.widgets import GAP, MARGIN, OneLine, button, label, row, with_role
 
@@ -50,15 +51,16 @@ class Footer(QFrame):
         self.stop = button("Stop", desk.stop, tip="End after the current reading, and keep the image")
         self.state, self.detail = label(role="heading"), OneLine(role="muted")
         self.progress = QProgressBar(maximum=_PROGRESS_STEPS, textVisible=False)
-        widths = {self.start: 124, self.pause: 78, self.stop: 78, self.state: 120, self.progress: 200}
+        either = self.fontMetrics().horizontalAdvance("Continue") + 2 * MARGIN + GAP
+        widths = {self.start: 124, self.pause: either, self.stop: either, self.state: 120, self.progress: 200}
         for widget, width in widths.items():
             widget.setFixedWidth(width)
         parts = row(self.start, self.pause, self.stop, MARGIN, row(self.state, self.progress), GAP, (self.detail, 1))
         parts.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         with_role(self, "footer").setLayout(parts)
 
-    def refresh(self, start_caption: str, can_start: bool) -> None:
-        activity = Activity.at(self._desk)
+    def refresh(self, start_caption: str, can_start: bool, shown: Review | None) -> None:
+        activity = Activity.at(self._desk, shown)
         if self.start.text() != start_caption:
             self.start.setText(start_caption)
             self.start.setShortcut(Qt.Key.Key_F5)

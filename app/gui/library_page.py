@@ -4,24 +4,31 @@ import time
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Signal
-from PySide6.QtGui import QFont, QFontMetrics, QPainter
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QFont, QFontMetrics, QKeySequence, QPainter, QShortcut
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
+from maskraster.app.common.file_names import BIN, CALIBRATIONS
 from maskraster.app.common.formatting import one_line
 from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.housekeeping import FOLDERS, Moves
 from maskraster.app.desk.library import Library
 from maskraster.app.desk.prompts import counted
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.colour_maps import colour_table, coloured
 from maskraster.app.gui.file_dialog import choose_file
-from maskraster.app.gui.records import Records
+from maskraster.app.gui.scan_card import ScanCard
 from maskraster.app.gui.theme import theme
-from maskraster.app.gui.widgets import GAP, MARGIN, Card, Entry, Index, OneLine, button, label, row, stack
+from maskraster.app.gui.widgets import GAP, MARGIN, Card, Choice, Entry, Index, OneLine, button, label, row, stack
 
 _CELL, _THUMBNAIL_PX, _LINE_PX = QSize(162, 222), 138, 15
 _LOOK_EVERY_S = 2.0
 _TOP = QModelIndex()
+_EMPTY = {
+    "": "Scans appear here once they are taken.",
+    CALIBRATIONS: "The scans that the Calibrate page takes appear here.",
+    BIN: "The bin is empty.",
+}
 
 
 class _Paths(QAbstractListModel):
@@ -58,7 +65,11 @@ class _Thumbnails(QStyledItemDelegate):
         else:
             painter.fillRect(frame, theme.colour("hover"))
         font = QFont(option.font)
-        lines = [one_line(summary.sample, 80), *summary.caption.splitlines()] if summary else [path.stem]
+        lines = (
+            [one_line(summary.sample, 80) or "Unnamed sample", *summary.caption.splitlines()]
+            if summary
+            else [path.stem]
+        )
         for number, line in enumerate(lines):
             font.setPixelSize(11 if number else 12)
             font.setBold(not number)
@@ -71,6 +82,8 @@ class _Thumbnails(QStyledItemDelegate):
 class LibraryPage(QWidget):
     open_requested = Signal(list)
     """A path to show, or two to compare."""
+    changed = Signal(object)
+    """The `Moves` of scans that were edited or moved."""
 
     def __init__(self, desk: Desk) -> None:
         super().__init__()
@@ -85,43 +98,60 @@ class LibraryPage(QWidget):
         self._stack = stack(self._empty, self.view)
         self.where, self.search = OneLine(role="muted"), Entry("Search samples and notes")
         self.search.setFixedWidth(220)
-        self.name, self.details = OneLine(role="heading"), Records("Pick a scan, or two with Ctrl.")
-        self.open, self.compare = button("Open", self._open, "primary"), button("Compare two", self._open)
-        self.resume = button("Resume", self._resume)
+        self.folder, self.card = Choice(FOLDERS), ScanCard(desk)
+        self.folder.setFixedWidth(150)
         browse = button("Open a file…", self._browse, tip="A scan from elsewhere, or another program's readings")
-        top = row(label("Library", "title"), (self.where, 1), row(self.search, browse), gap=MARGIN)
-        side = Card("", self.name, self.details, row(self.open, self.compare, self.resume))
-        side.setFixedWidth(316)
-        self.setLayout(row(Card("", top, self._stack), side, gap=MARGIN))
+        top = row(label("Library", "title"), self.folder, (self.where, 1), row(self.search, browse), gap=MARGIN)
+        self.setLayout(row(Card("", top, self._stack), self.card, gap=MARGIN))
         self._looking, self._next_look = Background(self), 0.0
+        self._renamed: Moves = {}
         self.search.textChanged.connect(self._show)
+        self.folder.currentIndexChanged.connect(self._look)
         self.view.selectionModel().selectionChanged.connect(self._show_choice)
-        self.view.activated.connect(self._open)
+        self.view.activated.connect(self.card.open_chosen)
+        self.card.open_requested.connect(self.open_requested)
+        self.card.changed.connect(self._follow)
+        for key, action in (("F2", self.card.edit.click), ("Del", lambda: self.card.move_chosen(BIN))):
+            QShortcut(QKeySequence(key), self.view, action, context=Qt.ShortcutContext.WidgetShortcut)
         self._show_choice()
 
     @property
     def chosen(self) -> list[Path]:
-        return [self.model.paths[index.row()] for index in self.view.selectionModel().selectedIndexes()[:3]]
+        return [self.model.paths[index.row()] for index in self.view.selectionModel().selectedIndexes()]
+
+    @property
+    def _folder(self) -> Path:
+        return self._desk.settings.scan_folder / self.folder.value
 
     def refresh(self) -> None:
-        desk = self._desk
-        self.resume.setEnabled(not desk.busy)
+        self.card.resume.setEnabled(not self._desk.busy)
         if not self._looking.busy and (self.library.behind or time.monotonic() >= self._next_look):
-            self._next_look = time.monotonic() + _LOOK_EVERY_S
-            folder, running = desk.settings.scan_folder, desk.job.path if desk.job and desk.runner.scanning else None
-            self._looking.run(lambda: self.library.catch_up(folder, running), lambda _: self._show(), self._fail)
+            self._look()
+
+    def _look(self) -> None:
+        desk, self._next_look = self._desk, time.monotonic() + _LOOK_EVERY_S
+        folder, running = self._folder, desk.job.path if desk.job and desk.runner.scanning else None
+        self._looking.cancel()
+        self._looking.run(lambda: self.library.catch_up(folder, running), lambda _: self._show(), self._fail)
+
+    def _follow(self, moves: Moves) -> None:
+        self._renamed = moves
+        self.changed.emit(moves)
+        self._look()
 
     def _show(self) -> None:
-        paths, chosen = self.library.matching(self.search.text()), self.chosen
+        paths = self.library.matching(self.search.text())
         if paths != self.model.paths:
+            chosen = {*self.chosen, *(self._renamed.get(path) for path in self.chosen)}
             self.model.beginResetModel()
             self.model.paths = paths
             self.model.endResetModel()
             selection = self.view.selectionModel()
-            for path in set(chosen) & set(paths):
-                selection.select(self.model.index(paths.index(path)), selection.SelectionFlag.Select)
-        self.where.setText(f"{counted(len(paths), 'scan')} in {self._desk.settings.scan_folder}")
-        self._empty.setText("No scan matches." if self.search.text() else "Scans appear here once they are taken.")
+            with QSignalBlocker(selection):
+                for number in (number for number, path in enumerate(paths) if path in chosen):
+                    selection.select(self.model.index(number), selection.SelectionFlag.Select)
+        self.where.setText(f"{counted(len(paths), 'scan')} in {self._folder}")
+        self._empty.setText("No scan matches." if self.search.text() else _EMPTY[self.folder.value])
         self._stack.setCurrentIndex(bool(paths))
         self._show_choice()
         self.view.viewport().update()
@@ -132,20 +162,7 @@ class LibraryPage(QWidget):
 
     def _show_choice(self) -> None:
         chosen = self.chosen
-        summary = self.library.summaries.get(chosen[-1]) if chosen else None
-        self.name.setText(chosen[-1].name if chosen else "")
-        self.details.show_pairs(summary.facts if summary else [])
-        self.open.setEnabled(len(chosen) == 1)
-        self.compare.setEnabled(len(chosen) == 2)
-        self.resume.setVisible(len(chosen) == 1 and summary is not None and summary.unfinished)
-
-    def _open(self) -> None:
-        if chosen := self.chosen:
-            self.open_requested.emit(chosen[:2])
-
-    def _resume(self) -> None:
-        self._desk.resume(self.chosen[0])
-        self.open_requested.emit([])
+        self.card.show_choice(self.folder.value, chosen, self.library.summaries.get(chosen[-1]) if chosen else None)
 
     def _browse(self) -> None:
         from maskraster.app.datasets.loading import DATASET_SUFFIXES

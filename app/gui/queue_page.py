@@ -1,5 +1,6 @@
 """The queue of scans."""
 
+import html
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSignalBlocker, Qt
@@ -28,7 +29,7 @@ from maskraster.app.gui.widgets import (
     with_role,
 )
 
-_COLUMNS = {"Sample": 190, "Recipe": 0, "Rig": 400, "Done": 80, "Time left": 110, "State": 130}
+_COLUMNS = {"Sample": 170, "Recipe": 0, "Notes": 240, "Rig": 300, "Done": 80, "Time left": 100, "State": 130}
 _TOP = QModelIndex()
 
 
@@ -49,7 +50,10 @@ class _Table(QAbstractTableModel):
         return list(_COLUMNS)[section] if role == Qt.ItemDataRole.DisplayRole else None
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        return self._cells(self.entries[index.row()])[index.column()] if role == Qt.ItemDataRole.DisplayRole else None
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
+            return None
+        text = self._cells(self.entries[index.row()])[index.column()]
+        return text if role == Qt.ItemDataRole.DisplayRole else text and f"<qt>{html.escape(text)}</qt>"
 
     def _cells(self, entry: Entry) -> tuple[str, ...]:
         seconds = self.outlook.seconds.get(entry.key)
@@ -60,6 +64,7 @@ class _Table(QAbstractTableModel):
         return (
             one_line(entry.recipe.sample, 200) or "Unnamed sample",
             in_short(entry.recipe),
+            one_line(entry.recipe.notes, 1000),
             self.outlook.rigs.get(entry.key, ""),
             f"{min(entry.done, entry.repeats)} of {entry.repeats}",
             duration(round(seconds)) if seconds else "",

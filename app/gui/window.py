@@ -18,6 +18,7 @@ from maskraster.app.gui.banners import Banners
 from maskraster.app.gui.bars import Footer, Header
 from maskraster.app.gui.halt_key import HaltKey
 from maskraster.app.gui.scan.page import ScanPage
+from maskraster.app.gui.tab_order import chain_as_laid_out
 from maskraster.app.gui.theme import theme
 from maskraster.app.gui.widgets import MARGIN, column, stack
 
@@ -78,12 +79,16 @@ class Console(QWidget):
         page.refresh()  # type: ignore[union-attr]
         on_queue = page is self.pages.get("Queue")
         can_start = bool(desk.queue.next()) if on_queue else page is self.scan_page
-        self.footer.refresh("Run queue" if on_queue else "Start", can_start)
+        self.footer.refresh("Run queue" if on_queue else "Start", can_start, self.scan_page.review)
 
     def close_anyway(self) -> None:
         """The window goes once the rig is at rest and the scan's file is closed."""
         self._closing, self._asks_to_close = True, False
         self.desk.wind_up()
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        chain_as_laid_out(self)  # at each key, since pages and forms come and go
+        return super().focusNextPrevChild(forwards)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.desk.runner.at_rest:
@@ -136,6 +141,7 @@ class Console(QWidget):
         page = self.pages[name] = make(self.desk)
         if name == "Library":
             page.open_requested.connect(self._open_files)
+            page.changed.connect(self.scan_page.follow_files)
         # Styling and the first painting each get a turn of the event loop to themselves.
         QTimer.singleShot(BREATH_MS, self, lambda: self._show_new_page(page))
 

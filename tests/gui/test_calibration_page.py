@@ -1,6 +1,6 @@
 import scans
 from calibration.small_benches import MISALIGNED, bench
-from gui.driving import buttons
+from gui.driving import buttons, texts
 
 from maskraster.app import load_rig
 from maskraster.app.acquisition.control import State
@@ -52,7 +52,9 @@ def test_halt_ends_a_calibration_scan_and_leaves_its_step_to_do(open_console):
     operator = open_console(bench(speed=1.0))
     page = operator.turn_to("Calibrate")
     operator.press("Start", page)
-    operator.wait(lambda: operator.desk.job and operator.desk.job.devices)
+    operator.wait(lambda: operator.desk.job and operator.desk.job.status.total)
+    operator.wait(lambda: page.progress.isVisible() and f"of {operator.desk.job.status.total} readings" in texts(page))
+    assert operator.desk.job.path.parent.name == "calibration-scans"
     operator.press("HALT")
     operator.see("halted before its end")
     assert operator.desk.job.status.state == State.HALTED

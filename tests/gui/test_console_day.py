@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 
 from maskraster.app import read_scan
+from maskraster.app.common.formatting import duration
 from maskraster.app.gui.theme import theme
 from maskraster.config.recipe import Recipe, Region
 from maskraster.simulators.scenes import QR_TEXT
@@ -137,7 +138,7 @@ def test_the_library_finds_compares_and_explains(operator):
         True,
     ]
     page.view.setCurrentIndex(page.model.index(0))
-    assert "cut short" in page.details.toPlainText()
+    assert "cut short" in page.card.details.toPlainText()
     page.search.setText("COARSE")
     assert [path.name[11:] for path in page.model.paths] == ["001_coarse.scan"]
 
@@ -148,6 +149,41 @@ def test_the_library_finds_compares_and_explains(operator):
     layers = operator.viewer.canvas.layers
     assert layers["Image"].levels == layers["Other scan"].levels
     assert np.array_equal(layers["Difference"].values, layers["Image"].values - layers["Other scan"].values)
+    fine, coarse = page.model.paths
+    operator.see(f"{fine.name} beside {coarse.name}")
+
+    operator.page.open(coarse)
+    operator.see(f"30 of 30 readings · {duration(round(read_scan(coarse).readings[-1].time_s))} on the bench")
+    operator.turn_to("Library")
+    page.view.setCurrentIndex(page.model.index(1))
+    operator.press("Edit")
+    page.card.notes.setPlainText(MARKUP)
+    operator.type(page.card.sample, "rough")
+    rough = coarse.with_name(coarse.name.replace("coarse", "rough"))
+    operator.wait(lambda: page.model.paths == [fine, rough] and MARKUP in page.card.details.toPlainText())
+    operator.wait(lambda: operator.console.footer.detail.text().endswith(rough.name))
+
+    page.card.places["binned-scans"].trigger()
+    operator.wait(lambda: page.model.paths == [fine])
+    operator.pick(page.folder, "Bin")
+    operator.wait(lambda: [path.name for path in page.model.paths] == [rough.name])
+    operator.press("Undo")
+    operator.see("0 scans in")
+    assert read_scan(rough).recipe.notes == MARKUP
+
+
+def test_the_tab_key_goes_down_the_form_and_no_caption_is_clipped(operator):
+    form, footer, visited = operator.form, operator.console.footer, []
+    operator.pick(form.mode, "Raster, focused spot")
+    operator.wait(form.region["x_mm"].isVisible)
+    form.sample.setFocus()
+    for _ in range(11):
+        QTest.keyClick(operator.console.focusWidget(), Qt.Key.Key_Tab)
+        visited.append(operator.console.focusWidget())
+    region = [form.region[name] for name in ("width_mm", "height_mm", "x_mm", "y_mm", "step_mm")]
+    assert visited == [form.notes, form.mode, *region, form.duration, form.quality, form.readings, form.stopping.toggle]
+    footer.pause.setText("Continue")
+    assert footer.pause.sizeHint().width() <= footer.pause.width()
 
 
 def test_closing_during_a_scan_asks_and_the_next_start_offers_it(open_console, monkeypatch):
@@ -189,12 +225,14 @@ def test_a_queue_runs_from_its_page_and_calls_the_operators_command(operator, tm
     operator.press("Log every exchange")
     operator.turn_to("Scan")
     operator.type(operator.form.readings, "6")
+    operator.form.notes.setPlainText("coated\nside up")
     operator.press("Add to the queue")
 
     page = operator.turn_to("Queue")
     page.repeats.setValue(2)
     operator.press("Ask for the sample first")
     operator.see("2 scans left")
+    assert page.table.index(0, 2).data() == "coated side up"
     operator.press("Run queue")
     operator.press("Scan it")
     operator.wait(lambda: told.exists() and told.read_text().split() == ["finished"] * 2)

@@ -29,7 +29,8 @@ class Display:
             correctable = any(finding.correctable for finding in result.findings)
             can_correct = correctable and isinstance(subject, Review) and not subject.corrected
             remark = "\n\n".join(filter(None, [*causes, failure, picture.withheld]))
-            return cls(layers_of(picture, viewed.other, viewed.levels), remark=remark, can_correct=can_correct)
+            other = viewed.other.picture if viewed.other else None
+            return cls(layers_of(picture, other, viewed.levels), remark=remark, can_correct=can_correct)
         if failure:
             return cls({}, "There is no image", failure)
         if subject:

@@ -15,7 +15,7 @@ from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import count_of
 from maskraster.config.rig import Rig
-from maskraster.recon.limits import MAX_READINGS
+from maskraster.recon.limits import MAX_READINGS, READINGS_TO_PREVIEW
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from maskraster.app.datasets.dataset import Dataset
     from maskraster.app.imaging.picture import Picture
 
-READINGS_TO_PREVIEW = 4
 _CURVE_POINTS = 10
 
 
@@ -36,6 +35,8 @@ class Review:
         self.count = self.total
         self.method = scan.recipe.method if scan else "auto"
         self.corrected = False
+        self.job: ScanJob | None = None
+        """Set for the scan that has just been taken."""
         self.options = FileOptions()
         self.assumed = dataset.assumed if dataset else ()
         self._finals: dict[tuple[str, bool], Picture] = {}
@@ -76,6 +77,7 @@ class Review:
     def of_job(cls, job: ScanJob, scan: Scan) -> Review:
         """It starts with the job's own last picture and curve."""
         review = cls.of_scan(job.path, scan)
+        review.job = job
         if (live := job.live) and live.picture and not live.failure:
             review.method = live.method or review.method
             review._finals[review.method, False] = live.picture

@@ -1,6 +1,7 @@
 """Which scan the console shows: the running one, the one just ended, or one from a file."""
 
 import time
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from maskraster.app.datasets.options import AmbiguityError, FileOptions
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.scan.frames import Frame
+from maskraster.app.desk.scan.layers import DIFFERENCE, IMAGE, OTHER
 from maskraster.app.desk.scan.opening import Opening
 from maskraster.app.desk.scan.review import Review
 
@@ -50,11 +52,17 @@ class Live:
         return frame
 
 
+@dataclass(frozen=True)
+class Other:
+    path: Path
+    picture: Picture
+
+
 class ViewedScan:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self.subject: Live | Review | None = None
-        self.other: Picture | None = None
+        self.other: Other | None = None
         """A scan to compare with."""
         self.levels: tuple[float, float] | None = None
         """In the place of the image's own range."""
@@ -73,6 +81,14 @@ class ViewedScan:
         """Whether it is time for `settle`."""
         return isinstance(self.subject, Live) and self.subject.job.wait(0)
 
+    @property
+    def file_names(self) -> dict[str, str]:
+        """Of the layers of a comparison."""
+        if not (self.subject and self.other):
+            return {}
+        one, other = self.subject.path.name, self.other.path.name
+        return {IMAGE: one, OTHER: other, DIFFERENCE: f"{one} − {other}"}
+
     def title(self, frame: Frame) -> str:
         if frame.scan:
             return frame.scan.recipe.sample or "Unnamed sample"
@@ -84,7 +100,7 @@ class ViewedScan:
         subject, simulated = self.subject, frame.picture.dataset.simulated if frame.picture else False
         parts = ["Simulated data"] if simulated else []
         parts += ["Orientation unverified"] if frame.picture and frame.picture.unverified else []
-        named = f"beside {self.other.dataset.name}" if self.other else subject.path.name if subject else ""
+        named = " beside ".join(each.path.name for each in (subject, self.other) if each)
         parts += ["working…" if isinstance(subject, Review) and subject.working else named]
         parts += ["corrected"] if isinstance(subject, Review) and subject.corrected else []
         return " · ".join(parts)
@@ -100,7 +116,7 @@ class ViewedScan:
         if self._job:
             self.choose(Live(self._job))
 
-    def choose(self, subject: Live | Review | Opening, other: Picture | None = None) -> None:
+    def choose(self, subject: Live | Review | Opening, other: Other | None = None) -> None:
         self.opening = subject if isinstance(subject, Opening) else None
         if isinstance(subject, Opening):
             return
@@ -116,9 +132,9 @@ class ViewedScan:
         except AmbiguityError as error:
             return Opening(path, options, error.choice)
 
-    def picture_in(self, path: Path) -> Picture:
+    def other_in(self, path: Path) -> Other:
         """It reads the file, and solves it."""
-        return Review.of_file(path, self._desk.rig, FileOptions()).final_picture()
+        return Other(path, Review.of_file(path, self._desk.rig, FileOptions()).final_picture())
 
     def _tell_assumed(self, subject: Live | Review) -> None:
         board = self._desk.board

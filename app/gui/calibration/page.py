@@ -3,19 +3,25 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QProgressBar, QWidget
 
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.calibration.catalogue import procedure_named
 from maskraster.app.calibration.noise import NoiseProposal
 from maskraster.app.calibration.plate_offer import PlateOffer
-from maskraster.app.calibration.procedure import Proposal
+from maskraster.app.calibration.procedure import Proposal, Series
 from maskraster.app.calibration.session import Session
 from maskraster.app.calibration.target_drawing import TARGET_SUFFIXES, save_target, target_drawing
+from maskraster.app.common.colour_scale import ColourScale, value_range
+from maskraster.app.desk.activity import Activity
 from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.housekeeping import calibration_path
+from maskraster.app.desk.scan.frames import MOST_POINTS
 from maskraster.app.export.plate_drawings import Drawing
 from maskraster.app.files.rigs import with_simulation
+from maskraster.app.files.scan import Scan
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.calibration.evidence import EvidenceCard
 from maskraster.app.gui.calibration.forms import procedure_forms
@@ -50,6 +56,7 @@ class CalibrationPage(QWidget):
         self._session: Session | None = None
         self._job: ScanJob | None = None
         self._previewed: Picture | None = None
+        self._plotted = 0
         self.proposal: Proposal | None = None
         self._working, self._drawing = Background(self), Background(self)
         self.forms, self.evidence = procedure_forms(), EvidenceCard()
@@ -86,7 +93,9 @@ class CalibrationPage(QWidget):
         self._draw = button("Save the target's drawing…", self._ask_for_drawing, tip="At true scale, for the workshop")
         self.plates = PlatePanel(self._desk)
         self.plates.designed.connect(self._show_plate)
-        parts = (self._heading, self._instruction, self._facts, self._notes, self.plates, self._problem, STRETCH)
+        self.progress, self._so_far = QProgressBar(textVisible=False), label(role="muted", wrap=True)
+        step = self._heading, self._instruction, self.progress, self._so_far
+        parts = (*step, self._facts, self._notes, self.plates, self._problem, STRETCH)
         buttons = row(self._scan, self._save, self._discard, STRETCH, self._draw)
         card = Card("", self._title, self._settings, (Scrolling(column(*parts, gap=MARGIN)), 1), buttons)
         card.setFixedWidth(450)
@@ -100,10 +109,17 @@ class CalibrationPage(QWidget):
         elif job and job.live and (picture := job.live.picture) is not self._previewed:
             self._previewed = picture
             self._present("The scan so far, before this calibration", picture=picture)
+        elif job and not job.live and (saved := job.status.saved) != self._plotted and (scan := job.snapshot()):
+            self._plotted = saved
+            self._present("The readings so far", series=_readings_of(scan))
         elif not job and not self._working.busy and desk.rig is not self._rig:
             before, self._rig = self._rig, desk.rig
             if not (self._session and self._session.scans and _same_bench(before, desk.rig)):
                 self._begin()
+        activity = Activity.at(desk) if self._job else None
+        self.progress.setVisible(activity is not None)
+        self.progress.setValue(round(100 * activity.share) if activity else 0)
+        say(self._so_far, activity.detail or activity.state if activity else "")
         idle, session = not self._job and not self._working.busy, self._session
         begun = bool(session and session.scans)
         for choice in self._choices.values():
@@ -167,13 +183,17 @@ class CalibrationPage(QWidget):
         session = self._session
         assert session and session.step
         try:
-            job = session.job(self._desk.new_path(session.step.recipe.sample), Options(live=self._name == "align"))
+            path = calibration_path(self._desk, session.step.recipe.sample)
+            job = session.job(path, Options(live=self._name == "align"))
             self._desk.run(job)
         except MISTAKES as error:
             self._show_step(str(error))
         else:
-            self._job = job
-            self._say("Scanning", "Leave everything as it is until the scan ends.")
+            self._job, self._plotted = job, 0
+            self._say(
+                f"Scanning: {self._heading.text()}" if len(session.steps) > 1 else "Scanning",
+                "Leave everything as it is until the scan ends.",
+            )
             self._present("Scanning…")
         self.refresh()
 
@@ -252,6 +272,15 @@ def _fill(table: QFormLayout, facts: dict[str, str]) -> None:
         value = label(text, wrap=True, alignment=Qt.AlignmentFlag.AlignTop)
         value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         table.addRow(label(name, "muted", alignment=Qt.AlignmentFlag.AlignTop), value)
+
+
+def _readings_of(scan: Scan) -> Series:
+    readings = scan.readings[:: len(scan.readings) // MOST_POINTS + 1]
+    times_s, values = np.array([(reading.time_s, reading.value) for reading in readings]).reshape(-1, 2).T
+    scale = ColourScale.of(value_range(values), "Reading", scan.unit)
+    return Series(
+        "Bench time (s)", scale.caption, (times_s, np.asarray(scale.drawn(values))), (times_s[:0], values[:0])
+    )
 
 
 def _same_bench(one: Rig, other: Rig) -> bool:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from maskraster.app.acquisition.job import ScanJob
 from maskraster.app.calibration.plate_offer import PlateOffer, offer_plate
 from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.housekeeping import calibration_path
 from maskraster.app.export.plates import save_plate
 from maskraster.app.files.plates import PLATE_SUFFIXES
 from maskraster.app.files.rigs import plate_of
@@ -63,7 +64,7 @@ class PlatePanel(QWidget):
         assert self._asked and self.offer
         desk, recipe = self._desk, Recipe(sample="Designed plate")
         try:
-            path = desk.new_path(recipe.sample)
+            path = calibration_path(desk, recipe.sample)
             desk.run(ScanJob.new(path, self.offer.dry_run(self._asked[0], path.with_suffix(".plate.csv")), recipe))
             desk.board.mention("The dry run with the designed plate is on the Scan page.")
         except MISTAKES as error:

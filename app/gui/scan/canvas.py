@@ -26,6 +26,13 @@ class Canvas(QWidget):
         self.layers: dict[str, Layer] = {}
         self.beside: str | None = None
         self.main, self.second = ImageView(), ImageView()
+        self.names: dict[str, str] = {}
+        """Of the files that the layers of a comparison come from."""
+        self._titles = OneLine(role="heading"), OneLine(role="heading")
+        for title in self._titles:
+            title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            title.hide()
         self.read_out = OneLine(role="muted")
         self.read_out.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.read_out.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -52,7 +59,7 @@ class Canvas(QWidget):
         self._alone = button("Image alone", partial(self._toggle, None), "tile")
         self._lead = label("Also show:", "caption")
         self._list = column(STRETCH, self._lead, self._alone, *self._cells.values(), STRETCH, gap=6)
-        self._arrangement = row((holder(row(self.main, self.second)), 1), self._list)
+        self._arrangement = row((holder(column(row(*self._titles), row(self.main, self.second), gap=0)), 1), self._list)
         self.second.hide()
         self._alone.hide()
         self.setLayout(column(self._arrangement, self.read_out, gap=0))
@@ -63,6 +70,9 @@ class Canvas(QWidget):
         self.main.show_layer(layers.get(IMAGE), colour_map)
         self.second.show_layer(second, colour_map)
         self.second.setVisible(second is not None)
+        for title, name in zip(self._titles, (IMAGE, self.beside or ""), strict=True):
+            title.setText(self.names.get(name, name))
+            title.setVisible(second is not None and bool(self.names))
         # Two images need the whole width, so the small ones shrink to a row of buttons.
         directions, as_buttons = QBoxLayout.Direction, self.compact or second is not None
         self._arrangement.setDirection(directions.BottomToTop if as_buttons else directions.LeftToRight)

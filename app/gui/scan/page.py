@@ -1,26 +1,23 @@
 """Joins the three panels of the Scan page, and keeps them supplied with frames."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtWidgets import QSplitter
 
 from maskraster.app.datasets.options import FileOptions
 from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.housekeeping import Moves
 from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.desk.scan.layers import OTHER
 from maskraster.app.desk.scan.review import Review
-from maskraster.app.desk.scan.viewed_scan import Live, ViewedScan
+from maskraster.app.desk.scan.viewed_scan import Live, Other, ViewedScan
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.scan.next_scan import NextScan
 from maskraster.app.gui.scan.side_panel import SidePanel
 from maskraster.app.gui.scan.viewer import Viewer
 from maskraster.app.gui.widgets import MARGIN, say
-
-if TYPE_CHECKING:
-    from maskraster.app.imaging.picture import Picture
 
 _WIDTHS = (296, 706, 316)
 _GRAPHS_LATER_MS = 25
@@ -57,6 +54,10 @@ class ScanPage(QSplitter):
         asked = subject is self._subject and (subject is None or subject.stamp == self._stamp)
         return asked and not self._framing.busy and not self._reading.busy
 
+    @property
+    def review(self) -> Review | None:
+        return subject if isinstance(subject := self.viewed.subject, Review) else None
+
     def start(self) -> None:
         if recipe := self.next_scan.recipe():
             self._desk.start(recipe)
@@ -66,10 +67,16 @@ class ScanPage(QSplitter):
     def open(self, path: Path, other: Path | None = None, *, options: FileOptions | None = None) -> None:
         viewed = self.viewed
         self._reading.run(
-            lambda: (viewed.read(path, options), viewed.picture_in(other) if other else None),
+            lambda: (viewed.read(path, options), viewed.other_in(other) if other else None),
             lambda both: viewed.choose(*both),
             self.viewer.question.complain if options else self._desk.board.complain,
         )
+
+    def follow_files(self, moves: Moves) -> None:
+        """The scans on show are read again, if the library has changed them."""
+        shown = [each.path for each in (self.review, self.viewed.other) if each]
+        if self.review and moves.keys() & shown:
+            self.open(*(moves.get(path, path) for path in shown))
 
     def keep_up(self) -> None:
         """Also while another page shows."""
@@ -132,13 +139,13 @@ class ScanPage(QSplitter):
             self.side.inspector.show_layer(layer)
 
     def _compare(self) -> None:
-        def show(other: Picture | None) -> None:
+        def show(other: Other | None) -> None:
             self.viewed.other = other
             self.viewer.canvas.beside = OTHER
             self.viewer.redraw()
 
         def load(path: Path) -> None:
-            self._reading.run(lambda: self.viewed.picture_in(path), show, self._desk.board.complain)
+            self._reading.run(lambda: self.viewed.other_in(path), show, self._desk.board.complain)
 
         if self.viewed.other:
             show(None)

@@ -4,8 +4,9 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QMenu, QSlider, QWidget
 
 from maskraster.app.desk.desk import Desk
-from maskraster.app.desk.scan.review import READINGS_TO_PREVIEW, Review
+from maskraster.app.desk.scan.review import Review
 from maskraster.app.gui.widgets import button, label, row, with_tip
+from maskraster.recon.limits import READINGS_TO_PREVIEW
 
 _REPLAY_FRAMES = 60
 

@@ -11,7 +11,7 @@ from maskraster.app.desk.scan.display import Display
 from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.desk.scan.layers import OTHER
 from maskraster.app.desk.scan.recipes import METHOD_HINTS
-from maskraster.app.desk.scan.review import READINGS_TO_PREVIEW, Review
+from maskraster.app.desk.scan.review import Review
 from maskraster.app.desk.scan.viewed_scan import ViewedScan
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.canvas import Canvas
@@ -35,6 +35,7 @@ from maskraster.app.gui.widgets import (
     with_tip,
 )
 from maskraster.config.errors import UserError
+from maskraster.recon.limits import READINGS_TO_PREVIEW
 
 if TYPE_CHECKING:
     from maskraster.app.export.graphs import Curves
@@ -131,6 +132,7 @@ class Viewer(Card):
     def _show_picture(self, picture: Picture | None) -> None:
         self.picture, shown = picture, Display.of(self._viewed, picture, self.frame.failure)
         self._stack.setCurrentWidget(self.canvas if shown.layers else self.message)
+        self.canvas.names = self._viewed.file_names
         self.canvas.show_layers(shown.layers, self._desk.settings.colour_map)
         self.message.show_display(shown)
         text = picture.reconstruction.text if picture else None
