@@ -150,7 +150,7 @@ def calibrate(
     stage: Stage | None = None,
     detector: Detector | None = None,
     **settings: Any,
-) -> Proposal:
+) -> "Proposal":  # noqa: UP037 (a notebook reads the signature, and the class is slow to import)
     """Carry out a calibration.
 
     Parameters

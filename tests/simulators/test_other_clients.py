@@ -56,6 +56,7 @@ def test_pymeasure_reads_the_sr860():
 
 
 @pytest.mark.parametrize("name", ["34401a", "3446x"])
+@pytest.mark.filterwarnings("ignore:Due to ._pack_.:DeprecationWarning")  # PyMeasure's, on Python 3.14
 def test_pymeasure_reads_the_keysight_voltmeters(name):
     from pymeasure.instruments.hp import HP34401A
 
