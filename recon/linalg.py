@@ -43,7 +43,7 @@ def conjugate_gradients(
     def dot(first: Floats, second: Floats) -> Floats:
         return np.einsum("...ij,...ij->...", first, second)[..., None, None]
 
-    solution, residual = start.copy(), right - product(start)
+    solution, residual = start.copy(), right - (product(start) if start.any() else 0)
     direction = precondition(residual)
     progress, quiet = dot(residual, direction), 0
     for _ in range(steps):

@@ -126,7 +126,7 @@ class _Iterated(DataStep):
         return conjugate_gradients(self._covariance, right, self._rough_inverse, 0 * right, 40, tolerance)[:, 0]
 
     def _covariance(self, values: Floats) -> Floats:
-        seen = self.forward(self.smooth(self._sensing.adjoint(values)))
+        seen = self.forward(self.smooth(self._sensing.adjoint(values.astype(np.float32))).astype(np.float32))
         return seen + self._damped * values + values @ self._nuisance @ self._nuisance.T
 
     def _rough_inverse(self, values: Floats) -> Floats:

@@ -27,9 +27,9 @@ def without_faint_spikes(prepared: Prepared, sharp: Estimate) -> Prepared:
         The readings, and their image by `learned`.
     """
     problem, sensing = prepared.problem, prepared.problem.sensing
-    slack = _SLACK * sensing.gains * (0 if sharp.std is None else np.mean(sharp.std**2))
     if not sensing.plate or prepared.snr_db < _QUIET_DB:
         return prepared
+    slack = _SLACK * sensing.gains * (0 if sharp.std is None else np.mean(sharp.std**2))
     slackened = replace(problem, noise_variance=problem.noise_variance + slack)
     try:
         image = LEARNED.solve(slackened, live=True).image

@@ -1,7 +1,7 @@
 """Fitting raw readings as level + stationary Gaussian image + drift + rim + noise + spikes."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import chain
 from math import ceil
 
 import numpy as np
@@ -26,7 +26,7 @@ _POINT_SIZES = 10
 _WILD = 1e4
 """So many times the usual spread, a reading is a spike before any fit, which it would only upset."""
 _KERNEL_ELEMENTS = 2_400_000
-"""Of one part over all blocks. A longer scan has its spectrum fitted on a sample of its blocks."""
+"""Of one part over all blocks. A longer scan has its spectrum fitted on those with most repeats."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class NoiseModel:
             seen = self._sensing.forward(self._tilts).T
             size = np.linalg.norm(seen) / np.sqrt(self._count) or 1
             self._tilts, self._drift_shapes[TILT] = self._tilts / size, seen / size
-        self._groups = _groups(self._sensing, labels)
+        self._groups = sorted(_groups(self._sensing, labels), key=lambda group: -self.repeats[group].sum())
         # Without its curves the rim is being examined, and its losses must not be dropped as spikes.
         self._is_inside = ~rim.any(axis=1)
         self._suspects = may_be_spikes(self._sensing, labels) & (with_rim | self._is_inside)
@@ -78,7 +78,8 @@ class NoiseModel:
 
     def fitted(self, start: Start | None) -> tuple[Fit, Start]:
         """The most probable variances, with drift where the readings show it and without the spikes."""
-        blocks = [Block(group, self._sensing.take(group).part_grams()) for group in self._sample]
+        sampled = max(_KERNEL_ELEMENTS // len(self._groups[0]) ** 2, 1)
+        blocks = [self._block(group) for group in self._groups[:sampled]]
         usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
         expected = np.log(USUAL_POWERS / (usual or 1))
         theta, shift = np.append(expected, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
@@ -93,9 +94,10 @@ class NoiseModel:
         fit = self._settle(blocks, expected, _spectrum_covariance(), theta, drifts, rejected)
         theta = fit.theta[: len(theta)].copy()
         if len(blocks) < len(self._groups):
-            powers, blocks = fit.powers, []
-            for group in self._groups:
-                blocks.append(Block(group, np.tensordot(powers, self._sensing.take(group).part_grams(), 1)[None]))
+            others = map(self._block, self._groups[len(blocks) :])
+            blocks = [
+                Block(each.readings, np.tensordot(fit.powers, each.kernels, 1)[None]) for each in chain(blocks, others)
+            ]
             fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[PARTS:]), drifts, rejected)
             theta = np.append(theta[:PARTS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
         return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
@@ -140,11 +142,8 @@ class NoiseModel:
         scores = seen / (np.median(np.abs(seen)) / 0.6745 or seen.std() or 1)
         return float(np.max(scores**2) / 2 - np.log(len(scores) * _POINT_SIZES))
 
-    @cached_property
-    def _sample(self) -> list[Ints]:
-        """The groups that the spectrum is fitted on: as many as fit in memory, those with most repeats first."""
-        by_repeats = sorted(self._groups, key=lambda group: -self.repeats[group].sum())
-        return by_repeats[: max(_KERNEL_ELEMENTS // len(by_repeats[0]) ** 2, 1)]
+    def _block(self, readings: Ints) -> Block:
+        return Block(readings, self._sensing.take(readings).part_grams())
 
     @property
     def contrast(self) -> float:

@@ -18,7 +18,8 @@ def gathered(footprints: sparse.csr_array, planes: np.ndarray) -> np.ndarray:
 
 def spread(footprints: sparse.csr_array, values: np.ndarray, grid: Shape) -> np.ndarray:
     """The adjoint of `gathered`."""
-    return (footprints.T @ values.reshape(-1, footprints.shape[0]).T).T.reshape(*values.shape[:-1], *grid)
+    planes = (footprints.T @ values.reshape(-1, footprints.shape[0]).T).T.reshape(*values.shape[:-1], *grid)
+    return planes.astype(np.result_type(values, np.float32), copy=False)
 
 
 def correlated(plate: Plate, planes: np.ndarray, shape: Shape, margin: int = 0) -> np.ndarray:
@@ -26,7 +27,10 @@ def correlated(plate: Plate, planes: np.ndarray, shape: Shape, margin: int = 0) 
     if np.iscomplexobj(planes):
         return correlated(plate, planes.real, shape, margin) + 1j * correlated(plate, planes.imag, shape, margin)
     size, spectrum = _plate_spectrum(plate, margin)
-    return fft.irfft2(spectrum * fft.rfft2(planes, size).conj(), size)[..., : shape[0], : shape[1]]
+    # Rows of zeros need no transform, and nor do the rows that are not asked for.
+    seen = fft.fft(fft.rfft(planes, size[1]), size[0], axis=-2).conj()
+    seen *= spectrum
+    return fft.irfft(fft.ifft(seen, axis=-2, overwrite_x=True)[..., : shape[0], :], size[1])[..., : shape[1]]
 
 
 @lru_cache(maxsize=8)

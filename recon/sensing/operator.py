@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from math import ceil
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +13,9 @@ from maskraster.recon.arrays import Bools, Floats, InputError, Ints, Shape
 from maskraster.recon.limits import check_size
 from maskraster.recon.plates import Plate
 from maskraster.recon.spectrum import cosine_parts, to_cosines
+from maskraster.recon.threads import in_parallel
 
+_BLOCK_ELEMENTS = 2**23
 _GLIMPSE = 0.3
 """A pixel with a smaller share in all readings together was only brushed by a neighbour's."""
 
@@ -50,7 +54,8 @@ class Sensing(Operator):
     """The forward model: readings = A · image, from (..., rows, cols) to (..., count).
 
     A subclass sets `shape` and `count`, and writes `forward` and `adjoint`. All else follows from those, and is
-    overridden only for speed. Solvers ask for these properties, and never for the class.
+    overridden only for speed. Solvers ask for these properties, and never for the class. Iterations pass float32,
+    which a subclass may keep to, since that halves the time of a large product.
     """
 
     shape: Shape
@@ -185,17 +190,28 @@ class PatternSensing(Sensing):
         self._rows = np.asarray(patterns, np.result_type(patterns, float)).reshape(self.count, -1)
         if (bad := np.flatnonzero(~np.isfinite(self._rows).all(axis=1))).size:
             raise InputError(f"Pattern {bad[0] + 1} holds a value that is not a finite number.")
+        self._made: dict[bool, list[Any]] = {}
 
-    @cached_property
-    def _operator(self) -> Floats | sparse.csr_array:
-        """Wavelet and raster patterns are nearly all zeros."""
-        return sparse.csr_array(self._rows) if np.count_nonzero(self._rows) < 0.05 * self._rows.size else self._rows
+    def _blocks(self, given: np.ndarray) -> list[Any]:
+        """The rows in the precision of the given array. Memory sets the speed, and each core can fetch one block."""
+        is_single = given.dtype == np.float32 and not np.iscomplexobj(self._rows)
+        if is_single not in self._made:
+            rows = self._rows.astype(np.float32) if is_single else self._rows
+            is_sparse = np.count_nonzero(rows) < 0.05 * rows.size  # as wavelet and raster patterns are
+            parts = ceil(rows.size / _BLOCK_ELEMENTS)
+            self._made[is_single] = [sparse.csr_array(rows)] if is_sparse else np.array_split(rows, parts)
+        return self._made[is_single]
 
     def forward(self, images: np.ndarray) -> np.ndarray:
-        return (images.reshape(-1, self.pixels) @ self._operator.T).reshape(*images.shape[:-2], self.count)
+        flat = images.reshape(-1, self.pixels)
+        values = np.hstack(in_parallel(lambda block: flat @ block.T, self._blocks(images)))
+        return values.reshape(*images.shape[:-2], self.count)
 
     def adjoint(self, values: np.ndarray) -> np.ndarray:
-        return (values.reshape(-1, self.count).conj() @ self._operator).conj().reshape(*values.shape[:-1], *self.shape)
+        blocks = self._blocks(values)
+        shares = np.array_split(values.reshape(-1, self.count).conj(), len(blocks), axis=1)
+        images = np.sum(in_parallel(lambda pair: pair[0] @ pair[1], zip(shares, blocks, strict=True)), axis=0)
+        return images.conj().reshape(*values.shape[:-1], *self.shape)
 
     def matrix(self) -> Floats:
         return self._rows

@@ -79,10 +79,10 @@ class Posterior:
         drift = inverse_cholesky(weighted @ problem.nuisance + np.eye(len(weighted))) @ weighted
 
         def back_project(values: Floats) -> Floats:
-            return sensing.adjoint(values * weights - values @ drift.T @ drift)
+            return sensing.adjoint((values * weights - values @ drift.T @ drift).astype(np.float32)).astype(float)
 
         def product(images: Floats) -> Floats:
-            return back_project(sensing.forward(images)) + prior.precision(images)
+            return back_project(sensing.forward(images.astype(np.float32))) + prior.precision(images)
 
         right = back_project(np.vstack([problem.values, self._noise]))
         if len(self._white):

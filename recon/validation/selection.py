@@ -10,6 +10,7 @@ from maskraster.recon.arrays import Floats
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.solvers import BAYES, BINARY, LEARNED, MEASURED, SOLVERS, WIENER, Solver
 from maskraster.recon.solvers.measured import measured_image
+from maskraster.recon.threads import in_parallel
 from maskraster.recon.two_level.fit import TwoLevelFit
 from maskraster.recon.validation.folds import FLAT, Blend, CrossValidation, Fold, Scores
 
@@ -145,8 +146,7 @@ def _blended(problem: Problem, blend: Blend) -> Estimate:
     if len(blend) == 1:
         return next(iter(blend)).solve(problem)
     image, variance = np.zeros((2, *problem.sensing.shape))
-    for solver, share in blend.items():
-        estimate = solver.solve(problem)
+    for share, estimate in zip(blend.values(), in_parallel(lambda solver: solver.solve(problem), blend), strict=True):
         image += share * estimate.image
         variance += share * relative_variance(estimate)
     return Estimate(image, np.sqrt(variance))
