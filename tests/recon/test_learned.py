@@ -17,6 +17,7 @@ from maskraster.recon.orders.sweeps import plan_sweeps
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.problem import DivergedError, Problem
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
+from maskraster.recon.sensing.quadratures import QuadratureSensing
 from maskraster.recon.solvers import direct, wiener
 
 PLATE = make_plate(29)
@@ -241,7 +242,7 @@ def test_training_scans_span_what_the_solver_must_serve():
     scans = [draw_scan(rng).problem for _ in range(150)]
     shares = [scan.sensing.count / scan.sensing.pixels for scan in scans]
     snrs_db = [10 * np.log10(np.mean(scan.sensing.gains / scan.noise_variance)) for scan in scans]
-    assert {type(scan.sensing) for scan in scans} == {PlateSensing, PatternSensing, SpotSensing}
+    assert {type(scan.sensing) for scan in scans} == {PlateSensing, PatternSensing, SpotSensing, QuadratureSensing}
     assert min(shares) < 0.015
     assert 1 <= max(shares) < 1.15  # tie lines come on top of a full scan
     assert min(snrs_db) < -5

@@ -1,4 +1,4 @@
-"""Random ways of sensing a scene: plates, orders, counts, explicit patterns, noise and leftover drift."""
+"""Random ways of sensing a scene: plates, orders, counts, gaps, explicit patterns, noise and leftover drift."""
 
 from functools import cache
 from typing import NamedTuple
@@ -15,13 +15,14 @@ from maskraster.recon.orders.sweeps import plan_sweeps
 from maskraster.recon.plate_design import design_plate
 from maskraster.recon.plates import Plate, make_plate
 from maskraster.recon.problem import Problem
-from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing, SpotSensing
+from maskraster.recon.sensing import PatternSensing, PlateSensing, Propagation, Sensing, SpotSensing
 from maskraster.recon.sensing.detector_response import DetectorResponse
 from maskraster.recon.sensing.motion_profile import MotionProfile
+from maskraster.recon.sensing.quadratures import QuadratureSensing
 from maskraster.recon.sensing.trajectory import Trajectory
 
 _ROWS = {41: 0.7, 29: 0.17, 31: 0.07, 17: 0.04, 59: 0.02}
-_KINDS = {"stepped": 0.56, "swept": 0.23, "designed": 0.14, "adaptive": 0.07}
+_KINDS = {"stepped": 0.52, "swept": 0.22, "designed": 0.12, "adaptive": 0.07, "across a gap": 0.07}
 _plate, _designed = cache(make_plate), cache(design_plate)
 
 
@@ -51,6 +52,8 @@ def draw_scan(rng: Generator) -> Drawn:
     elif kind == "adaptive":
         sensing = _adaptive(rng, scene := draw_scene(rng, shape), min(count + count // 3, rows**2))
         snr_db = rng.uniform(20, 62)
+    elif kind == "across a gap":
+        sensing = _across_a_gap(rng, _plate(rows, "diagonal"), min(count, rows**2 // 2))
     else:
         sensing = _swept(rng, _plate(rows, "diagonal"), count) if kind == "swept" else _stepped(rng, rows, count)
     noise = np.sqrt(sensing.gains.max() if kind == "swept" else sensing.gains.mean()) * 10 ** (-snr_db / 20)
@@ -96,6 +99,13 @@ def _swept(rng: Generator, plate: Plate, count: int) -> Sensing:
     trajectory = Trajectory(steps.astype(float), path.astype(float), np.zeros(len(path)), MotionProfile(1, 1))
     sensing = PlateSensing(plate, trajectory.footprints(steps, plate.shape, response, -delay))
     return sensing.merged(sensing.place_labels())
+
+
+def _across_a_gap(rng: Generator, plate: Plate, count: int) -> Sensing:
+    """X + iY of a sample with one phase. Lengths are in cells."""
+    stepped = rng.random() < 0.7
+    scan = PlateSensing.settled(plate, _default_order(plate.shape)[:count]) if stepped else _swept(rng, plate, count)
+    return QuadratureSensing(scan, Propagation(plate.shape, 1, log_uniform(rng, 0.25, 2.5), log_uniform(rng, 2, 40)))
 
 
 def _adaptive(rng: Generator, scene: Floats, count: int) -> Sensing:
