@@ -26,5 +26,5 @@ def next_pass(planner: Planner, scan: Scan, count: int) -> Ints:
     assert result.std is not None
     # Each pass begins at the reference position, which shows drift and lost steps.
     reference = np.array(reference_position(scan.shape))
-    chosen = most_telling(result.image, result.std, visited, min(count - 1, (~visited).sum()))
+    chosen = most_telling(result.image, result.std, visited, min(count - 1, int((~visited).sum())))
     return np.vstack([reference, planner.toured(chosen, reference)])

@@ -14,6 +14,7 @@ from maskraster.drivers.detector import OutputFilter
 from maskraster.recon.limits import MAX_READINGS
 from maskraster.recon.orders import full_scan_length
 from maskraster.recon.orders.spots import largest_gap
+from maskraster.recon.orders.sweeps import DENSEST_NET
 from maskraster.recon.sensing.detector_response import DetectorResponse
 
 STEPPED_SNR_DB = {"mask": 22.0, "raster": 40.0}
@@ -26,8 +27,8 @@ _LONGEST_AVERAGING_S = 12.0
 """Beyond it, more readings do better than longer ones, since they also average the drift."""
 _MOST_OVERLAP = 1.35
 """A filter may average for so many times the time between readings. Their noise is then correlated by 0.2 at most."""
-_STEPPED_SHARE, _SPARSEST_NET, _DENSEST_NET = 0.2, 0.26, 0.5
-"""Of all positions. Lines through 26 % give the image of a lattice of 20 % (`benchmarks/time_to_image.py`)."""
+_STEPPED_SHARE, _SPARSEST_NET = 0.2, 0.26
+"""Of all positions. Lines through 26 % come within about 1 dB of a lattice of 20 % (`benchmarks/time_to_image.py`)."""
 _MOST_PASSES = 2
 """Full scans that a time is filled with. If more would fit, the sweeps slow down."""
 _FEWEST_TO_ADAPT, _MOST_SHARE_TO_ADAPT = 60, 0.6
@@ -107,7 +108,7 @@ def _sweeping(planner: Planner) -> Planner:
     if recipe.duration_s:
         return _filling_the_time(planner, cell_s, recipe.duration_s)
     each_s = min(_averaging_for(planner, _stepped_snr_db(planner) - _SWEPT_SHORTFALL_DB), _LONGEST_AVERAGING_S)
-    share = 1 if recipe.region else float(np.clip(_STEPPED_SHARE * each_s / cell_s, _SPARSEST_NET, _DENSEST_NET))
+    share = 1 if recipe.region else float(np.clip(_STEPPED_SHARE * each_s / cell_s, _SPARSEST_NET, DENSEST_NET))
     if filters:
         cell_s = max(cell_s, each_s if recipe.region else _STEPPED_SHARE * each_s / share)
     if not recipe.readings and not recipe.has_goal:

@@ -100,7 +100,7 @@ class Planner:
         if self.timing.sweeps:
             return self.plan_of(count).duration_s
         apart = np.sqrt(self.shape[0] * self.shape[1] / count)
-        return count * float(self._travel_s(apart) + self.timing.rest_s + self.detector.reading_s)
+        return count * float(self._travel_s(np.array(apart)) + self.timing.rest_s + self.detector.reading_s)
 
     def closed_path(self, count: int) -> int:
         """The length of the whole net that is nearest to `count`."""

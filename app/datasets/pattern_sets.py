@@ -130,7 +130,9 @@ def _readings(named: NamedColumns, options: FileOptions) -> tuple[np.ndarray, st
     columns = reading_columns(named, channels, ())
     values = named.numbers(columns["value"].place)
     if (bad := np.flatnonzero(~np.isfinite(values))).size:
-        raise InputError(f"{named.place(bad[0])}: {columns['value'].heading} is empty or NaN. Correct that reading.")
+        raise InputError(
+            f"{named.place(int(bad[0]))}: {columns['value'].heading} is empty or NaN. Correct that reading."
+        )
     if "quadrature" in columns and np.isfinite(quadrature := named.numbers(columns["quadrature"].place)).all():
         values = values + 1j * quadrature
     return values, columns["value"].unit, options.coding

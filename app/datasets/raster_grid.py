@@ -68,7 +68,7 @@ def find_grid(x: Floats, y: Floats, shape: Shape | None = None) -> RasterGrid:
         steps = [np.ptp(axis) / (side - 1) if side > 1 else 0.0 for axis, side in zip((x, y), shape[::-1], strict=True)]
         cells = [(axis - axis.min()) / (step or np.inf) for axis, step in zip((x, y), steps, strict=True)]
         positions = np.column_stack(cells[::-1]).round(6).clip(0, np.subtract(shape, 1))
-        return RasterGrid(shape, positions, (x.min(), y.min()), _both(steps))
+        return RasterGrid(shape, positions, (float(x.min()), float(y.min())), _both(steps))
     lines = [_lines(x), _lines(y)]
     for along, across in ((0, 1), (1, 0)):
         # One axis alone tells the readings apart, so what varies along the other is the jitter of a line scan.

@@ -52,5 +52,5 @@ def _narrowest_floats(image: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         single = image.astype(np.float32)
     finite = np.isfinite(image)
-    lost = np.abs(single[finite] - image[finite]).max(initial=0)
+    lost = abs(single[finite] - image[finite]).max(initial=0)
     return single if not lost or lost <= 1e-5 * np.ptp(image[finite]) else image.astype(float)

@@ -184,7 +184,10 @@ def depth_slice(
     late_ps = 0 * traces.late_ps if levelled else traces.late_ps * inside
     values = shifted(traces.values, late_ps / step_of(cube.delays_ps)) if late_ps.any() else traces.values
     first, last = _echoes_ps(picture, np.abs(traces.values[inside]).max(axis=0))
-    interest = max(first + late_ps.min(), cube.delays_ps[0]), min(last + late_ps.max(), cube.delays_ps[-1])
+    interest = (
+        float(max(first + late_ps.min(), cube.delays_ps[0])),
+        float(min(last + late_ps.max(), cube.delays_ps[-1])),
+    )
     field = np.where(inside, values.T, np.nan)
     title = f"Depth slice from {cube.grid.named(*line)}"
     return DepthSlice(

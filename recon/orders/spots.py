@@ -61,7 +61,8 @@ def most_telling(image: Floats, std: Floats, visited: Bools, count: int) -> Ints
     chosen = []
     for _ in range(count):
         chosen.append(at := np.unravel_index(np.argmax(apart * interest), image.shape))
-        apart = np.minimum(apart, np.hypot(rows - at[0], cols - at[1]))
+        down, across = rows - at[0], cols - at[1]
+        apart = np.minimum(apart, np.hypot(down, across))
     return np.array(chosen, int).reshape(-1, 2)
 
 
@@ -76,7 +77,7 @@ def largest_gap(visited: Bools) -> float:
     unread[::finer, ::finer] = ~visited
     radii = ndimage.distance_transform_edt(unread)
     fitting = radii
-    for axis in np.indices(unread.shape, sparse=True):
+    for axis in np.ix_(*map(np.arange, unread.shape)):
         to_edge = np.minimum(axis, axis.max() - axis) + finer / 2
         fitting = np.where(radii > to_edge.max(), fitting, np.minimum(fitting, to_edge))
     return 2 * float(fitting.max()) / finer

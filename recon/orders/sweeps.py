@@ -18,7 +18,7 @@ from maskraster.recon.orders import tie_lines
 SHORTEST_SWEEP = 2
 _SMALLEST_NET = 8
 """Positions along the shorter side."""
-_DENSEST_NET = 0.5
+DENSEST_NET = 0.5
 """Of all positions. A net keeps to one colour of a chessboard, so a denser path takes two nets."""
 _UNREAD_LINE = 0.05
 _ROWS_FROM = 0.8
@@ -48,7 +48,7 @@ def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
     path, seen = _rows(shape, full_scans * rows), np.zeros(shape, bool)
     if visited is not None:
         seen[tuple(visited.T)] = True
-    nets = 1 + (rest > _DENSEST_NET * rows * cols)
+    nets = 1 + (rest > DENSEST_NET * rows * cols)
     for number in range(nets):
         net = _net((rows, cols + 1 - nets), (rest + number) // nets)  # two nets need room to lie side by side
         net = min(_placings(net, shape), key=lambda placed: _overlap(placed, seen))
@@ -68,7 +68,7 @@ def sweeps_in_passes(shape: Shape, count: int) -> Ints:
 def net_lengths(shape: Shape) -> list[int]:
     """The counts for which `plan_sweeps` gives one whole net, rising."""
     lengths = map(_length, _loops(shape) if min(shape) >= _SMALLEST_NET else [])
-    return [length for length in lengths if length <= _DENSEST_NET * shape[0] * shape[1]]
+    return [length for length in lengths if length <= DENSEST_NET * shape[0] * shape[1]]
 
 
 def is_led_into(positions: Ints, first: int) -> bool:
@@ -149,7 +149,8 @@ def _billiard(squares: Ints, shape: Shape) -> Ints:
             break
         side *= 0.995
     # The closing line keeps off the plate's edge, where a window loses light to the frame.
-    corners[[0, -1]] += np.sign(corners[[1, -2]] - corners[[0, -1]])
+    inwards = corners[[1, -2]] - corners[[0, -1]]
+    corners[[0, -1]] += np.sign(inwards)
     closing = corners[0] - corners[-1]
     turn = corners[-1] + np.sign(closing) * np.abs(closing).min()
     return np.vstack([corners, turn, corners[0]])

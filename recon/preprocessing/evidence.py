@@ -58,7 +58,7 @@ class Fit:
             covariance[np.diag_indices_from(covariance)] += (self.noise + _IGNORED * rejected)[block.readings]
             root = inverse_cholesky(covariance)
             self._inverses.append(root.T @ root)
-            log_determinant -= 2 * np.log(np.diagonal(root)).sum()
+            log_determinant -= 2 * float(np.log(np.diagonal(root)).sum())
 
         self.curves = np.hstack([model.constants, *model.drifts])
         widths = [model.constants.shape[1], *(curves.shape[1] for curves in model.drifts)]
@@ -78,7 +78,7 @@ class Fit:
         for block, inverse in zip(model.blocks, self._inverses, strict=True):
             self.diagonal[block.readings] += np.diagonal(inverse)
 
-        log_determinant -= 2 * np.log(np.diagonal(self.spread)).sum() + np.log(self._precision).sum()
+        log_determinant -= float(2 * np.log(np.diagonal(self.spread)).sum() + np.log(self._precision).sum())
         self._off_prior = model.prior_precision @ (theta - model.prior_mean)
         misfit = left @ self.weights + self._precision @ self.amounts**2
         self.log_posterior = -0.5 * float(log_determinant + misfit + self._off_prior @ (theta - model.prior_mean))

@@ -83,7 +83,8 @@ class NoiseModel:
         usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
         expected = np.log(USUAL_POWERS / (usual or 1))
         theta, shift = np.append(expected, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
-        drifts, rejected = {}, self._suspects.all() & (np.abs(self._values) > _WILD)
+        drifts: dict[str, float] = {}
+        rejected = self._suspects.all() & (np.abs(self._values) > _WILD)
         if start and len(start.theta) == len(theta) and len(start.rejected) <= self._count:
             theta = start.theta - shift
             drifts = {kind: size - shift for kind, size in start.drifts.items() if kind in self._drift_shapes}
@@ -128,8 +129,8 @@ class NoiseModel:
         blank = Fit(steady, theta, fit.values, fit.rejected).best()
         # Drift too weak to be believed beside an image can still be all that there is.
         if shapes := [curves for kind, curves in self._drift_shapes.items() if kind != TILT]:
-            mean, precision = np.r_[mean, [-4.0] * len(shapes)], np.r_[precision.diagonal(), [3.5**-2] * len(shapes)]
-            drifting = replace(steady, drifts=shapes, prior_mean=mean, prior_precision=np.diag(precision))
+            mean, diagonal = np.r_[mean, [-4.0] * len(shapes)], np.r_[precision.diagonal(), [3.5**-2] * len(shapes)]
+            drifting = replace(steady, drifts=shapes, prior_mean=mean, prior_precision=np.diag(diagonal))
             rival = Fit(drifting, np.r_[blank.theta, [-3.0] * len(shapes)], fit.values, fit.rejected).best()
             blank = max(blank, rival, key=lambda each: each.log_posterior)
         return max(fit.log_posterior - blank.log_posterior, self._evidence_of_a_point(blank))

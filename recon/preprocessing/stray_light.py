@@ -34,7 +34,9 @@ def without_stray_light(prepared: Prepared, image: Floats) -> Prepared:
     """The readings less as much of each line as leaves their sharp `image` smoothest across its edges."""
     problem, sensing = prepared.problem, prepared.problem.sensing
     lines, curves = _lines(sensing)
-    loss = min(np.abs(prepared.rim_losses).max(initial=0), MOST_STRAY_LOSS * abs(signed_contrast(problem, image)))
+    loss = min(
+        float(np.abs(prepared.rim_losses).max(initial=0)), MOST_STRAY_LOSS * abs(signed_contrast(problem, image))
+    )
     usual = np.hypot(USUAL_LINE * image.std(), loss / 2) + 1e-12
     overlaps = np.tensordot(lines, lines, ((1, 2), (1, 2)))
     strengths = overlaps @ _contrasts(lines, image, np.ptp(image) + 1e-12) / overlaps.diagonal()
@@ -63,7 +65,7 @@ def lines_of_overhang(problem: Problem, image: Floats) -> Floats:
 
 def signed_contrast(problem: Problem, image: Floats) -> float:
     """The likely one of this image against closed cells, in the problem's units."""
-    return np.copysign(likely_contrast(problem.level / problem.scale, max(image.std(), 1)), problem.level)
+    return np.copysign(likely_contrast(problem.level / problem.scale, max(float(image.std()), 1)), problem.level)
 
 
 def _contrasts(lines: Floats, image: Floats, usual: float | np.floating) -> Floats:

@@ -78,7 +78,7 @@ def cubic_footprints(positions: Floats, grid: Shape) -> sparse.csr_array:
     """
     positions = positions.reshape(-1, 2)
     nearby = np.floor(positions).astype(int)[..., None] + np.arange(-1, 3)
-    apart = np.abs(nearby - positions[..., None])
+    apart = abs(nearby - positions[..., None])
     shares = np.where(apart < 1, (1.5 * apart - 2.5) * apart**2 + 1, -0.5 * (apart - 1) * (apart - 2) ** 2)
     rows, cols = (nearby[:, axis].clip(0, side - 1) for axis, side in enumerate(grid))
     cells, entries = rows[:, :, None] * grid[1] + cols[:, None], shares[:, 0, :, None] * shares[:, 1, None]

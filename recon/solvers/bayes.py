@@ -50,7 +50,7 @@ class HighPassPrior:
         self._weights = weights * _border_boost(self.filters, weights)
         self._outputs = [tuple(np.subtract(shape, taps.shape) + 1) for taps, _ in fitting]
         pixel_noise = problem.sensing.pixels / np.sum(problem.sensing.gains / problem.noise_variance)
-        self._floor = FLOOR + NOISE_FLOOR * min(pixel_noise, 20)
+        self._floor = FLOOR + NOISE_FLOOR * min(float(pixel_noise), 20)
         # A few dozen readings cannot vouch for a tall, narrow peak, though one would explain them.
         self._least_alpha = self._weights / max((problem.sensing.count / 60) ** 3, 0.3)
         self._alpha = self._weights / _FIRST_SQUARE

@@ -39,9 +39,9 @@ def solve(problem: Problem, *, live: bool = False) -> Estimate:
         too_smooth = np.mean((weight * pulls[0]) ** 2) > _MOST_MISFIT * channel.stated_noise
         score = pulls[0] @ pulls[0] / response**2 if response > 0 and not too_smooth else np.inf
         path.insert(0, (score, weight, images[:1], duals[:, :1]))
-    _, weight, images, duals = min(path, key=lambda point: point[0])
-    image = _primal_dual(channel, weight, spread, images, duals, nudges[:1], 25 if live else 200)[0][0]
-    return Estimate(image + channel.offset(image, _STEP * spread, weight))
+    _, best, images, duals = min(path, key=lambda point: point[0])
+    image = _primal_dual(channel, best, spread, images, duals, nudges[:1], 25 if live else 200)[0][0]
+    return Estimate(image + channel.offset(image, _STEP * spread, best))
 
 
 def _primal_dual(

@@ -246,7 +246,8 @@ def _constants(ratio: _Ratio, timing: _Timing, echoes: Floats, slab: Slab, wante
         phase_error = np.hypot(phase_error, _TURN_TAKEN_OUT * turn[:, None])
 
     at = rows, bins = np.nonzero(usable & wanted)
-    logs = (np.log(np.abs(level[at])) + 1j * phase[at]).astype(np.complex64)
+    sizes, angles = abs(level[at]), phase[at]
+    logs = (np.log(sizes) + 1j * angles).astype(np.complex64)
     phi = omega[bins] * np.float32((slab.thickness_um or 0) / LIGHT_UM_PER_PS)
     entries = _Entries(slab, whole[at], crossed[at], logs, phi, echoes[rows].astype(np.float32), back[rows])
     q, slope = waves.solved(entries.misfit, entries.first_guess())

@@ -198,7 +198,7 @@ class RasterCube(FieldCube):
             error_shares={name: float(cause / (sum(causes.values()) or 1)) for name, cause in causes.items()},
             method=MEASURED.name + f", gaps by {solved.method}" * (has_gaps and solved.method != MEASURED.name),
             noise_std=noise_std,
-            snr_db=float(10 * np.log10(max(np.var(values) / (noise_std**2 or np.inf) - 1, 1e-3))),
+            snr_db=float(10 * np.log10(max(float(np.var(values)) / (noise_std**2 or np.inf) - 1, 1e-3))),
             probability=None,
             findings=findings if self._echoed.any() else (NO_PULSE,),
         )

@@ -90,7 +90,8 @@ def analytic_at(traces: Floats, sample: float) -> np.ndarray:
 def fade(samples: int, rise: float, fall: float) -> Floats:
     """A window that rises from 0 over its first `rise` samples, and falls to 0 over its last `fall`."""
     inward = np.arange(samples) + 0.5
-    return np.sin(np.pi / 2 * np.minimum(np.minimum(inward / rise, inward[::-1] / fall), 1)) ** 2
+    ramps = np.minimum(inward / rise, inward[::-1] / fall).clip(max=1)
+    return np.sin(np.pi / 2 * ramps) ** 2
 
 
 def resampled(traces: Floats, delays_ps: Floats, wanted_ps: Floats) -> Floats:

@@ -67,9 +67,9 @@ class Scores:
 
         A lead over `wiener` fades far from the readings, so it counts only as far as these reach.
         """
-        noise, scatter = self.noise.mean(), np.sqrt(2 / self.independent)
+        noise, scatter = float(self.noise.mean()), np.sqrt(2 / self.independent)
         expected = max(1 - noise, 1e-6)
-        linear, own = (np.mean(residuals**2) - noise for residuals in (self.residuals[WIENER], self.of(blend)))
+        linear, own = (float(np.mean(residuals**2)) - noise for residuals in (self.residuals[WIENER], self.of(blend)))
         # Where noise hides the residuals, the model's word stands; where it does not, the measured residuals do.
         trust = 1 / (1 + ((scatter * (linear + noise)) ** 2 + (0.3 * noise) ** 2) / (0.5 * expected) ** 2)
         linear_error = trust * max(linear, 0) + (1 - trust) * expected

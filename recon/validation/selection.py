@@ -103,7 +103,7 @@ def by_best_blend(problem: Problem) -> Outcome:
     fold = validation.folds[0]
     favourite, linear_variance = fold.enter(LEARNED), float(np.mean(fold.linear.errors**2))
     variance = scores.error_ratio({LEARNED: 1.0}) * linear_variance
-    if favourite.std is None or not variance < min(_SURPRISE * np.mean(favourite.std**2), linear_variance):
+    if favourite.std is None or not variance < min(_SURPRISE * float(np.mean(favourite.std**2)), linear_variance):
         scores = validation.scores(BAYES) or scores
     blend = best_blend(scores)
     with suppress(DivergedError):

@@ -68,7 +68,7 @@ class Layer:
         """Of the pixels whose centres lie in the rectangle with these corners."""
         if not (values := self.values[self.grid.within(one, other) & np.isfinite(self.values)]).size:
             return None
-        return Statistics(values.size, values.mean(), values.std(), values.min(), values.max())
+        return Statistics(values.size, *map(float, (values.mean(), values.std(), values.min(), values.max())))
 
     def area_text(self, pixels: int) -> str:
         area = f", {pixels * self.pixel**2 * self.aspect:.4g} mm²" if self.plane else ""

@@ -70,7 +70,7 @@ def standardised(scenes: Floats) -> Floats:
 def read(rng: Generator, scan: Problem, image: Floats, misjudged: float) -> Floats:
     """The scan's readings of this image, under `misjudged` times the noise that it states."""
     noise = misjudged * np.sqrt(scan.noise_variance) * rng.standard_normal(scan.sensing.count)
-    drift = scan.nuisance @ rng.standard_normal(scan.nuisance.shape[1])
+    drift = scan.nuisance @ rng.standard_normal(int(scan.nuisance.shape[1]))
     return scan.sensing.forward(image) + noise + drift
 
 

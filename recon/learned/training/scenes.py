@@ -43,13 +43,13 @@ def draw_defect(rng: Generator, shape: Shape) -> Floats:
 
 
 def _stretched(image: Floats) -> Floats:
-    return (image - image.min()) / max(np.ptp(image), 1e-9)
+    return (image - image.min()) / max(float(np.ptp(image)), 1e-9)
 
 
 def _pixels(rng: Generator, fine: Floats, shape: Shape) -> Floats:
     edge = FINE * MARGIN
     view = (edge, edge, edge + FINE * shape[1], edge + FINE * shape[0])
-    method = Image.Resampling(rng.choice([Image.Resampling.BOX, Image.Resampling.LANCZOS], p=[0.4, 0.6]))
+    method = Image.Resampling(int(rng.choice([Image.Resampling.BOX, Image.Resampling.LANCZOS], p=[0.4, 0.6])))
     return np.array(Image.fromarray(fine.astype(np.float32)).resize(shape[::-1], method, view), float)
 
 
@@ -167,7 +167,7 @@ def _layered(rng: Generator, shape: Shape) -> Floats:
     field = _reflected(rng, layout)
     if rng.random() < 0.75:
         echo = rng.random() < 0.3
-        other = np.roll(layout, rng.integers(-6 * FINE, 6 * FINE, 2), (0, 1)) if echo else _layout(rng, shape)
+        other = np.roll(layout, rng.integers(-6 * FINE, 6 * FINE, 2).tolist(), (0, 1)) if echo else _layout(rng, shape)
         field = field + log_uniform(rng, 0.06, 0.5) * _defocused(_reflected(rng, other), rng.uniform(-12, 12))
     field = _defocused(field, rng.choice([0, rng.uniform(-5, 5)]))
     field = field + log_uniform(rng, 0.005, 0.1) * _speckle(rng, shape, 1)
