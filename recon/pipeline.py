@@ -68,23 +68,26 @@ def _final(measurements: Measurements, solver: Solver) -> Reconstruction:
     if judge.knows_edges and prepared.noise_is_a_guess and sensing.count >= 60:
         prepared = prepared.noisier(selection.noise_factor(prepared.problem, judge))
     now = now if prepared.problem is now.problem else Fold(prepared.problem)
+    return stated(final_outcome(now, solver), prepared, diagnosis, now, 1.0)
+
+
+def final_outcome(now: Fold, solver: Solver) -> selection.Outcome:
+    """The image of a problem that needs no more preparing, by this solver or by those that it chooses."""
     if not solver.chooses:
-        outcome = selection.by_solver(now.problem, solver)
-    elif is_complete_raster(sensing):
-        outcome = selection.as_measured(now)
-    else:
-        outcome = selection.within_reach(selection.by_best_blend(now.problem), now)
-    return _stated(outcome, prepared, diagnosis, now, 1.0)
+        return selection.by_solver(now.problem, solver)
+    if is_complete_raster(now.problem.sensing):
+        return selection.as_measured(now)
+    return selection.within_reach(selection.by_best_blend(now.problem), now)
 
 
 def _preview(measurements: Measurements, solver: Solver, memory: Memory) -> Reconstruction:
     prepared, now, diagnosis = memory.advance(measurements, solver)
     if solver.chooses and is_complete_raster(now.problem.sensing):
-        return _stated(selection.as_measured(now, live=True), prepared, diagnosis, now, 1.0)
-    return _stated(memory.preview(prepared, now), prepared, diagnosis, *memory.recent(now))
+        return stated(selection.as_measured(now, live=True), prepared, diagnosis, now, 1.0)
+    return stated(memory.preview(prepared, now), prepared, diagnosis, *memory.recent(now))
 
 
-def _stated(
+def stated(
     outcome: selection.Outcome, prepared: Prepared, diagnosis: Diagnosis, basis: Fold, factor: float
 ) -> Reconstruction:
     """The image in its own units, with all that is to be said of it."""

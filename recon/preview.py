@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Memory:
     def __init__(self) -> None:
         self.components: defaultdict[int, Memory] = defaultdict(Memory)
         """For traces: one for each set of numbers that is drawn from them."""
+        self.of_waves: Any = None
+        """Across a gap: what `waves.across_gap` keeps."""
         self._forget(AUTO)
 
     def _forget(self, solver: Solver) -> None:
@@ -44,16 +47,20 @@ class Memory:
         self._diagnosis = Diagnosis()
         self._diagnose_at: float = READINGS_TO_DIAGNOSE
 
-    def advance(self, measurements: Measurements, solver: Solver) -> tuple[Prepared, Fold, Diagnosis]:
-        """Take in the readings so far. They are diagnosed only now and then, and never for the first preview."""
+    def keep_up(self, measurements: Measurements, solver: Solver) -> None:
+        """Note the readings so far. Unless they go on from the last ones, all else is forgotten."""
         # Numbers drawn from traces change a little with each new trace, and another scan's change altogether.
         earlier, known = self._values, measurements.values[: len(self._values)]
         grown = len(known) == len(earlier) and (not len(known) or np.std(known - earlier) <= _SAME * np.std(earlier))
         same_image = not self._prepared or self._prepared.problem.sensing.shape == measurements.sensing.shape
         if solver != self._solver or not (grown and same_image):
             self._forget(solver)
-        self._values, start = measurements.values.copy(), self._prepared.start if self._prepared else None
-        now = None
+        self._values = measurements.values.copy()
+
+    def advance(self, measurements: Measurements, solver: Solver) -> tuple[Prepared, Fold, Diagnosis]:
+        """Take in the readings so far. They are diagnosed only now and then, and never for the first preview."""
+        self.keep_up(measurements, solver)
+        start, now = self._prepared.start if self._prepared else None, None
         if start and len(measurements) >= self._diagnose_at:
             self._prepared = prepare(measurements, None if self._diagnosis.realignment else start)
             self._diagnosis = diagnose(self._prepared, now := Fold(self._prepared.problem))

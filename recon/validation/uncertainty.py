@@ -96,7 +96,7 @@ def _whereabouts(estimate: Estimate, ratio: float) -> Floats:
     Solvers are too sure of where their edges lie; and one that barely beats a stationary prior has found no real
     structure, so its error lies everywhere.
     """
-    edges = neighbourhood_mean(_squared_slopes(estimate.image))
+    edges = neighbourhood_mean(squared_slopes(estimate.image))
     shares = relative_variance(estimate) + 0.4 * edges / (edges.mean() or 1) + min(ratio, 1.5) ** 2
     return shares / shares.mean()
 
@@ -110,7 +110,7 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
     """A misplaced reading errs by the image's slope. Of the lines that stray light draws, about half remains."""
     if not prepared.problem.sensing.is_scanned:
         return np.zeros_like(image)
-    variances = prepared.measurements.placement_cells**2 * _squared_slopes(image)
+    variances = prepared.measurements.placement_cells**2 * squared_slopes(image)
     if prepared.problem.sensing.rim_curves().shape[1] > 1:
         # A loss beyond the usual may have been the sample's own line, so all of it counts.
         usual = USUAL_LOSS * likely_contrast(prepared.problem.level / prepared.problem.scale, 1)
@@ -121,7 +121,7 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
     return variances
 
 
-def _squared_slopes(image: Floats) -> Floats:
+def squared_slopes(image: Floats) -> Floats:
     """The mean of those on either side, summed over both axes."""
     padded = np.pad(image, 1, mode="edge")
     neighbours = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
