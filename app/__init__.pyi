@@ -6,6 +6,8 @@ from .api import plan as plan
 from .api import resume as resume
 from .api import scan as scan
 from .calibration.target_drawing import save_target as save_target
+from .connected import ConnectedRig as ConnectedRig
+from .connected import connect as connect
 from .datasets.options import FileOptions as FileOptions
 from .export.dotthz import save_cube as save_cube
 from .export.formats import save_picture as save_picture

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from maskraster.app import pipeline
 from maskraster.app.acquisition.choice import chosen
+from maskraster.app.acquisition.connection import Connection, open_devices
 from maskraster.app.acquisition.control import Question
-from maskraster.app.acquisition.devices import open_devices, with_own_objects
+from maskraster.app.acquisition.devices import with_own_objects
 from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.acquisition.planning import Plan, Planner
@@ -132,8 +133,10 @@ def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
     UserError
         If a setting is wrong, or an instrument does not answer.
     """
+    parts = {name: recipe.pop(name, None) for name in ("stage", "detector", "connection")}
     rig, checked = rig_and_recipe(rig, None, None, recipe.pop("seed", None), recipe)
-    with open_devices(rig, geometry_of(rig, checked.region)) as devices:
+    rig = with_own_objects(rig, parts["stage"], parts["detector"])
+    with open_devices(rig, geometry_of(rig, checked.region), **parts) as devices:
         return chosen(Planner(rig, checked, devices.geometry, devices.stage_info, devices.detector_info)).plan()
 
 
@@ -149,6 +152,7 @@ def calibrate(
     home: bool = False,
     stage: Stage | None = None,
     detector: Detector | None = None,
+    connection: Connection | None = None,
     **settings: Any,
 ) -> "Proposal":  # noqa: UP037 (a notebook reads the signature, and the class is slow to import)
     """Carry out a calibration.
@@ -157,7 +161,7 @@ def calibrate(
     ----------
     name
         "align", "loads", "mirror" or "noise".
-    rig, ask, speed, home, stage, detector
+    rig, ask, speed, home, stage, detector, connection
         As for `scan`.
     scans
         Scans taken before, to use in the place of new ones.
@@ -183,7 +187,7 @@ def calibrate(
     if scans:
         return catalogue.from_scans(procedure, rig, scans)
     steps = session.Session(procedure, with_own_objects(rig, stage, detector), speed)
-    options = Options(live=False, home=home, stage=stage, detector=detector)
+    options = Options(live=False, home=home, stage=stage, detector=detector, connection=connection)
     return catalogue.see_through(steps, folder, options, ready, lambda job: _run(job, ask))
 
 

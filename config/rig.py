@@ -12,6 +12,11 @@ from maskraster.config.geometry import Geometry
 from maskraster.config.model import Model, validated
 from maskraster.config.simulation import Simulation
 
+OWN_OBJECT = "python"
+"""The driver name of an instrument that a script passes in as an object."""
+STAGE_ADJUSTMENTS = ("speed_mm_s", "lowest_mm", "highest_mm", "tolerance_mm", "report_interval_s", "homing_timeout_s")
+"""The settings of a stage that can change while it stays connected and homed."""
+
 
 class PlateSpec(Model):
     rows: int = 41
@@ -54,6 +59,10 @@ class Rig(Model):
     @property
     def simulated(self) -> bool:
         return self.simulation is not None
+
+    def origin_is_manual(self, can_home: bool) -> bool:
+        """A controller without switches counts from wherever it was switched on. A lab's own object may know better."""
+        return self.geometry.origin_mm is None or not (can_home or self.stage.driver == OWN_OBJECT)
 
     def with_settings(self, **settings: Any) -> Rig:
         """A copy with some settings changed, such as `with_settings(detector={"time_constant_s": 0.03})`.

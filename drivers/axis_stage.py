@@ -93,13 +93,17 @@ class AxisStage(BaseStage):
     @abstractmethod
     def _poll(self, axis: Axis) -> AxisState: ...
 
-    def close(self) -> None:
+    def put_speed_back(self) -> None:
         """Controllers keep the last speed set, so a slow sweep would otherwise become their own speed."""
         if self._speed_touched:
-            with suppress(DeviceError):
-                for axis, speed in zip(self._axes, self._own_speeds, strict=True):
-                    self._set_speed(axis, speed)
-                self._speed_touched = False
+            self._speed_set = None
+            for axis, speed in zip(self._axes, self._own_speeds, strict=True):
+                self._set_speed(axis, speed)
+            self._speed_touched = False
+
+    def close(self) -> None:
+        with suppress(DeviceError):
+            self.put_speed_back()
         super().close()
 
     def _identify(self) -> StageInfo:

@@ -94,6 +94,12 @@ class BaseStage(ABC):
         for link in self._links:
             link.close()
 
+    def adjust(self, settings: Any) -> StageInfo:
+        """Take other values of `STAGE_ADJUSTMENTS`. The links stay open, so the stage stays homed."""
+        self._settings = settings
+        self._info = self._narrowed(self._identify())
+        return self._info
+
     def home(self) -> None:
         """Without home switches nothing moves, and the present position is accepted."""
         self._refuse_if_halted()

@@ -15,6 +15,8 @@ from maskraster.drivers.detector import DetectorInfo, OutputFilter, Sample
 from maskraster.drivers.errors import DeviceError
 
 SLOPES = (6, 12, 18, 24)
+CHOSEN_BY_SCANS = ("slope_db", "time_constant_s")
+"""The settings of the output filter, which each scan chooses if the rig leaves the time constant out."""
 _AMPERES_PER_VOLT = 1e-6
 """On a current input, the sensitivity marked 1 V is 1 µA, whatever the input's gain."""
 
@@ -92,7 +94,7 @@ class LockIn(BaseDetector):
 
     def set_filter(self, time_constant_s: float, poles: int) -> DetectorInfo:
         """Change the output filter until `close`, and return the new description."""
-        wanted = {"slope_db": 6 * poles, "time_constant_s": time_constant_s}
+        wanted = dict(zip(CHOSEN_BY_SCANS, (6 * poles, time_constant_s), strict=True))
         self._to_put_back = {name: self._info.settings[name] for name in wanted} | self._to_put_back
         self._settings, reading_s = self._settings.model_copy(update=wanted), self._info.reading_s
         self._restore()

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -27,6 +27,8 @@ class _UnknownQueryError(ReplyError):
 
 class TeraFlash(BaseSpectrometer):
     class Settings(SpectrometerSettings):
+        ON_RECONNECTING: ClassVar = {"switch_on": False}
+
         address: Annotated[str, AfterValidator(url_of("udp"))]
         """Where the host program takes commands, such as udp://127.0.0.1:61234."""
         source_port: Port = 61237

@@ -20,7 +20,18 @@ _MOST_SAMPLES = 400
 
 class Bench:
     def __init__(self, rig: Rig, plate: np.ndarray | None, region: Region | None, clock: SimulatedClock) -> None:
-        self.clock, self.simulation = clock, rig.simulation or Simulation()
+        self.clock = clock
+        self.load_k: float | None = None
+        self.on_new_sample: list[Callable[[], None]] = []
+        needed_mm, start = self.arrange(rig, plate, region), self.geometry.origin_mm or Point(0.0, 0.0)
+        self.axes = [
+            Axis(clock, at, needed, play + self.flaws.backlash_mm)
+            for at, needed, play in zip(start, needed_mm, self.geometry.backlash_mm, strict=True)
+        ]
+
+    def arrange(self, rig: Rig, plate: np.ndarray | None, region: Region | None) -> list[tuple[float, float]]:
+        """Mount the plate, or none for a raster. Returns the range that X and Y need. `show` must follow."""
+        self.simulation = rig.simulation or Simulation()
         self.geometry = self.simulation.geometry or rig.geometry
         """The true one."""
         self.flaws = self.simulation.flaws
@@ -36,18 +47,12 @@ class Bench:
         )
         self.has_switches = rig.stage.settings.get("home_switches", True) and rig.geometry.origin_mm is not None
         """A rig that leaves its origin to be set by hand is taken to have none."""
-        self.load_k: float | None = None
-        self.on_new_sample: list[Callable[[], None]] = []
         turn = math.radians(self.flaws.rotation_deg)
         self._cos, self._sin = ((1 + self.flaws.pitch_error) * part for part in (math.cos(turn), math.sin(turn)))
         top, left = self._corner
         places = [(0.0, 0.0), *product((top, top + shape[0] - 1), (left, left + shape[1] - 1))]
         reach = [geometry.to_stage(*at, self.pitch_mm) for geometry in (self.geometry, rig.geometry) for at in places]
-        start = self.geometry.origin_mm or Point(0.0, 0.0)
-        self.axes = [
-            Axis(clock, at, (min(along), max(along)), play + self.flaws.backlash_mm)
-            for at, along, play in zip(start, zip(*reach, strict=True), self.geometry.backlash_mm, strict=True)
-        ]
+        return [(min(along), max(along)) for along in zip(*reach, strict=True)]
 
     def show(self, scene: np.ndarray) -> None:
         """Change the sample. 0 is dark and 1 bright."""

@@ -24,7 +24,7 @@ class SimulatedClock:
     def __init__(self, server: Server, speed: float) -> None:
         self.time = 0.0
         """For emulators, which already hold the server's lock. Everyone else calls `now`."""
-        self._server, self._speed = server, speed
+        self._server, self.speed = server, speed
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
         self._wall_at_zero = self._last_tick = time.monotonic()
@@ -40,8 +40,8 @@ class SimulatedClock:
         self._last_sleep = time.monotonic()
         end = self.now() + seconds
         while self.time < end and not (wake and wake.is_set()):
-            until = min(end, self.time + _SLICE_S * self._speed)
-            if math.isfinite(self._speed):
+            until = min(end, self.time + _SLICE_S * self.speed)
+            if math.isfinite(self.speed):
                 self._pace(until)
             with self._server.lock:
                 self._server.pump()
@@ -58,17 +58,17 @@ class SimulatedClock:
 
     def tick(self) -> None:
         wall = time.monotonic()
-        self._free = math.isfinite(self._speed) and wall - self._last_sleep > _IDLE_AFTER_S
+        self._free = math.isfinite(self.speed) and wall - self._last_sleep > _IDLE_AFTER_S
         if self._free:
-            self._advance(self.time + (wall - self._last_tick) * self._speed)
+            self._advance(self.time + (wall - self._last_tick) * self.speed)
         self._last_tick = wall
 
     def _pace(self, until: float) -> None:
         wall = self._last_sleep = time.monotonic()
-        lead_s = self._wall_at_zero + self.time / self._speed - wall
-        if not -_CATCH_UP_S < lead_s < _CATCH_UP_S + 1 / self._speed:  # after a stall or a pause, do not race
+        lead_s = self._wall_at_zero + self.time / self.speed - wall
+        if not -_CATCH_UP_S < lead_s < _CATCH_UP_S + 1 / self.speed:  # after a stall or a pause, do not race
             self._wall_at_zero -= lead_s
-        time.sleep(min(max(0.0, self._wall_at_zero + until / self._speed - wall), 4 * _SLICE_S))
+        time.sleep(min(max(0.0, self._wall_at_zero + until / self.speed - wall), 4 * _SLICE_S))
 
     def _advance(self, until: float) -> None:
         while self._events and self._events[0][0] <= until:

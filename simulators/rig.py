@@ -9,7 +9,7 @@ import numpy as np
 
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Region
-from maskraster.config.rig import Instrument, Rig
+from maskraster.config.rig import STAGE_ADJUSTMENTS, Instrument, Rig
 from maskraster.config.simulation import Simulation
 from maskraster.simulators.bench import Bench
 from maskraster.simulators.clock import SimulatedClock
@@ -52,10 +52,10 @@ class SimulatedRig:
         first_port: int = 0,
     ) -> None:
         stage_class, detector_class = _emulator(rig.stage), _emulator(rig.detector)
-        simulation = rig.simulation or Simulation()
-        self.rig = rig.with_settings(simulation={"geometry": simulation.geometry or rig.geometry})
+        self.rig, self._wiring = _with_true_geometry(rig), dict[str, Any]()
+        self._hardware = _hardware(rig)
         self._server = Server(first_port)
-        self.clock = SimulatedClock(self._server, math.inf if simulation.speed == "max" else simulation.speed)
+        self.clock = SimulatedClock(self._server, _speed(rig))
         self.bench = Bench(self.rig, plate_cells, region, self.clock)
         self.bench.show(scene)
         stage = rig.stage.settings
@@ -77,7 +77,8 @@ class SimulatedRig:
         except BaseException:
             self.__exit__()
             raise
-        self.rig = self.rig.with_settings(stage=stage, detector=detector)
+        self._wiring = {"stage": stage, "detector": detector}
+        self.rig = self.rig.with_settings(**self._wiring)
         self._server.start(self.clock.tick)
         return self
 
@@ -87,6 +88,27 @@ class SimulatedRig:
             for device in (*self.controllers, self.detector):
                 device.close()
         self._server.close()
+
+    def rearranged(self, rig: Rig, plate_cells: np.ndarray | None, scene: np.ndarray, region: Region | None) -> bool:
+        """Change plate, sample and pace while the instruments stay on. The streams of chance go on, whatever the seed.
+
+        Returns
+        -------
+        False if the rig needs other instruments or more travel. This one is then of no further use.
+        """
+        if _hardware(rig) != self._hardware:
+            return False
+        rig = _with_true_geometry(rig)
+        with self._server.lock:
+            needed_mm = self.bench.arrange(rig, plate_cells, region)
+            limits_mm = [limits for controller in self.controllers for limits in controller.limits_mm]
+            reaches = all(a <= low and high <= b for (a, b), (low, high) in zip(limits_mm, needed_mm, strict=True))
+            if not (reaches or self.bench.simulation.mechanics.travel_mm):
+                return False
+            self.bench.show(scene)
+            self.detector.settings, self.clock.speed = rig.detector.settings, _speed(rig)
+        self.rig = rig.with_settings(**self._wiring)
+        return True
 
     def truth(self) -> np.ndarray:
         """The image that a perfect reconstruction of the raw readings would give."""
@@ -134,6 +156,28 @@ class SimulatedRig:
 
     def _devices(self, role: Role) -> list[Device]:
         return self.controllers if role == "stage" else [self.detector]
+
+
+def _with_true_geometry(rig: Rig) -> Rig:
+    return rig.with_settings(simulation={"geometry": (rig.simulation or Simulation()).geometry or rig.geometry})
+
+
+def _speed(rig: Rig) -> float:
+    speed = (rig.simulation or Simulation()).speed
+    return math.inf if speed == "max" else speed
+
+
+def _hardware(rig: Rig) -> object:
+    """All that the emulators take from a rig once, when they are made."""
+    simulation = _with_true_geometry(rig).simulation
+    assert simulation and simulation.geometry
+    return (
+        rig.stage.model_dump(exclude=set(STAGE_ADJUSTMENTS)),
+        rig.detector.model_dump(include={"driver", "address", "rs232", "baud", "setup", "arrangement"}),
+        simulation.model_dump(exclude={"scene", "speed", "seed", "geometry", "sample_shift_cells", "sample_turn_deg"}),
+        simulation.geometry.model_dump(include={"polarity", "backlash_mm"}),
+        rig.geometry.origin_mm is None,
+    )
 
 
 def _emulator(instrument: Instrument) -> Any:

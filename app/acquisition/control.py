@@ -9,6 +9,8 @@ from typing import Literal
 from maskraster.config.geometry import Point
 from maskraster.drivers.errors import HaltedError
 
+HOMING_PROMPT = "Home it now? It moves to its switches, so clear its way."
+
 
 class State(StrEnum):
     CONNECTING = "connecting"
@@ -58,6 +60,7 @@ class Control:
         self.goal: str | None = None
         """Why the scan has what it came for before the end of its plan."""
         self.halt_stage: Callable[[], None] | None = None
+        self.jogged_to: Point | None = None
         self._jogs: list[Point] = []
         self._changed = threading.Condition()
 
@@ -84,6 +87,10 @@ class Control:
             if self.question and self.question.kind == "origin":
                 self._jogs.append(Point(x_mm, y_mm))
                 self._changed.notify_all()
+
+    @property
+    def jogging(self) -> bool:
+        return bool(self._jogs)
 
     def stop(self) -> None:
         """End after the current reading."""
@@ -125,8 +132,8 @@ class Control:
         self.checkpoint()
         return True
 
-    def ask(self, question: Question, jog: Callable[[Point], None] | None = None) -> None:
-        """Return once the operator agrees."""
+    def ask(self, question: Question, jog: Callable[[Point], Point] | None = None) -> None:
+        """Return once the operator agrees. `jog` moves the stage by a step, and returns where it is then."""
         self.checkpoint()
         self.question, self.state = question, State.WAITING
         self._on_question(question)
@@ -136,7 +143,8 @@ class Control:
                     self._changed.wait_for(lambda: self.stop_asked or self._jogs or not self.question)
                 self.checkpoint()
                 if jog and self._jogs:
-                    jog(self._jogs.pop(0))
+                    self.jogged_to = jog(self._jogs[0])
+                    del self._jogs[0]
         finally:
             self.question = None
             self._jogs.clear()

@@ -1,29 +1,49 @@
 """A rig's two instruments, connected: real ones, a lab's own objects, or emulators in front of a simulated bench."""
 
 import json
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maskraster.app.common.home import exclusive
-from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
-from maskraster.config.clock import Clock, WallClock
+from maskraster.app.files.scan_geometry import ScanGeometry
+from maskraster.config.clock import Clock
 from maskraster.config.errors import UserError
+from maskraster.config.geometry import Point
 from maskraster.config.model import changed
-from maskraster.config.rig import Instrument, Rig
-from maskraster.drivers.catalogue import checked_settings, driver_named
+from maskraster.config.rig import OWN_OBJECT, Instrument, Rig
 from maskraster.drivers.detector import Detector, DetectorInfo
 from maskraster.drivers.stage import Stage, StageInfo
 
 if TYPE_CHECKING:
     from maskraster.simulators.rig import SimulatedRig
 
-OWN_OBJECT = "python"
-"""The driver name of an instrument that a script passes in as an object."""
 _ADDRESS_SETTINGS = ("address", "y_address", "resource")
+
+
+@dataclass
+class Reference:
+    """What is known of the stage's position beyond what its controller says. It lasts as long as the connection."""
+
+    agreed: bool = False
+    """Consent in advance to its first homing."""
+    established: bool = False
+    """Whether the stage has been homed, or has been trusted for a scan."""
+    lost: str | None = None
+    """Why it must be homed again. Its controller does not notice lost steps."""
+    origin_mm: Point | None = None
+    """An origin that was set by hand."""
+    sample: str | None = None
+    """The sample that this origin was first used for."""
+
+    def homed(self, stage: StageInfo) -> None:
+        self.established, self.lost = True, None
+        self.link_was_broken(stage)
+
+    def link_was_broken(self, stage: StageInfo) -> None:
+        """An origin set by hand lives in a position count, which only home switches can restore."""
+        if not stage.can_home:
+            self.origin_mm = None
 
 
 @dataclass
@@ -35,11 +55,19 @@ class Devices:
     clock: Clock
     stage_info: StageInfo
     detector_info: DetectorInfo
+    detector_as_found: DetectorInfo
+    """Before any scan chose its filter."""
+    reference: Reference
     simulator: SimulatedRig | None = None
     scene: np.ndarray | None = None
 
-    def __post_init__(self) -> None:
-        self.detector_as_found = self.detector_info
+    @property
+    def origin_is_manual(self) -> bool:
+        return self.rig.origin_is_manual(self.stage_info.can_home)
+
+    def halt(self) -> None:
+        """Stop all that moves. Any thread may call it."""
+        self.stage.halt()
 
     def set_filter(self, time_constant_s: float, poles: int) -> None:
         """Until the detector is closed. One that offers no choice is left as it is."""
@@ -50,6 +78,7 @@ class Devices:
     def reconnect_stage(self) -> None:
         self.stage.close()
         self.stage_info = self.stage.connect()
+        self.reference.link_was_broken(self.stage_info)
 
     def reconnect_detector(self) -> None:
         """Refuses a detector that comes back with other settings, since its readings would not compare."""
@@ -94,51 +123,7 @@ def rewired(rig: Rig, other: Rig) -> Rig:
     return rig
 
 
-@contextmanager
-def open_devices(
-    rig: Rig,
-    geometry: ScanGeometry | None = None,
-    *,
-    scene: np.ndarray | None = None,
-    stage: Stage | None = None,
-    detector: Detector | None = None,
-) -> Iterator[Devices]:
-    """Connect, moving nothing. Leaving by an exception halts the stage. `geometry` and `scene` replace the rig's."""
-    with ExitStack() as stack:
-        clock: Clock = WallClock()
-        wired, simulator, geometry = rig, None, geometry or geometry_of(rig)
-        if rig.simulation:
-            checked_settings("stage", rig.stage)
-            checked_settings("detector", rig.detector)
-            from maskraster.simulators.rig import SimulatedRig
-            from maskraster.simulators.scenes import load_scene
-
-            scene = load_scene(rig.simulation.scene) if scene is None else scene
-            cells = geometry.plate.cells if geometry.plate else None
-            simulator = stack.enter_context(SimulatedRig(rig, cells, scene, geometry.region))
-            wired, clock = simulator.rig, simulator.clock
-        for address in _addresses(wired):
-            stack.enter_context(exclusive(address.lower(), f"Another scan or program is using {address}."))
-        stage = stage or _build("stage", wired.stage, clock)
-        detector = detector or _build("detector", wired.detector, clock)
-        stack.callback(stage.close)
-        clock.sleep(0)  # a simulated clock runs freely until someone waits, and drivers time their links on connecting
-        stage_info = stage.connect()
-        stack.callback(detector.close)
-        devices = Devices(rig, geometry, stage, detector, clock, stage_info, detector.connect(), simulator, scene)
-        try:
-            yield devices
-        except BaseException:
-            stage.halt()
-            raise
-
-
-def _addresses(rig: Rig) -> list[str]:
+def addresses_of(rig: Rig) -> dict[str, str]:
+    """Those of all its instruments, by the name of their lock."""
     settings = [*rig.stage.settings.items(), *rig.detector.settings.items()]
-    return sorted({value for name, value in settings if name in _ADDRESS_SETTINGS and isinstance(value, str)})
-
-
-def _build(role: str, instrument: Instrument, clock: Clock) -> Any:
-    if instrument.driver == OWN_OBJECT:
-        raise UserError(f"This rig's {role} is a Python object. Run it from a script that passes `{role}=`.")
-    return driver_named(role, instrument.driver)(checked_settings(role, instrument), clock)
+    return {value.lower(): value for name, value in settings if name in _ADDRESS_SETTINGS and isinstance(value, str)}

@@ -172,7 +172,7 @@ class Engine:
             self._recovery.check_for_slip()
         if self._given_up:
             self._writer.log("skipped", f"Positions that gave only flagged readings: {len(self._given_up)}.")
-        if self._positioner.origin_is_manual:
+        if self._stepper.devices.origin_is_manual:
             self._stepper.pause_if_asked()
             # So that the next scan finds the stage on its mark.
             self._stepper.persist(self._stepper.devices.stage, self._positioner.go_to_origin)

@@ -13,6 +13,7 @@ import numpy as np
 
 from maskraster.app.acquisition import overnight
 from maskraster.app.acquisition.choice import in_words
+from maskraster.app.acquisition.connection import Connection
 from maskraster.app.acquisition.control import Control, Question, State
 from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.engine import Engine
@@ -48,6 +49,8 @@ class Options:
     stage: Stage | None = None
     detector: Detector | None = None
     """A lab's own instruments, in the place of the rig's."""
+    connection: Connection | None = None
+    """It holds the instruments before and after the scan. Left out, the scan connects for itself."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,9 @@ class ScanJob:
         cls, path: str | Path, rig: Rig, recipe: Recipe, options: Options | None = None, overwrite: bool = False
     ) -> Self:
         path, options = Path(path), options or Options()
-        return cls(path, options, open_new(path, rig, recipe, overwrite, options.stage, options.detector))
+        return cls(
+            path, options, open_new(path, rig, recipe, overwrite, options.stage, options.detector, options.connection)
+        )
 
     @classmethod
     def resuming(
@@ -104,7 +109,8 @@ class ScanJob:
     ) -> Self:
         """Go on with a scan: to `readings` in all, and at the addresses of the rig `ports`, if these are given."""
         path, options = Path(path), options or Options()
-        return cls(path, options, open_existing(path, readings, speed, options.stage, options.detector, ports))
+        setup = open_existing(path, readings, speed, options.stage, options.detector, ports, options.connection)
+        return cls(path, options, setup)
 
     def start(self) -> Self:
         threading.Thread(target=self._run, name="scan").start()
@@ -160,7 +166,7 @@ class ScanJob:
     def _scan(self, opened: OpenScan) -> State:
         self.devices, recipe = opened.devices, opened.planner.recipe
         self._readings_before_a_goal = opened.planner.readings_before_a_goal
-        self.control.halt_stage = opened.devices.stage.halt
+        self.control.halt_stage = opened.devices.halt
         with ExitStack() as stack:
             writer = stack.enter_context(closing(ScanWriter(self.path, opened.scan, self._on_saved)))
             if not opened.devices.rig.simulated:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maskraster.app.acquisition.devices import OWN_OBJECT, Devices
+from maskraster.app.acquisition.devices import Devices
 from maskraster.app.files.scan_geometry import travel_needed_mm
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
@@ -23,15 +23,9 @@ class Positioner:
         self.arrived: Point | None = None
         """What the stage read back at the end of the move that was last aimed."""
 
-    @property
-    def origin_is_manual(self) -> bool:
-        """A controller without switches counts from wherever it was switched on. A lab's own object may know better."""
-        rig, info = self._devices.rig, self._devices.stage_info
-        return rig.geometry.origin_mm is None or not (info.can_home or rig.stage.driver == OWN_OBJECT)
-
-    def take_origin_here(self) -> None:
-        self.geometry = changed(self.geometry, origin_mm=self._devices.stage.status().position)
-        self.forget_direction()
+    def set_origin(self, origin_mm: Point | None) -> None:
+        if origin_mm != self.geometry.origin_mm:
+            self.geometry = changed(self.geometry, origin_mm=origin_mm)
 
     def forget_direction(self) -> None:
         """After homing or a fault, which side of its play each axis rests on is unknown."""
@@ -85,15 +79,20 @@ class Positioner:
 
     def go_to_origin(self) -> None:
         assert self.geometry.origin_mm
-        self._move(self.geometry.origin_mm)
+        self.move_to(self.geometry.origin_mm)
 
     def jog(self, by: Point) -> bool:
         """Whether it moved. It stays if the travel does not reach so far."""
         at, info = self._devices.stage.status().position, self._devices.stage_info
         target = Point(at.x_mm + by.x_mm, at.y_mm + by.y_mm)
         if within := all(info.lowest[axis] <= target[axis] <= info.highest[axis] for axis in (0, 1)):
-            self._move(target)
+            self.move_to(target)
         return within
+
+    def move_to(self, target: Point) -> None:
+        """In the stage's own axes, with no allowance for backlash."""
+        self.forget_direction()
+        self._move(target)
 
     def _move(self, target: Point) -> Point:
         devices, self.arrived = self._devices, None

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from maskraster.app.acquisition import slip_check
-from maskraster.app.acquisition.control import Question, State
+from maskraster.app.acquisition.control import HOMING_PROMPT, Question, State
 from maskraster.app.acquisition.rereading import SignalError, read_again
 from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.files.scan import Flag, Reading
@@ -29,35 +29,51 @@ class Recovery:
         self._check = slip_check.SlipCheck(self._read_again)
         self._may_home = may_home
         self._unverified = bool(self._writer.scan.readings)
-        self._lost: str | None = "The scan was interrupted." if self._unverified else None
-        self._origin_known = not self._positioner.origin_is_manual
-        self._has_moved = self._just_referenced = False
+        self._reference = self._devices.reference
+        self._interrupted = self._unverified and not self._reference.established
+        self._just_referenced = False
+        # A simulated sample is always put in the same place.
+        if self._reference.sample not in (None, self._writer.scan.recipe.sample) and not self._devices.rig.simulated:
+            self._reference.origin_mm = None
         self._gauged: Callable[[Sequence[Reading]], list[Reading]] = list
         self.faults_in_a_row = 0
 
     def find_reference(self) -> None:
         """Home or take a manual origin where that is needed, and only with consent."""
-        stage, can_home = self._devices.stage, self._devices.stage_info.can_home
-        if self._lost is None and not self._stepper.persist(stage, stage.status).referenced:
-            self._lost = "The stage has not been homed." if can_home else "The stage has no home switches."
-        if self._lost is not None and can_home:
-            self._consent(Question("home", self._lost, "Home it now? It moves to its switches, so clear its way."))
-            self._may_home, self._control.state = False, State.HOMING
-            self._stepper.persist(stage, stage.home)
-            self._writer.log("homed", "The stage was homed.")
-            self._positioner.forget_direction()
-        elif self._lost is not None:
+        stage, info, reference = self._devices.stage, self._devices.stage_info, self._reference
+        lost = reference.lost or ("The scan was interrupted." if self._interrupted else None)
+        if not lost and not self._stepper.persist(stage, stage.status).referenced:
+            lost = "The stage has not been homed." if info.can_home else "The stage has no home switches."
+            lost = "The stage has lost its position." if reference.established else lost
+        # A simulated stage starts on its origin mark, but nobody puts it back there after a fault.
+        on_its_mark = self._devices.rig.simulated and not reference.established
+        if lost and info.can_home:
+            agreed = self._may_home or reference.agreed or self._devices.rig.simulated
+            self._consent(Question("home", lost, HOMING_PROMPT), agreed)
+            self._may_home, reference.agreed, self._control.state = False, False, State.HOMING
+        if lost:
             self._stepper.persist(stage, stage.home)  # without switches, this only lets it move again
-            self._forget_origin()
-        if not self._origin_known:
+            reference.homed(info)
+            self._positioner.forget_direction()
+            self._interrupted, self._just_referenced = False, True
+            if info.can_home:
+                self._writer.log("homed", "The stage was homed.")
+        if self._devices.origin_is_manual:
+            self._find_origin(lost or "The rig has no fixed origin.", on_its_mark)
+        reference.established, reference.agreed, self._may_home = True, False, False
+
+    def _find_origin(self, cause: str, on_its_mark: bool) -> None:
+        stage, reference = self._devices.stage, self._reference
+        if reference.origin_mm is None:
             prompt = "Bring the stage to its origin mark (row 0, column 0). Is it there?"
-            self._consent(Question("origin", self._lost or "The rig has no fixed origin.", prompt))
-            self._stepper.persist(stage, self._positioner.take_origin_here)
-            self._writer.log(
-                "origin", f"The origin was set by hand at {tuple(self._positioner.geometry.origin_mm or ())} mm."
-            )
-        self._just_referenced |= self._lost is not None or not self._origin_known
-        self._lost, self._origin_known, self._may_home, self._has_moved = None, True, False, True
+            self._consent(Question("origin", cause, prompt), on_its_mark)
+            reference.origin_mm = self._stepper.persist(stage, stage.status).position
+            self._positioner.forget_direction()
+            self._just_referenced = True
+        if self._just_referenced or reference.origin_mm != self._positioner.geometry.origin_mm:
+            self._writer.log("origin", f"The origin was set by hand at {tuple(reference.origin_mm)} mm.")
+        self._positioner.set_origin(reference.origin_mm)
+        reference.sample = self._writer.scan.recipe.sample
 
     def verify_unchanged(self) -> None:
         """After an interruption, compare the first readings and the last with how they read now."""
@@ -89,9 +105,10 @@ class Recovery:
 
     def _slipped(self, indices: list[int], readings: list[Reading]) -> SlipError:
         self._unverified = True
-        self._lost = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
+        cause = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
+        self._reference.lost = cause
         self._doubt(indices[self._check.start_of_slip(readings) :])
-        return SlipError(self._lost)
+        return SlipError(cause)
 
     def recover(self, fault: UserError) -> None:
         """Return once the cause is out of the way. `find_reference` and `verify_unchanged` follow."""
@@ -107,7 +124,7 @@ class Recovery:
             self._positioner.forget_position()
             self._unverified = True
         if isinstance(fault, PositionLostError):
-            self._lost = str(fault)
+            self._reference.lost = str(fault)
         unattended = self.faults_in_a_row < _FAULTS_IN_A_ROW
         patience_s = (self._writer.scan.recipe.reconnect_s or 0) if unattended else 0
         mended = unattended and isinstance(fault, PositionLostError) and self._resynchronised()
@@ -133,7 +150,6 @@ class Recovery:
                 if self._stepper.at_fault is self._devices.stage:
                     self._devices.reconnect_stage()
                     self._devices.stage.resynchronise()
-                    self._forget_origin()
                 else:
                     self._devices.reconnect_detector()
             except UserError as error:
@@ -145,22 +161,15 @@ class Recovery:
                 self._writer.log("reconnected", "The instrument answers again.")
                 return None
 
-    def _forget_origin(self) -> None:
-        """An origin set by hand lives in a position count, which only home switches can restore."""
-        if self._positioner.origin_is_manual and not self._devices.stage_info.can_home:
-            self._origin_known = False
-
-    def _consent(self, question: Question) -> None:
-        simulated = self._devices.rig.simulated
-        # A simulated stage starts on its origin mark, but nobody puts it back there after a fault.
-        given = (self._may_home or simulated) if question.kind == "home" else (simulated and not self._has_moved)
+    def _consent(self, question: Question, given: bool) -> None:
         if not given:
             self._control.ask(question, self._jog)
         self._control.checkpoint()
 
-    def _jog(self, by: Point) -> None:
+    def _jog(self, by: Point) -> Point:
         if not self._positioner.jog(by):
             self._writer.log("refused", "That jog would take the stage past the end of its travel.")
+        return self._devices.stage.status().position
 
     def _comparable(self) -> tuple[list[int], list[Reading]]:
         readings = self._writer.scan.readings

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.acquisition.connection import Connection, open_devices
 from maskraster.app.common.formatting import quantity
 from maskraster.app.common.home import exclusive
 from maskraster.app.files.rigs import plate_of
@@ -33,8 +33,11 @@ class CheckResult:
     text: str
 
 
-def check_rig(rig: Rig) -> Iterator[CheckResult]:
-    """Results as they are made. Only the rig's own addresses are opened, and one failure does not hide another."""
+def check_rig(rig: Rig, connection: Connection | None = None) -> Iterator[CheckResult]:
+    """Results as they are made. Only the rig's own addresses are opened, and one failure does not hide another.
+
+    A real stage that `connection` holds is tried through it, and so stays homed.
+    """
     shape = None
     try:
         plate = plate_of(rig)
@@ -46,7 +49,10 @@ def check_rig(rig: Rig) -> Iterator[CheckResult]:
     if rig.simulation:
         yield CheckResult("Rig", "advice", "It is simulated: emulators answer in the place of its instruments.")
         if shape:
-            yield from _caught("Rig", _check_emulated(rig.with_settings(simulation={"speed": "max"}), shape))
+            yield from _caught("Rig", _check_together(rig.with_settings(simulation={"speed": "max"}), shape, None))
+    elif connection and connection.holds(simulated=False):
+        if shape:
+            yield from _caught("Rig", _check_together(rig, shape, connection))
     else:
         yield from _caught("Stage", _check_real(rig, "stage", shape))
         yield from _caught("Detector", _check_real(rig, "detector", shape))
@@ -59,8 +65,8 @@ def _caught(subject: str, results: Iterator[CheckResult]) -> Iterator[CheckResul
         yield CheckResult(subject, "problem", str(error))
 
 
-def _check_emulated(rig: Rig, shape: tuple[int, int]) -> Iterator[CheckResult]:
-    with open_devices(rig) as devices:
+def _check_together(rig: Rig, shape: tuple[int, int], connection: Connection | None) -> Iterator[CheckResult]:
+    with open_devices(rig, connection=connection) as devices:
         yield from _check_stage(rig, shape, devices.stage, devices.stage_info)
         yield from _check_detector(devices.detector, devices.detector_info, devices.clock)
 
@@ -83,15 +89,13 @@ def _check_stage(rig: Rig, shape: tuple[int, int] | None, stage: Stage, info: St
         "Stage", "ok", f"{info.identity}: {info.speed_mm_s:.3g} mm/s, {info.acceleration_mm_s2:.3g} mm/s²."
     )
     if not info.can_home:
-        yield CheckResult(
-            "Position", "advice", "The stage cannot home, so each scan asks you to set the origin by hand."
-        )
+        yield CheckResult("Position", "advice", "The stage cannot home, so a scan asks you to set the origin by hand.")
     elif status.referenced:
         yield CheckResult("Position", "ok", f"Homed, at {describe(status.position)}.")
     else:
         yield CheckResult("Position", "ok", "Not homed yet. A scan will ask before it homes the stage.")
     if info.can_home and rig.geometry.origin_mm is None:
-        yield CheckResult("Origin", "advice", "Each scan will ask for it. Put origin_mm under [geometry] to fix it.")
+        yield CheckResult("Origin", "advice", "A scan will ask for it. Put origin_mm under [geometry] to fix it.")
     if shape:
         needed = travel_needed_mm(rig.geometry, np.argwhere(np.ones(shape)), rig.plate.pitch_mm)
         for axis, (start, end) in enumerate(needed):

@@ -9,7 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from maskraster.app.acquisition.choice import chosen
-from maskraster.app.acquisition.devices import Devices, open_devices, require_same_detector, rewired, with_own_objects
+from maskraster.app.acquisition.connection import Connection, open_devices
+from maskraster.app.acquisition.devices import Devices, require_same_detector, rewired, with_own_objects
 from maskraster.app.acquisition.overnight import require_disk_space
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
@@ -24,6 +25,7 @@ from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import Detector
+from maskraster.drivers.lockin import CHOSEN_BY_SCANS
 from maskraster.drivers.stage import Stage
 from maskraster.recon.arrays import Ints
 from maskraster.recon.limits import check_size
@@ -46,7 +48,13 @@ class AlreadyCompleteError(UserError):
 
 @contextmanager
 def open_new(
-    path: Path, rig: Rig, recipe: Recipe, overwrite: bool, stage: Stage | None, detector: Detector | None
+    path: Path,
+    rig: Rig,
+    recipe: Recipe,
+    overwrite: bool,
+    stage: Stage | None,
+    detector: Detector | None,
+    connection: Connection | None = None,
 ) -> Iterator[OpenScan]:
     solver_named(recipe.method)
     if path.suffix.lower() != ".scan":
@@ -57,12 +65,11 @@ def open_new(
     with sole_writer(path):
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists already. Resume it, rename it, or give --overwrite (overwrite=True).")
-        with open_devices(rig, scan.geometry, stage=stage, detector=detector) as devices:
-            planner = chosen(Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info))
+        with open_devices(rig, scan.geometry, connection=connection, stage=stage, detector=detector) as devices:
+            planner = chosen(Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_as_found))
             plan, scan.recipe = planner.plan(), planner.recipe
-            positioner = Positioner(devices, threading.Event())
-            if not positioner.origin_is_manual:
-                positioner.check_limits(plan.positions)
+            if not devices.origin_is_manual:
+                Positioner(devices, threading.Event()).check_limits(plan.positions)
             require_disk_space(path, plan.count)
             devices.set_filter(planner.detector.time_constant_s, planner.detector.poles)
             detector_info = replace(devices.detector_info, free_filters=())
@@ -82,6 +89,7 @@ def open_existing(
     stage: Stage | None,
     detector: Detector | None,
     ports: Rig | None = None,
+    connection: Connection | None = None,
 ) -> Iterator[OpenScan]:
     """`readings` is the amount to reach in all. The rig `ports` gives the present addresses and travel limits."""
     with sole_writer(path):
@@ -90,14 +98,16 @@ def open_existing(
         positions = scan.arrays["plan"][:total]
         found = (described := scan.instruments["detector"])["settings"]
         # A filter that the scan chose is borrowed again, so that it is put back again.
-        borrowed = ("time_constant_s", "slope_db") if scan.rig.detector.settings.get("time_constant_s") is None else ()
+        borrowed = CHOSEN_BY_SCANS if scan.rig.detector.settings.get("time_constant_s") is None else ()
         restored = {name: value for name, value in found.items() if name not in borrowed}
         # With the same seed, a resumed simulation would repeat its noise.
         seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
         rig = with_simulation(rewired(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
         rig = with_own_objects(changed(rig, detector=changed(rig.detector, **restored)), stage, detector)
         scene = scan.arrays.get("scene")
-        with open_devices(rig, scan.geometry, scene=scene, stage=stage, detector=detector) as devices:
+        with open_devices(
+            rig, scan.geometry, connection=connection, scene=scene, stage=stage, detector=detector
+        ) as devices:
             devices.set_filter(described["time_constant_s"], described["poles"])
             require_same_detector(found, devices.detector_info)
             planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)

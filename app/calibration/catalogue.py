@@ -1,9 +1,12 @@
 """The calibrations by name, and the way through one for scripts and the command line."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from maskraster.app.acquisition.connection import Connection
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.calibration.alignment import TargetAlignment
 from maskraster.app.calibration.levels import BlankAndMirror, TwoLoads
@@ -48,6 +51,10 @@ def see_through(
     ready: Callable[[str], bool] | None,
     run: Callable[[ScanJob], object],
 ) -> Proposal:
+    # A simulated rig needs no consent to home, and each of its scans gets a bench of its own.
+    if not options.connection and not session.rig.simulated:
+        with closing(Connection()) as connection:
+            return see_through(session, folder, replace(options, connection=connection), ready, run)
     folder = made_folder(Path(folder) if folder else home_folder() / "calibration")
     agreed = None
     while step := session.step:
@@ -61,4 +68,5 @@ def see_through(
             if not session.overloaded:
                 raise
         session.take(job)
+        options = replace(options, home=False)
     return session.proposal()

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from maskraster.app.acquisition.devices import OWN_OBJECT
 from maskraster.app.files.scan import Scan
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
+from maskraster.config.rig import OWN_OBJECT
 from maskraster.drivers.catalogue import checked_settings, detector_driver
 from maskraster.drivers.lockin import ladder
 

@@ -58,21 +58,17 @@ def corrected(scan: Scan, found: Misalignment, accuracy: float) -> tuple[Geometr
         backlash_mm=_rounded(play_mm, 3),
     )
     first = _rounded(centre - _on_stage(axes, found.pivot[None], pitch_mm)[0], 3)
-    if origin_is_manual(scan):
+    if scan.rig.origin_is_manual(scan.instruments["stage"]["can_home"]):
         offset = _rounded(np.subtract(first, old.origin_mm or 0), 3)
         return changed(axes, origin_mm=old.origin_mm, offset_mm=offset), error
     return changed(axes, origin_mm=first), error
 
 
-def origin_is_manual(scan: Scan) -> bool:
-    return scan.rig.geometry.origin_mm is None or not scan.instruments["stage"]["can_home"]
-
-
 def require_within_travel(scan: Scan, geometry: Geometry) -> None:
     """Where a hand-set origin lies in the travel is known only once it is set, and each scan checks it then."""
-    if origin_is_manual(scan):
-        return
     stage, positions = scan.instruments["stage"], np.argwhere(np.ones(scan.shape))
+    if scan.rig.origin_is_manual(stage["can_home"]):
+        return
     for axis, (low, high) in enumerate(travel_needed_mm(geometry, positions, scan.geometry.pitch_mm)):
         lowest, highest = stage["lowest"][axis], stage["highest"][axis]
         if low < lowest or high > highest:

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from maskraster.app.acquisition.devices import OWN_OBJECT
 from maskraster.app.common.access import checked_suffix, write_file
 from maskraster.app.files.rigs import load_rig, plate_of, preset_names, rig_path, save_rig
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
-from maskraster.config.rig import Rig
+from maskraster.config.rig import OWN_OBJECT, Rig
 from maskraster.config.tds import SpectrometerSettings
 from maskraster.drivers.catalogue import checked_settings
 from maskraster.recon.arrays import Floats, Ints

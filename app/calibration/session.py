@@ -57,7 +57,7 @@ class Session:
 
         @contextmanager
         def setup() -> Iterator[OpenScan]:
-            with open_new(path, rig, step.recipe, False, options.stage, options.detector) as opened:
+            with open_new(path, rig, step.recipe, False, options.stage, options.detector, options.connection) as opened:
                 positions = step.replan(opened.positions) if step.replan else opened.positions
                 yield replace(opened, positions=positions, count=len(positions))
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from maskraster.app.cli import analysis, calibrate, check, housekeeping, images, plates, scanning, simulate
+from maskraster.app.cli import analysis, calibrate, check, hand, housekeeping, images, plates, scanning, simulate
 
 app = typer.Typer(
     help="Single-pixel millimetre-wave and terahertz imaging. With no command, or with a file, the console opens.",
@@ -48,6 +48,7 @@ def _options(
 for command in (
     scanning.scan,
     scanning.resume,
+    hand.hand,
     images.reconstruct,
     images.report,
     analysis.measure,

@@ -13,10 +13,13 @@ from rich.progress import BarColumn, Progress, TextColumn
 from maskraster.app.acquisition.control import Question, State
 from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.job import ScanJob, Status
+from maskraster.app.cli.jogging import JOG_HELP, jog_in
 from maskraster.app.common.signals import on_being_told_to_end
 from maskraster.app.imaging.calibration_status import orientation_remark
+from maskraster.drivers.motion import describe
 from maskraster.drivers.traffic import logging_traffic
 
+_JOG_POLL_S = 0.02
 _LINE_EVERY_S = 1.0
 """Where standard error is a file or a pipe."""
 
@@ -61,9 +64,30 @@ class _Display:
     def ask(self, question: Question) -> bool:
         self.bar.stop()
         try:
-            return typer.confirm(str(question), err=True)
+            return (
+                self._jog_to_origin(question) if question.kind == "origin" else typer.confirm(str(question), err=True)
+            )
         finally:
             self.bar.start()
+
+    def _jog_to_origin(self, question: Question) -> bool:
+        control = self._job.control
+        self._console.print(f"{question} {JOG_HELP}.")
+        # A fault during a jog withdraws the question, and the scan then asks another.
+        while control.question is question:
+            typed = typer.prompt("Type a jog, yes or no", err=True).strip().lower()
+            if typed in ("y", "yes", "n", "no"):
+                return typed[0] == "y"
+            if not (step := jog_in(typed)):
+                self._console.print(f"That is not a jog. {JOG_HELP}.")
+                continue
+            control.jog(*step)
+            while control.jogging:
+                time.sleep(_JOG_POLL_S)
+            self._tell_events()
+            if control.jogged_to and control.question is question:
+                self._console.print(f"The stage is at {describe(control.jogged_to)}.")
+        return True
 
     def sum_up(self, hint: bool) -> None:
         job, status, scan = self._job, self._job.status, self._job.snapshot()

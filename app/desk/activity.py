@@ -34,7 +34,7 @@ class Activity:
             return cls(_WORDS[State.WAITING], f"{counted(desk.queue.left, 'scan')} in the queue", can_stop=True)
         if desk.busy and not desk.runner.scanning:
             return cls("Rig in use") if desk.runner.borrowed else cls("Getting ready", can_stop=True)
-        if manual and manual.active:
+        if manual and manual.active and (manual.moving or not (job or shown)):
             return cls("Moving" if manual.moving else "Hand control")
         if shown and not desk.runner.scanning and not (job and shown.job is job):
             return cls._of_file(shown)

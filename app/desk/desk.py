@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from maskraster.app.acquisition.connection import Connection
 from maskraster.app.acquisition.control import State
 from maskraster.app.common.file_names import made_folder, next_scan_path
 from maskraster.app.common.home import home_folder
+from maskraster.app.common.pixel_grid import XY
 from maskraster.app.desk.notices import Board
 from maskraster.app.desk.queue.entries import Entry, ScanQueue
 from maskraster.app.desk.queue.outlook import outlook
@@ -18,19 +20,22 @@ from maskraster.app.desk.rig.manual_control import ManualControl
 from maskraster.app.desk.rig.saved_rigs import store_rig
 from maskraster.app.desk.runner import POLL_S, Runner
 from maskraster.app.desk.scan.forecast import instruments_of
-from maskraster.app.desk.settings import Settings, Setup
+from maskraster.app.desk.settings import Settings, Setup, reality
 from maskraster.app.desk.store import Store
 from maskraster.app.files.rigs import load_rig, with_simulation
+from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
+from maskraster.drivers.errors import HaltedError
 from maskraster.drivers.traffic import logging_traffic
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.devices import Devices
-    from maskraster.app.acquisition.job import ScanJob
+    from maskraster.app.acquisition.job import Options, ScanJob
+    from maskraster.app.acquisition.setup_tools import SetupTools
 
 _RIGS_REMEMBERED = 8
 
@@ -45,6 +50,7 @@ class Desk:
         self.board = Board()
         self._settings = Store(Settings, "console.json", self.board.complain)
         self.queue = ScanQueue(self.board.complain)
+        self.connection = Connection()
         self.runner = Runner(self.board.complain)
         self.borrow, self.halt, self.stop = self.runner.borrow, self.runner.halt, self.runner.stop
         self.queue_run: QueueRun | None = None
@@ -83,6 +89,8 @@ class Desk:
         self.saved_rig = load_rig(name_or_path)
         other = name_or_path != self.settings.setup.rig
         self.set_up(**(dict(Setup(rig=name_or_path)) if other else {}))
+        if other and (manual := self.runner.manual):
+            manual.close()
 
     def save_rig(self, rig: Rig) -> Path:
         """Write what was found out about `rig`, a changed copy of `self.rig`, without today's scene and speed."""
@@ -97,6 +105,7 @@ class Desk:
         path = store_rig(rig, self.settings.setup.rig, as_copy)
         self.remember(setup=changed(self.settings.setup, rig=str(path)))
         self.choose_rig(str(path))
+        self.apply_by_hand(self.rig)
         return path
 
     def new_path(self, sample: str) -> Path:
@@ -136,17 +145,76 @@ class Desk:
                 self.queue_run = None
 
         self.runner.require_free()
-        run = self.queue_run = QueueRun(self.queue, self.runner)
+        run = self.queue_run = QueueRun(self.queue, self.runner, self.connection.forget_origin)
         self._launch(work)
 
     def pause_or_go_on(self) -> None:
         if job := self.job:
             (job.control.resume if job.control.pause_asked else job.control.pause)()
 
-    def connect_manually(self, rig: Rig) -> None:
+    @property
+    def connected(self) -> bool:
+        """Whether the console holds a real stage, or else the simulated one that is chosen."""
+        return self.connection.holds(False) or self.connection.holds(self.rig.simulated)
+
+    def connect_manually(self, rig: Rig) -> ManualControl:
+        """Begin manual control, or let it go on with other settings. A stage that is connected stays homed."""
         self.runner.require_free()
-        if self.runner.at_rest:
-            self.runner.manual = ManualControl(rig, self._note_instruments)
+        if (manual := self.runner.manual) and manual.active and not manual.closing:
+            manual.change(rig)
+            return manual
+        manual = ManualControl(self.connection, rig, self._note_instruments, after=manual)
+        scan = self.job.snapshot() if self.job else None
+        manual.sample_of = scan if scan and scan.rig.simulation == rig.simulation else None
+        self.runner.manual = manual
+        manual.start()
+        return manual
+
+    @property
+    def awaits_manual_control(self) -> bool:
+        """Whether the chosen rig's stage is held and idle, so that showing the meter would connect nothing new."""
+        manual = self.runner.manual
+        idle = self.runner.at_rest and not self._closing and not (manual and manual.failed)
+        return idle and self.connection.holds_stage_of(self.rig)
+
+    def apply_by_hand(self, rig: Rig) -> None:
+        """Manual control takes these settings at once. It never passes from emulators to real instruments."""
+        if (manual := self.runner.manual) and manual.active:
+            if manual.rig.simulated == rig.simulated:
+                manual.change(rig)
+            else:
+                manual.close()
+
+    def move_to(self, scan: Scan, place: XY) -> None:
+        """Bring a place of this raster's image under the spot, and read it. Raises `UserError` if that is not safe."""
+        if not scan.recipe.region:
+            raise UserError("The stage moves the mask, and not the sample. Only a raster's image has places to go to.")
+        if scan.rig.simulated != self.rig.simulated or scan.rig.stage.driver != self.rig.stage.driver:
+            raise UserError(
+                f"This image is from {scan.rig.name} ({reality(scan.rig, scan.rig).lower()}). Choose that rig."
+            )
+        if scan.rig.geometry != self.rig.geometry:
+            raise UserError("The rig's origin or axes have changed since this scan, so its places no longer hold.")
+
+        def go(tools: SetupTools) -> None:
+            try:
+                if scan.rig.simulated and not tools.status().referenced:
+                    tools.home()
+                tools.go_to(*place)
+                self.board.mention(f"{tools.read()}.")
+            except HaltedError:
+                raise
+            except UserError as error:
+                self.board.complain(str(error))
+
+        self.board.clear()
+        manual = self.connect_manually(self.rig)
+        manual.sample_of = scan
+        manual.order(go)
+
+    def disconnect(self) -> None:
+        """Let other programs have the instruments. The stage may need homing afterwards."""
+        self._launch(self.connection.close)
 
     @property
     def traffic_path(self) -> Path:
@@ -172,6 +240,7 @@ class Desk:
         self.wind_up()
         while not self.runner.at_rest:
             time.sleep(POLL_S)
+        self.connection.close()
         self._traffic.close()
         self._settings.flush()
         self.queue.close()
@@ -192,15 +261,20 @@ class Desk:
         require_disk_space(self.new_path(""), ahead.readings)
 
     def _new_job(self, rig: Rig, recipe: Recipe) -> ScanJob:
-        from maskraster.app.acquisition.job import Options, ScanJob
+        from maskraster.app.acquisition.job import ScanJob
 
-        return ScanJob.new(self.new_path(recipe.sample), rig, recipe, Options(notify=self.settings.notify))
+        return ScanJob.new(self.new_path(recipe.sample), rig, recipe, self._options())
+
+    def _options(self) -> Options:
+        from maskraster.app.acquisition.job import Options
+
+        return Options(notify=self.settings.notify, connection=self.connection)
 
     def _resumed_job(self, path: Path, readings: str | None = None, own_rig: Rig | None = None) -> ScanJob:
         """`own_rig` is the scan's rig as it is now, where that is known."""
-        from maskraster.app.acquisition.job import Options, ScanJob
+        from maskraster.app.acquisition.job import ScanJob
 
-        began_on, options = read_scan(path, traces=False).rig, Options(notify=self.settings.notify)
+        began_on, options = read_scan(path, traces=False).rig, self._options()
         if began_on.simulated:
             return ScanJob.resuming(path, options, readings, self.settings.setup.speed)
         if self.rig.simulated:
@@ -210,10 +284,10 @@ class Desk:
         ports = own_rig or (self.rig if _identity(self.rig) == _identity(began_on) else None)
         return ScanJob.resuming(path, options, readings, ports=ports)
 
-    def _scan(self, job: ScanJob, watch: Callable[[], None] = lambda: None) -> None:
+    def _scan(self, job: ScanJob) -> None:
         self.remember(unfinished=str(job.path))
         self._settings.flush()
-        self.runner.see_through(job, watch)
+        self.runner.see_through(job)
         status = job.status
         if not self._closing or status.state == State.FINISHED:
             self.remember(unfinished=None)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import scan_files
 from maskraster.app.desk.notices import Notice
-from maskraster.app.desk.queue.run import is_routine
 from maskraster.app.files.scan_writer import sole_writer
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.imaging.calibration_status import alignment_status, orientation_remark
@@ -79,8 +78,7 @@ class Prompts:
         return True
 
     def _question(self, job: ScanJob, question: Question) -> Notice:
-        repeats = self._desk.queue_run and is_routine(job, question)
-        text = f"{question} Your answer holds until the queue asks for another sample." if repeats else str(question)
+        text = f"{question} Your answer holds for this sample." if question.kind == "origin" else str(question)
         answers = {_YES[question.kind]: lambda: job.control.agree(question), "Stop the scan": self._desk.stop}
         kind = "error" if question.kind == "fault" else "question"
         jog = job.control.jog if question.kind == "origin" else None

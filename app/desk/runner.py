@@ -60,15 +60,14 @@ class Runner:
             self._halt_borrower = self.lent = None
             self._claim.release()
 
-    def see_through(self, job: ScanJob, watch: Callable[[], None] = lambda: None) -> None:
+    def see_through(self, job: ScanJob) -> None:
         """From within an activity: start the job and wait for its end."""
         self.job = job
         # Stop and Halt set the event before they look for the job, so one of the two sides sees the other.
         if self.cancelled.is_set():
             job.control.halt()
         job.start()
-        while not job.wait(POLL_S):
-            watch()
+        job.wait()
 
     def stop(self) -> None:
         self.cancelled.set()
@@ -121,3 +120,4 @@ class Runner:
         if self.manual:
             self.manual.close()
             self.manual.wait()
+            self.manual.failed = False

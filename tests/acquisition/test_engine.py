@@ -9,8 +9,8 @@ from instant import InstantDetector, InstantStage, own_rig
 from scans import command, job, misfit, rig, wait_until
 
 import maskraster.app as mr
+from maskraster.app.acquisition.connection import open_devices
 from maskraster.app.acquisition.control import State
-from maskraster.app.acquisition.devices import open_devices
 from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.files.scan import Flag
 from maskraster.config.errors import UserError

@@ -11,7 +11,7 @@ import pytest
 from instruments import DETECTORS, STAGES, rig, served
 from scans import COMMAND, command
 
-from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.acquisition.connection import open_devices
 from maskraster.app.acquisition.rig_check import check_rig
 from maskraster.app.cli import simulate
 from maskraster.app.files.rigs import dry_run_of, load_rig, preset_names, save_rig

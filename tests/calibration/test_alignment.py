@@ -12,7 +12,7 @@ from matplotlib.path import Path
 from PIL import Image, ImageOps
 
 from maskraster.app import calibrate, load_rig, reconstruct, save_target
-from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.acquisition.connection import open_devices
 from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.calibration.alignment import TargetAlignment
 from maskraster.app.files.rigs import dry_run_of

@@ -92,9 +92,7 @@ def test_a_begun_entry_keeps_within_travel_limits_that_were_set_since(desk):
         desk.stop()
         scans.wait_until(lambda: not desk.busy)
         edit_rig(desk, stage={"highest_mm": [-160, -160]}, geometry={"origin_mm": (-190, -190)})
-        desk.run_queue()
-        notice(desk, "Home it now").answers["Home now"]()
-        scans.wait_until(lambda: not desk.busy)
+        run(desk)
     assert "to -160.00 mm" in desk.board.notices[0].text
 
 

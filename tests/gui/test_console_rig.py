@@ -1,5 +1,6 @@
 """Setting a rig up, and living with its faults. Emulators on loopback stand in for real instruments."""
 
+import numpy as np
 import pytest
 import scans
 from gui.benches import standing
@@ -63,9 +64,9 @@ def test_a_real_rig_is_set_up_without_a_file_and_then_scans(open_console):
         operator.turn_to("Scan")
         operator.type(operator.form.readings, "5")
         operator.press("Start")
-        operator.press("Home now")
         operator.see("5 of 5 readings")
         operator.wait_for_the_end()
+        assert "homed" not in [event.kind for event in read_scan(operator.desk.job.path).events]
         assert not read_scan(operator.desk.job.path).rig.simulated
         moved_until_s = simulator.bench.at_rest_since()
 
@@ -144,3 +145,62 @@ def test_the_halt_key_stops_homing_and_jogging(open_console, motion):
     operator.see("Halted.")
     operator.wait(lambda: not any(axis.moving for axis in axes))
     assert operator.desk.runner.manual.active
+
+
+def test_the_meter_follows_a_saved_setting_and_a_click_moves_to_a_place_of_the_image(operator, tmp_path):
+    page = operator.turn_to("Rig")
+    operator.press("Connect")
+    operator.press("Home")
+    for field_of, typed in zip(page.manual.target, ("5", "2,5"), strict=True):
+        operator.wait(field_of.isEnabled)
+        field_of.setText(typed)
+    operator.press("Go")
+    operator.see("x 5.000 mm, y 2.500 mm from the origin")
+    operator.see("Phase")
+    for sensitivity, state in (("1 µV", "Overloaded"), ("1 V", "% of full scale")):
+        operator.pick(field(operator, page, "detector", "sensitivity_v"), sensitivity)
+        operator.press("Save")
+        operator.see(state)
+        operator.wait(lambda: not page.editor.draft.edited and not page.save.isEnabled())
+
+    operator.turn_to("Scan")
+    operator.pick(operator.form.mode, "Raster, focused spot")
+    for name, size in {"width_mm": "8", "height_mm": "6", "x_mm": "2"}.items():
+        operator.type(operator.form.region[name], size)
+    scan = read_scan(operator.scan().path)
+    assert "homed" not in [event.kind for event in scan.events]
+    view, bench = operator.viewer.canvas.main, operator.desk.job.devices.simulator.bench
+    view.clicked.emit(2, 5)
+    assert not operator.desk.runner.manual.active
+    operator.press("Move by click")
+    view.clicked.emit(2, 5)
+    operator.see("At x 7.000 mm, y 2.000 mm: X")
+    assert bench.position() == pytest.approx((2, 5), abs=0.05)
+
+    operator.turn_to("Rig")
+    operator.press("One line")
+    for entry, typed in zip((*page.manual.ends, page.manual.step), "23931", strict=True):
+        entry.setText(typed)
+    operator.press("Scan the line")
+    operator.wait(lambda: page.curves.line.graph and len(page.curves.line.graph["value"]) == 8)
+    row = operator.viewer.picture.image[3, :8]
+    assert page.curves.line.graph["value"] == pytest.approx(row, abs=0.2 * np.ptp(operator.viewer.picture.image))
+    operator.press("Disconnect")
+    operator.see("Not connected")
+
+
+def test_a_pulse_is_found_by_moving_the_window(open_console):
+    operator = open_console(scans.rig("simulated-tds", detector={"begin_ps": 700, "range_ps": 50, "averages": 2}))
+    page = operator.turn_to("Rig")
+    operator.press("Connect")
+    operator.see("none in the window")
+    operator.type(page.curves.fields["range_ps"], "9000")
+    operator.see("range_ps is 9000")
+    operator.type(page.curves.fields["range_ps"], "50")
+    operator.type(page.curves.fields["begin_ps"], "850")
+    operator.wait(lambda: page.curves.trace.graph["delay_ps"][0] == 850)
+    assert 860 < operator.desk.runner.manual.reading.pulse_ps < 880
+    spectrum = page.curves.spectrum.graph
+    assert 0.2 < spectrum["frequency_thz"][spectrum["amplitude_db"].argmax()] < 1.5
+    operator.press("Save")
+    operator.wait(lambda: operator.desk.rig.detector.begin_ps == 850)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tds.scanning import ADDRESSES
 
-from maskraster.app.acquisition.devices import open_devices
+from maskraster.app.acquisition.connection import open_devices
 from maskraster.app.files.scan_geometry import geometry_of
 from maskraster.config.clock import WallClock
 from maskraster.config.errors import UserError

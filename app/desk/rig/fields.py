@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from maskraster.app.common.formatting import quantity
+from maskraster.drivers.lockin import CHOSEN_BY_SCANS
 
 _UNITS = {
     "mm_s2": "mm/s²",
@@ -20,7 +21,6 @@ _UNITS = {
     "deg": "°",
     "ps": "ps",
 }
-CHOSEN_BY_SCANS = ("time_constant_s", "slope_db")
 _SPELLINGS = {"rs232": "RS-232", "visa": "VISA", "nplc": "NPLC", "x": "X", "y": "Y"}
 
 
@@ -50,12 +50,18 @@ class Field:
         if self.kind == "text" or not text.strip():
             return text.strip() or None
         try:
-            if self.kind == "json":
-                return json.loads(text)
-            number = text.replace(",", ".").replace("−", "-").strip()
-            return int(number) if number.lstrip("-").isdigit() else float(number)
+            return json.loads(text) if self.kind == "json" else number_in(text)
         except ValueError:
             return text
+
+
+def number_in(text: str) -> int | float | str | None:
+    """Text that is no number is passed on as it is, for the model to refuse."""
+    number = text.replace(",", ".").replace("−", "-").strip()
+    try:
+        return int(number) if number.lstrip("-").isdigit() else float(number)
+    except ValueError:
+        return text.strip() or None
 
 
 @cache

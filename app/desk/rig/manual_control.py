@@ -1,43 +1,70 @@
-"""Manual control of the rig: home, jog, and a meter that follows the detector."""
+"""The set-up tools in a thread of their own, and between their commands a meter that follows the detector."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from maskraster.app.acquisition.connection import AbandonedError, Connection
+from maskraster.app.acquisition.devices import Devices
+from maskraster.app.common.numerals import parse_numeral
+from maskraster.app.common.pixel_grid import XY
 from maskraster.app.desk.notices import explain
+from maskraster.app.files.scan import Scan
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.rig import Rig
-from maskraster.drivers.detector import Sample
-from maskraster.drivers.errors import HaltedError, PositionLostError, ReplyError
+from maskraster.drivers.errors import HaltedError, PositionLostError
 from maskraster.drivers.stage import StageStatus
 
 if TYPE_CHECKING:
-    from maskraster.app.acquisition.devices import Devices
+    from maskraster.app.acquisition.setup_tools import SetupTools
+    from maskraster.app.acquisition.spot_readings import LineScan, PointReading
 
 _METER_EVERY_S = 0.1
 METER_MEMORY = 300
-_BAD_REPLIES_IN_A_ROW = 4
+type Command = Callable[[SetupTools], object]
+
+
+def millimetres(typed: str) -> float:
+    """Raises `UserError` unless it is a length."""
+    numeral = parse_numeral(typed.lower().strip().removesuffix("mm").strip())
+    if not numeral or not math.isfinite(numeral.value):
+        raise UserError(f"{typed!r} is not a length in millimetres." if typed.strip() else "Fill in each length first.")
+    return numeral.value
 
 
 class ManualControl:
-    """Connects at once, in a thread of its own. Commands return at once; one given during a move is dropped."""
+    """Commands return at once; one given while another is carried out is dropped."""
 
-    def __init__(self, rig: Rig, on_connect: Callable[[Devices], None]) -> None:
-        self.rig, self._on_connect = rig, on_connect
+    def __init__(
+        self, connection: Connection, rig: Rig, on_connect: Callable[[Devices], None], after: ManualControl | None
+    ) -> None:
+        """`after` may still be closing."""
+        self.rig, self._connection, self._on_connect = rig, connection, on_connect
+        self._before = after
+        self.sample_of: Scan | None = None
+        """The scan whose sample a simulated bench shows."""
         self.devices: Devices | None = None
         """Set while connected."""
         self.status: StageStatus | None = None
-        self.sample: Sample | None = None
+        self.reading: PointReading | None = None
         self.values: deque[float] = deque(maxlen=METER_MEMORY)
+        self.line: LineScan | None = after.line if after and after.rig == rig else None
+        """The line that is being scanned, or else the last one."""
         self.message = ""
         """What went wrong with the last command, or with the connection."""
-        self._command: Callable[[Devices], None] | None = None
-        self._closing = self._countermanded = False
+        self.result = ""
+        """What the last command found."""
+        self.failed = False
+        self._tools: SetupTools | None = None
+        self._command: Command | None = None
+        self._closing = False
         self._halted, self._wake = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="hand control")
+
+    def start(self) -> None:
         self._thread.start()
 
     @property
@@ -45,29 +72,56 @@ class ManualControl:
         return self._thread.is_alive()
 
     @property
+    def closing(self) -> bool:
+        return self._closing
+
+    @property
     def moving(self) -> bool:
         return self._command is not None
 
+    def change(self, rig: Rig) -> None:
+        """Go on with these settings, as soon as any move has ended. The stage stays homed."""
+        if rig != self.rig:
+            self.rig, self.message = rig, ""
+            if not self.moving:
+                self._wake.set()
+
     def home(self) -> None:
-        self._order(lambda devices: devices.stage.home())
+        self.order(lambda tools: tools.home())
 
     def jog(self, x_mm: float, y_mm: float) -> None:
-        def by(devices: Devices) -> None:
-            at = devices.stage.status().position
-            self._move(devices, Point(at.x_mm + x_mm, at.y_mm + y_mm))
+        self.order(lambda tools: tools.jog(x_mm, y_mm))
 
-        self._order(by)
+    def go_to(self, place: XY, stage_axes: bool = False) -> None:
+        self.order(lambda tools: tools.move_stage(Point(*place)) if stage_axes else tools.go_to(*place))
 
-    def go_to(self, target: Point) -> None:
-        self._order(lambda devices: self._move(devices, target))
+    def set_origin(self) -> None:
+        self.order(lambda tools: tools.set_origin())
+
+    def read(self) -> None:
+        self.order(lambda tools: setattr(self, "result", f"{tools.read()}."))
+
+    def scan_line(self, start: XY, end: XY, step_mm: float) -> None:
+        def scan(tools: SetupTools) -> None:
+            self.line = line = tools.plan_line(start, end, step_mm)
+            tools.scan_line(line, self._note)
+
+        self.order(scan)
+
+    def order(self, command: Command) -> None:
+        if not self.moving and not self._closing:
+            self._halted.clear()
+            self._command, self.message, self.result = command, "", ""
+            self._wake.set()
 
     def halt(self) -> None:
-        self._countermanded = True
         self._halted.set()
-        if devices := self.devices:
-            devices.stage.halt()
+        if tools := self._tools:
+            tools.halt()
+        self._wake.set()
 
     def close(self) -> None:
+        """The stage stays connected."""
         self._closing = True
         if self.moving:
             self.halt()
@@ -76,66 +130,68 @@ class ManualControl:
     def wait(self) -> None:
         self._thread.join()
 
-    def _order(self, command: Callable[[Devices], None]) -> None:
-        if self.devices and not self.moving and not self._closing:
-            self._countermanded = False
-            self._command, self.message = command, ""
-            self._wake.set()
-
-    def _move(self, devices: Devices, target: Point) -> None:
-        from maskraster.drivers.motion import move
-
-        if not devices.stage.status().referenced:
-            raise UserError("The stage does not know where it is, so it cannot keep within its travel. Home it first.")
-        move(devices.stage, devices.stage_info, target, devices.clock, self._halted)
-
     def _run(self) -> None:
         try:
-            from maskraster.app.acquisition.devices import open_devices
+            from maskraster.app.acquisition.setup_tools import SetupTools
 
-            with open_devices(self.rig) as devices:
-                self._on_connect(devices)
-                self.devices = devices
-                self._serve(devices)
+            if self._before:
+                self._before.wait()
+                self._before = None
+            self._tools = tools = SetupTools(self._connection, self.rig, halted=self._halted, wake=self._wake)
+            try:
+                self._serve(tools)
+            finally:
+                tools.release()
         except Exception as error:
-            self.message = explain(error)
+            self.message, self.failed = explain(error), True
         finally:
             self.devices = self._command = None
 
-    def _serve(self, devices: Devices) -> None:
-        bad_replies = 0
-        while not self._closing:
+    def _serve(self, tools: SetupTools) -> None:
+        shown = None
+        while True:
+            self._wake.clear()
+            if self._closing:
+                return
+            if (scan := self.sample_of) is not shown and scan:
+                tools.release()
+                tools.show_sample_of(shown := scan)
             try:
-                if bad_replies:
-                    devices.stage.resynchronise()
-                    devices.detector.resynchronise()
-                self._obey(devices)
-                self.status, self.sample = devices.stage.status(), devices.detector.read()
-                self.values.append(self.sample.level)
-                bad_replies = 0
-            except HaltedError:
-                self._halted.set()
-            except (ReplyError, PositionLostError) as error:
+                self._keep_up(tools)
+                self._obey(tools)
+                self._note(tools.read(settled=False))
+            except AbandonedError:
+                continue
+            except PositionLostError as error:
                 self.message = str(error)
-                if (bad_replies := bad_replies + 1) == _BAD_REPLIES_IN_A_ROW:
-                    raise
-            if self._wake.wait(_METER_EVERY_S):
-                self._wake.clear()
-        if self._halted.is_set():
-            with suppress(UserError):
-                devices.stage.resynchronise()
+            self._wake.wait(_METER_EVERY_S)
 
-    def _obey(self, devices: Devices) -> None:
-        if self._halted.is_set():
-            self._halted.clear()
-            devices.stage.resynchronise()
+    def _keep_up(self, tools: SetupTools) -> None:
+        if (rig := self.rig) is not tools.rig:
+            try:
+                tools.change(rig)
+                self.reading = None
+                self.values.clear()
+            except AbandonedError:
+                raise
+            except UserError as error:
+                self.message, self.rig = str(error), tools.rig
+
+    def _obey(self, tools: SetupTools) -> None:
         if command := self._command:
             try:
-                if not self._countermanded:
-                    command(devices)
-                self.status = devices.stage.status()
+                if not self._halted.is_set():
+                    command(tools)
+                self.status = tools.status()
             except UserError as error:
                 self.message = "Halted." if isinstance(error, HaltedError) else str(error)
-                self.halt()
             finally:
                 self._command = None
+        self.status = tools.status()
+        if (devices := tools.devices()) is not self.devices:
+            self._on_connect(devices)
+            self.devices = devices
+
+    def _note(self, reading: PointReading) -> None:
+        self.reading = reading
+        self.values.append(reading.value)

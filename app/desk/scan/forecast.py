@@ -76,7 +76,7 @@ def _last_seen(role: str, rig: Rig, seen: Mapping[str, InstrumentInfo]) -> Any:
 
 @lru_cache(maxsize=8)
 def _emulated_info(rig_json: str) -> InstrumentInfo:
-    from maskraster.app.acquisition.devices import open_devices
+    from maskraster.app.acquisition.connection import open_devices
 
     with open_devices(Rig.model_validate_json(rig_json), RasterGeometry(_SMALLEST_REGION)) as devices:
         return devices.stage_info, devices.detector_info

@@ -184,7 +184,7 @@ class CalibrationPage(QWidget):
         assert session and session.step
         try:
             path = calibration_path(self._desk, session.step.recipe.sample)
-            job = session.job(path, Options(live=self._name == "align"))
+            job = session.job(path, Options(live=self._name == "align", connection=self._desk.connection))
             self._desk.run(job)
         except MISTAKES as error:
             self._show_step(str(error))

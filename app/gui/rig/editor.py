@@ -8,11 +8,12 @@ from PySide6.QtWidgets import QCheckBox, QVBoxLayout
 
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.rig.draft import ROLES, Draft
-from maskraster.app.desk.rig.fields import CHOSEN_BY_SCANS, Field
+from maskraster.app.desk.rig.fields import Field
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.rig.table_form import TableForm, captioned
 from maskraster.app.gui.widgets import GAP, STRETCH, Choice, Entry, column, label, row, with_tip
 from maskraster.config.geometry import Point
+from maskraster.drivers.lockin import CHOSEN_BY_SCANS
 
 _USUAL = {"plate": ("rows", "pitch_mm", "file"), "geometry": ("origin_mm", "magnification", "inverted")}
 

@@ -8,10 +8,12 @@ from PySide6.QtWidgets import QWidget
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.rig.checking import check_report
 from maskraster.app.desk.rig.draft import Draft, driver_choices
+from maskraster.app.desk.rig.fields import number_in
 from maskraster.app.desk.rig.saved_rigs import rig_choices
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.records import Records
+from maskraster.app.gui.rig.curves import ManualCurves
 from maskraster.app.gui.rig.editor import RigEditor
 from maskraster.app.gui.rig.manual_panel import ManualPanel
 from maskraster.app.gui.widgets import (
@@ -47,21 +49,26 @@ class RigPage(QWidget):
         self.rigs.setFixedWidth(260)
         self.reality = label(role="title")
         self.state = OneLine(role="muted")
-        self.revert = button("Revert", self._revert)
+        self.revert = button("Revert", self._take_back)
         self.save_copy = button("Save as a new rig", lambda: self._save(True))
         self.save = button("Save", lambda: self._save(False), "primary")
         self.test = button("Test", self._test, tip="Identify both instruments and take a reading. Nothing moves.")
         self.connection = button(
             "Connect", self._connect, tip="For homing, jogging and the meter. Connecting moves nothing."
         )
-        self.connection.setFixedWidth(104)  # or its two captions would move Test
-        self.manual, self.report = ManualPanel(desk, self.editor.set_origin, self._go_to_origin), Records("Testing…")
+        self.release = button(
+            "Disconnect", desk.disconnect, tip="Let other programs have the instruments. The stage then homes again."
+        )
+        self.manual, self.report = ManualPanel(desk, self._set_origin), Records("Testing…")
+        self.curves = ManualCurves(desk, self._change_detector)
         self._stack = stack(self.manual, self.report)
         columns = row((self.editor.bench, 1), (self.editor.instruments, 1), gap=3 * MARGIN)
         columns.setContentsMargins(0, MARGIN // 2, MARGIN // 2, 0)
         bottom = row((self.state, 1), row(self.revert, self.save_copy, self.save))
-        self._setup = Card("", row(label("Rig", "title"), self.rigs, STRETCH, gap=MARGIN), Scrolling(columns), bottom)
-        bench = Card("", row(self.reality, STRETCH, self.test, self.connection), self._stack)
+        self._setup = Card(
+            "", row(label("Rig", "title"), self.rigs, STRETCH, gap=MARGIN), (Scrolling(columns), 1), self.curves, bottom
+        )
+        bench = Card("", row(self.reality, STRETCH, self.test, self.connection, self.release, gap=4), self._stack)
         bench.setFixedWidth(440)
         self.setLayout(row(self._setup, bench, gap=MARGIN))
         self.rigs.activated.connect(self._pick_rig)
@@ -89,10 +96,14 @@ class RigPage(QWidget):
         self.save.setEnabled(edited and free)
         self.save_copy.setEnabled(free)
         self.rigs.setEnabled(not edited and free)
-        self.connection.setText("Disconnect" if connected else "Connect")
-        for control in (self.test, self.connection):
-            control.setEnabled(not desk.busy and free)
+        metering = self._stack.currentWidget() is self.manual
+        self.test.setEnabled(not desk.busy and free)
+        self.connection.setEnabled(not desk.busy and free and not (connected and metering))
+        self.release.setEnabled(not desk.busy and (connected or desk.connected))
+        if metering and free and desk.awaits_manual_control:
+            desk.connect_manually(desk.rig)
         self.manual.refresh()
+        self.curves.refresh(manual, self.manual.line.toggle.isChecked())
 
     def _offer(self, found: tuple[dict[str, str], dict[str, list[str]]]) -> None:
         (rigs, drivers), chosen = found, self._desk.settings.setup.rig
@@ -103,6 +114,10 @@ class RigPage(QWidget):
     def _revert(self) -> None:
         self.editor.edit(Draft(self._desk.saved_rig))
 
+    def _take_back(self) -> None:
+        self._revert()
+        self._desk.apply_by_hand(self._desk.rig)
+
     def _pick_rig(self) -> None:
         picked = self.rigs.value
         self.rigs.select(self._desk.settings.setup.rig)
@@ -112,7 +127,6 @@ class RigPage(QWidget):
             choose_file(self, "Open a rig", Path.cwd(), {"Rigs": (".toml",)}, lambda path: self._use(str(path)))
 
     def _use(self, name_or_path: str) -> None:
-        self._disconnect()
         self._working.run(lambda: self._desk.choose_rig(name_or_path), lambda _: None, self._desk.board.complain)
 
     def _save(self, as_copy: bool) -> None:
@@ -133,14 +147,7 @@ class RigPage(QWidget):
 
     def _connect(self) -> None:
         self._stack.setCurrentWidget(self.manual)
-        if not self._disconnect():
-            self._with_rig(self._desk.connect_manually)
-
-    def _disconnect(self) -> bool:
-        if (manual := self._desk.runner.manual) and manual.active:
-            manual.close()
-            return True
-        return False
+        self._with_rig(self._desk.connect_manually)
 
     def _test(self) -> None:
         def test(rig: Rig) -> None:
@@ -154,11 +161,11 @@ class RigPage(QWidget):
 
         self._with_rig(test)
 
-    def _go_to_origin(self) -> None:
-        def go(rig: Rig) -> None:
-            if rig.geometry.origin_mm is None:
-                self._desk.board.complain("The rig has no origin yet. Jog to row 0, column 0 and set it there.")
-            elif manual := self._desk.runner.manual:
-                manual.go_to(Point(*rig.geometry.origin_mm))
+    def _set_origin(self, origin: Point) -> None:
+        self.editor.set_origin(origin)
+        self._with_rig(self._desk.apply_by_hand)
 
-        self._with_rig(go)
+    def _change_detector(self, name: str, typed: str) -> None:
+        self.editor.draft.set("detector", name, number_in(typed))
+        self.editor.edit(self.editor.draft)
+        self._with_rig(self._desk.apply_by_hand)

@@ -18,6 +18,7 @@ from maskraster.app.gui.scan.canvas import Canvas
 from maskraster.app.gui.scan.export_button import ExportButton, Shown
 from maskraster.app.gui.scan.file_question import FileQuestion
 from maskraster.app.gui.scan.message import Message
+from maskraster.app.gui.scan.move_button import MoveButton
 from maskraster.app.gui.scan.replay_bar import ReplayBar
 from maskraster.app.gui.widgets import (
     GAP,
@@ -74,7 +75,8 @@ class Viewer(Card):
         """Of the image on show, in full. The line above the image has room only to point to them."""
         self.note, self.code = OneLine(role="warning"), OneLine(role="code")
         self.correct = button("Apply the correction", self._correct, "offer", "The scan's file stays as it is")
-        remarks = holder(row(self.code, self.note, STRETCH, self.correct))
+        self.move_by_click = MoveButton(desk, self.canvas.main)
+        remarks = holder(row(self.code, self.note, STRETCH, self.correct, self.move_by_click))
         remarks.setFixedHeight(_REMARKS_HEIGHT)
         self.replay = ReplayBar(desk)
         self._stack, self._importing = stack(self.message, self.canvas), Background(self)
@@ -98,6 +100,7 @@ class Viewer(Card):
         self.back.setVisible(self._viewed.away_from_live)
         review = subject if isinstance(subject, Review) else None
         self.replay.refresh(review if review and (review.scan or review.total > READINGS_TO_PREVIEW) else None, drawn)
+        self.move_by_click.refresh(review.scan if review and self.picture else None)
         provisional = (review and review.working) or (self._has_traces and self.traces.is_sketch)
         self.export.setEnabled(self.picture is not None and not provisional)
         if (opening := self._viewed.opening) and opening is not self.question.opening:
