@@ -16,3 +16,6 @@ from .sensing import Sensing as Sensing
 from .sensing import SpotSensing as SpotSensing
 from .sensing import check_operator as check_operator
 from .solvers import METHODS as METHODS
+from .waves.field import Field as Field
+from .waves.field import Waves as Waves
+from .waves.pipeline import reconstruct_field as reconstruct_field

@@ -42,7 +42,7 @@ class QuadratureSensing(Sensing):
     def sample(self, images: Floats) -> np.ndarray:
         """The complex sample that an image stands for."""
         parts = images.reshape(*images.shape[:-2], len(self._axes), *self._scan.shape)
-        return np.einsum("k,...kij->...ij", self._axes, parts)
+        return np.einsum("k,...kij->...ij", self._axes.astype(np.result_type(images, np.complex64)), parts)
 
     def forward(self, images: np.ndarray) -> np.ndarray:
         if np.iscomplexobj(images):
@@ -54,8 +54,10 @@ class QuadratureSensing(Sensing):
             return self.adjoint(values.real) + 1j * self.adjoint(values.imag)
         every = np.zeros((*values.shape[:-1], len(self._ignored)))
         np.add.at(every.T, self._rows, values.T)
-        field = self._optics.adjoint(self._scan.adjoint(self._blind(every).view(complex)))
-        return np.concatenate([(axis.conjugate() * field).real for axis in self._axes], axis=-2)
+        kind = np.result_type(values, np.complex64)
+        seen = self._scan.adjoint(self._blind(every).view(complex).astype(kind))
+        field = self._optics.adjoint(seen.astype(kind, copy=False))
+        return np.concatenate([(axis * field).real for axis in self._axes.conj().tolist()], axis=-2)
 
     def matrix(self) -> Floats:
         return self._whole()[self._rows]

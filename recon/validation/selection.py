@@ -181,7 +181,7 @@ def _two_levels_win(
     Only a strong claim goes untested: near half of the readings, leaving a tenth out would lose a true solution.
     """
     grey = np.mean(scores.of(blend) ** 2)
-    claim = claimed_variance / (grey * scores.unit)
+    claim = claimed_variance / (grey * scores.unit + 1e-300)
     share = problem.sensing.count / problem.sensing.pixels
     overwhelming = 0.0 if share > _ABRUPT_UP_TO else 0.25 if share > 0.4 else 0.05
     if not overwhelming <= claim < 1:

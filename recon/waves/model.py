@@ -1,0 +1,107 @@
+"""The real problem that readings across a gap pose, and the complex image that its solution stands for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maskraster.recon.measurements import Measurements
+from maskraster.recon.preprocessing.preparation import Prepared
+from maskraster.recon.problem import Problem
+from maskraster.recon.reconstruction import Reconstruction
+from maskraster.recon.sensing import Operator, QuadratureSensing
+from maskraster.recon.solvers import Solver
+from maskraster.recon.validation.folds import CrossValidation
+from maskraster.recon.waves.field import Field
+from maskraster.recon.waves.parts import Parts
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that the forward model needs besides the scan."""
+
+    gap_mm: float
+    optics: Operator
+    sense: int
+    axis: complex
+    """The main phase of the sample's contrast."""
+    misfit: float
+    """The variance of what a Gaussian sample leaves unexplained, against that of the readings."""
+
+    def sensed(self, values: np.ndarray) -> np.ndarray:
+        """From the detector's sense of Y to the model's, or back."""
+        return values if self.sense > 0 else values.conj()
+
+    def fringes(self, parts: Parts) -> np.ndarray:
+        """What the rim of the field of view adds to the field at the plate, in the detector's sense."""
+        uniform = self.sensed(self.optics.forward(np.ones(parts.scan.shape)))
+        return _level(parts.scan.forward(uniform), parts.values) * (uniform - uniform.mean())
+
+
+class Model:
+    """Of a sample whose contrast has one phase, or of any sample. `misfit` is added to the noise."""
+
+    def __init__(self, parts: Parts, setting: Setting, one_phase: bool, misfit: float = 0.0) -> None:
+        scan, self._parts, self._setting, self.one_phase = parts.scan, parts, setting, one_phase
+        self._values = setting.sensed(parts.values)
+        self._uniform = scan.forward(setting.optics.forward(np.ones(scan.shape)))
+        # Both parts get the same scale. The learned prior finds out by itself where the second is empty.
+        axes = (setting.axis,) if one_phase else (setting.axis, 1j * setting.axis)
+        self._sensing = sensing = QuadratureSensing(scan, setting.optics, axes)
+        power = float(parts.spectrum.mean())
+        scale, spectrum = (power / len(axes)) ** 0.5, parts.spectrum.repeat(len(axes), axis=0) / power
+        spectrum[: len(axes), 0] = spectrum.size
+        self.problem = Problem(
+            sensing,
+            sensing.real_readings(self._values - _level(self._uniform, self._values) * self._uniform) / scale,
+            (parts.noise_variance + misfit / 2 * power * scan.gains).repeat(2) / scale**2,
+            sensing.real_readings(setting.sensed(parts.drifts).T).T / scale,
+            0.0,
+            scale,
+            spectrum,
+        )
+
+    def held_out_error(self, solver: Solver) -> float:
+        """The mean square, in the readings' unit. Every model of the same readings holds out the same ones."""
+        scores = CrossValidation(self.problem).scores(solver)
+        return float(np.mean(scores.residuals[solver] ** 2) * scores.unit * self.problem.scale**2) if scores else 0.0
+
+    def prepared(self) -> Prepared:
+        """X and Y count as one reading each."""
+        both, own_rows = self._parts.prepared, self._parts.rows[:, None]
+        rows = np.where(own_rows < 0, -1, 2 * own_rows + np.arange(2)).ravel()
+        values = np.column_stack([each.measurements.values for each in both]).ravel()
+        inseparable = sum(each.inseparable_drift * each.problem.scale**2 for each in both)
+        return replace(
+            self._parts.stronger,
+            measurements=Measurements(self._sensing.take(np.maximum(rows, 0)), values),
+            problem=self.problem,
+            rows=rows,
+            noise_std=float(np.sqrt(np.mean([each.noise_std**2 for each in both]))),
+            signal_log_odds=max(each.signal_log_odds for each in both),
+            inseparable_drift=inseparable / self.problem.scale**2,
+        )
+
+    def field(self, solved: Reconstruction) -> Field:
+        """From the reconstruction of `problem`."""
+        parts, setting, contrast = self._parts, self._setting, self._sensing.sample(solved.image)
+        level = _level(self._uniform, self._values - parts.scan.forward(setting.optics.forward(contrast)))
+        assert solved.std is not None
+        halves = (solved.std**2).reshape(-1, *contrast.shape)
+        chance = solved.probability if self.one_phase else None
+        whole = replace(
+            solved,
+            image=np.abs(contrast + level),
+            std=np.sqrt(halves.sum(axis=0)),
+            error_rms=solved.error_rms * len(halves) ** 0.5,
+            psnr_db=max(solved.psnr_db - 10 * float(np.log10(len(halves))), 0),
+            drift=parts.stronger.drift,
+            rejected=parts.rows < 0,
+            probability=1 - chance if chance is not None and (level / setting.axis).real < 0 else chance,
+        )
+        variances = np.vstack([halves, 0 * halves])[:2]
+        return Field(contrast + level, variances, setting.axis, whole, parts.stronger.measurements, self.one_phase)
+
+
+def _level(uniform: np.ndarray, values: np.ndarray) -> complex:
+    """Of the uniform sample that fits these values best, given the readings of one whose level is 1."""
+    return complex(np.vdot(uniform, values) / (np.vdot(uniform, uniform).real or 1))

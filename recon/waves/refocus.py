@@ -1,0 +1,80 @@
+"""Moving the focus of a complex image that is known at every pixel, and finding where it is sharpest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import fft
+
+from maskraster.recon.arrays import Floats
+from maskraster.recon.sensing.propagation import transfer
+from maskraster.recon.waves.field import Focus, Waves
+
+_TILES = 5
+"""Along each side. How far their verdicts differ gives the error of the gap."""
+_COARSE_STEP = 1.3
+_FINE_STEPS = 17
+
+
+def refocused(image: np.ndarray, waves: Waves, back_mm: float, beyond: str = "edge") -> np.ndarray:
+    """The field that lay `back_mm` before this one.
+
+    Parameters
+    ----------
+    image
+        Complex, (rows, cols).
+    waves
+        Gives the pitch and the wavelength.
+    beyond
+        What is taken to lie around the image, as a mode of `numpy.pad`.
+    """
+    return _moved(_spectrum(image, beyond), image.shape, waves, back_mm)
+
+
+def sharpest(images: Sequence[np.ndarray], waves: Sequence[Waves]) -> Focus:
+    """The gap, of either sign, behind which these images of one sample have the fewest edges.
+
+    A gap keeps the sum of the squared slopes, so the sum of their sizes is least in focus. It takes a sample with
+    sharp edges, in amplitude or in phase.
+    """
+    shape, spectra = images[0].shape, [_spectrum(image.astype(np.complex64), "edge") for image in images]
+    starts = [np.unique(np.arange(_TILES) * (side - 1) // _TILES) for side in shape]
+    least, most = waves[0].depth_of_focus_mm / 2, waves[0].widest_gap_mm(shape)
+    if min(shape) < 2:
+        return Focus(0.0, most)
+    tiles = len(starts[0]) * len(starts[1])
+    draws = np.vstack([np.ones(tiles), np.random.default_rng(0).multinomial(tiles, [1 / tiles] * tiles, 200)])
+
+    def blur(gap_mm: float) -> Floats:
+        """Of the whole image, and then of random draws of its tiles."""
+        fields = np.array([_moved(each, shape, wave, gap_mm) for each, wave in zip(spectra, waves, strict=True)])
+        down, across = np.diff(fields, axis=1)[..., 1:], np.diff(fields, axis=2)[:, 1:]
+        squares = np.sum(np.abs(down) ** 2 + np.abs(across) ** 2, axis=0, dtype=float)
+        sizes = np.add.reduceat(np.add.reduceat(np.sqrt(squares), starts[0]), starts[1], axis=1)
+        return draws @ sizes.ravel() / (np.sqrt(squares.sum()) or 1)
+
+    ladder = least * _COARSE_STEP ** np.arange(np.log(most / least) / np.log(_COARSE_STEP) + 1)
+    coarse = np.r_[-ladder[::-1], 0, ladder]
+    blurs = [blur(gap) for gap in coarse]
+    best = int(np.clip(np.argmin(blurs, axis=0)[0], 1, len(coarse) - 2))
+    fine = np.linspace(coarse[best - 1], coarse[best + 1], _FINE_STEPS)
+    gaps, blurs = np.r_[coarse, fine], blurs + [blur(gap) for gap in fine]
+    if not np.ptp(blurs, axis=0)[0]:
+        return Focus(0.0, most)
+    verdicts = gaps[np.argmin(blurs, axis=0)]
+    scatter = np.sqrt(np.mean((verdicts[1:] - verdicts[0]) ** 2))
+    return Focus(float(verdicts[0]), float(np.hypot(scatter, (fine[1] - fine[0]) / 2)))
+
+
+def _spectrum(image: np.ndarray, beyond: str) -> np.ndarray:
+    margins = [(side // 2, fft.next_fast_len(2 * side) - side - side // 2) for side in image.shape]
+    return fft.fft2(np.pad(image, margins, beyond))  # type: ignore[call-overload]
+
+
+def _moved(spectrum: np.ndarray, shape: tuple[int, ...], waves: Waves, back_mm: float) -> np.ndarray:
+    steps = waves.pitch_mm * waves.aspect, waves.pitch_mm
+    # The transfer function is even along both axes, so a quarter of it is worked out.
+    down, across = (fft.rfftfreq(size, step) for size, step in zip(spectrum.shape, steps, strict=True))
+    reach = shape[0] * steps[0] / 2, shape[1] * steps[1] / 2
+    quarter = transfer(down[:, None], across, waves.wavelength_mm, -back_mm, reach).astype(spectrum.dtype)
+    folded = np.ix_(*(np.minimum(np.arange(size), size - np.arange(size)) for size in spectrum.shape))
+    return fft.ifft2(spectrum * quarter[folded])[shape[0] // 2 :, shape[1] // 2 :][: shape[0], : shape[1]]
