@@ -1,10 +1,10 @@
-"""Any instrument that answers one query with a number. The rig file gives the commands."""
+"""Any instrument that answers one query with a number, or with a pair of them. The rig file gives the commands."""
 
 import math
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
 from maskraster.drivers.base_detector import OVERLOAD, BaseDetector, DetectorSettings, Ending
 from maskraster.drivers.detector import DetectorInfo, Sample
@@ -23,6 +23,8 @@ class ScpiSettings(DetectorSettings):
     """Whether it knows *IDN?, *CLS and *ESR?. Without them, a restart goes unnoticed."""
     field: PositiveInt = 1
     """Which of the reply's comma-separated numbers is the reading."""
+    quadrature_field: PositiveInt | None = None
+    """Which of them is its imaginary part, as from a network analyser at one frequency."""
     unit: str = Field("V", max_length=20)
     """The reading's unit."""
     full_scale: PositiveFloat | None = None
@@ -36,6 +38,12 @@ class ScpiSettings(DetectorSettings):
     reply_ending: Ending = "LF"
     """How its replies end."""
 
+    @model_validator(mode="after")
+    def _has_two_fields(self) -> Self:
+        if self.quadrature_field == self.field:
+            raise ValueError("field and quadrature_field are the same. Usually they are 1 and 2")
+        return self
+
 
 class Scpi(BaseDetector):
     NAME = "SCPI instrument"
@@ -47,11 +55,13 @@ class Scpi(BaseDetector):
         self._send(settings.query)
         self._clock.sleep(settings.measuring_s)
         reply = self._link.read_line()
-        value = self._numbers(reply, max(reply.count(",") + 1, settings.field), settings.query)[settings.field - 1]
+        fields = [field - 1 for field in (settings.field, settings.quadrature_field) if field]
+        numbers = self._numbers(reply, max(reply.count(","), *fields) + 1, settings.query)
         if settings.ieee488:
             self._require_undisturbed()
         limit = settings.full_scale or OVERLOAD
-        return Sample(math.copysign(limit, value), overloaded=True) if abs(value) >= limit else Sample(value)
+        parts = [math.copysign(min(abs(numbers[field]), limit), numbers[field]) for field in fields]
+        return Sample(complex(*parts) if settings.quadrature_field else parts[0], math.hypot(*parts) >= limit)
 
     def _identify(self) -> str:
         if not self._settings.ieee488:
@@ -66,6 +76,12 @@ class Scpi(BaseDetector):
         for command in (*settings.setup, *["*CLS"] * settings.ieee488):
             self._send(command)
         state = {"query": settings.query, "setup": list(settings.setup), "field": settings.field}
+        state |= {"quadrature_field": settings.quadrature_field} if settings.quadrature_field else {}
         return DetectorInfo(
-            identity, settings.unit, settings.settling_s, full_scale=settings.full_scale, settings=state
+            identity,
+            settings.unit,
+            settings.settling_s,
+            full_scale=settings.full_scale,
+            settings=state,
+            is_complex=settings.quadrature_field is not None,
         )

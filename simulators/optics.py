@@ -9,7 +9,7 @@ from scipy import fft, ndimage
 
 FINE = 4
 """Grid points along each cell."""
-Response = Callable[[float, float], float]
+Response = Callable[[float, float], complex]
 
 
 class Optics:
@@ -39,11 +39,11 @@ class Optics:
 
     def pixels(self, fine_map: np.ndarray) -> np.ndarray:
         """The blurred map's mean over each cell."""
-        return self._blurred(fine_map).reshape(self.shape[0], FINE, self.shape[1], FINE).mean(axis=(1, 3))
+        return self.blurred(fine_map).reshape(self.shape[0], FINE, self.shape[1], FINE).mean(axis=(1, 3))
 
     def response(self, fine_map: np.ndarray) -> Response:
         """For any (row, col): the map's mean over the aperture with closed cells as 0, or its value under the spot."""
-        blurred = self._blurred(fine_map)
+        blurred = self.blurred(fine_map)
         if self.plate is None:
             beyond = np.pad(blurred, FINE, "edge")
             table = ndimage.uniform_filter(beyond, FINE, mode="nearest", origin=-(FINE // 2))
@@ -68,7 +68,7 @@ class Optics:
             self.plate, (1, 1), (row, col), self.shape, float, order=1, mode="grid-constant", prefilter=False
         )
 
-    def _blurred(self, fine_map: np.ndarray) -> np.ndarray:
+    def blurred(self, fine_map: np.ndarray) -> np.ndarray:
         return ndimage.gaussian_filter(fine_map, min(self._blur, max(fine_map.shape)), mode="nearest")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import comb, factorial, gammainc
 
 from maskraster.simulators.bench import Bench
+from maskraster.simulators.optics import Response
 
 _SINE_DEMODULATION = 1.11
 _PAUSE_S = 60.0
@@ -17,6 +18,17 @@ _ORDERS = _STAGES[:, None] + _STAGES
 _NOISE_SHARES = comb(_ORDERS, _STAGES) / 2.0 ** (_ORDERS + 1)
 _LAGS = np.maximum(_STAGES[:, None] - _STAGES, 0)
 _CARRY = np.tril(1 / factorial(_LAGS))
+
+
+class Wander:
+    """A drift of about 1 (rms) in each decade. Sines of equal strength, eight to a decade, add up to a 1/f spectrum."""
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self._rates = 2 * np.pi / (20 * 10 ** ((np.arange(24) + random.random(24)) / 8))
+        self._phases = random.uniform(0, 2 * np.pi, 24)
+
+    def __call__(self, time_s: float) -> float:
+        return float(np.sin(self._rates * time_s + self._phases).sum()) / 2
 
 
 class Receiver:
@@ -31,11 +43,7 @@ class Receiver:
         self._noise_v = gain * _SINE_DEMODULATION * 2 * spec.system_k / math.sqrt(spec.bandwidth_hz)
         """Of a mean over one second."""
         self._noise, self._mishaps = bench.rng("noise"), bench.rng("mishaps")
-        # Sines of equal strength, eight to a decade, add up to a 1/f spectrum.
-        drift = bench.rng("drift")
-        self._drift_rates = 2 * np.pi / (20 * 10 ** ((np.arange(24) + drift.random(24)) / 8))
-        self._drift_phases = drift.uniform(0, 2 * np.pi, 24)
-        self._level = 1.0
+        self._wander, self._level = Wander(bench.rng("drift")), 1.0
         self._stages = np.zeros((4, 2))
         self._read_at_s: float | None = None
         self._look()
@@ -68,21 +76,29 @@ class Receiver:
             spread = np.linalg.cholesky(_NOISE_SHARES * gammainc(_ORDERS + 1, 2 * span))
             self._stages = (math.exp(-span) * _CARRY * span**_LAGS) @ self._stages
             self._stages += self._noise_v / math.sqrt(time_constant_s) * spread @ self._noise.standard_normal((4, 2))
-            self._stages[:, 0] += (steps[:, :-1] - steps[:, 1:]) @ volts
+            self._stages += (steps[:, :-1] - steps[:, 1:]) @ np.column_stack([volts.real, volts.imag])
         x, y = self._stages[poles - 1].tolist()
         return x + self._spike(self._noise_v * math.sqrt(_NOISE_SHARES[poles - 1, poles - 1] / time_constant_s)), y
 
     def averaged(self, duration_s: float) -> float:
         """The mean over the time just past, as an integrating voltmeter takes it."""
+        return self._mean(duration_s).real
+
+    def averaged_pair(self, duration_s: float) -> complex:
+        """The same of X + iY, as a network analyser takes it."""
+        return self._mean(duration_s) + 1j * self._noise_v / math.sqrt(duration_s) * self._noise.standard_normal()
+
+    def _mean(self, duration_s: float) -> complex:
+        """With the noise of X alone."""
         self._note_reading(duration_s)
         ages, volts = self._history(duration_s, duration_s / 4)
         noise_v = self._noise_v / math.sqrt(duration_s)
-        mean = float(-np.diff(ages) @ volts) / duration_s
+        mean = complex(-np.diff(ages) @ volts) / duration_s
         return mean + noise_v * self._noise.standard_normal() + self._spike(noise_v)
 
     def _look(self) -> None:
         """Done ahead of any query: for a large plate it could outlast a driver's patience."""
-        self._response = self._bench.optics.response(self._contrast_k())
+        self._response: Response = self._bench.optics.response(self._contrast_k())
 
     def _note_reading(self, memory_s: float) -> None:
         now = self._bench.clock.time
@@ -95,9 +111,11 @@ class Receiver:
         bench = self._bench
         end_s = bench.clock.time - self._flaws.detector_delay_s
         cuts = bench.moments(end_s - duration_s, end_s, longest_s)
-        kelvin = np.array([self._response(*bench.position((begin + end) / 2)) for begin, end in pairwise(cuts)])
-        volts = (kelvin + self._spec.room_k - self._spec.reference_k) * (self._volts_per_kelvin * self._gain(end_s))
-        return np.maximum(end_s - np.array(cuts), 0), volts
+        seen = np.array([self._response(*bench.position((begin + end) / 2)) for begin, end in pairwise(cuts)])
+        return np.maximum(end_s - np.array(cuts), 0), self._volts(seen, end_s) * self._gain(end_s)
+
+    def _volts(self, responses: np.ndarray, time_s: float) -> np.ndarray:
+        return (responses + self._spec.room_k - self._spec.reference_k) * self._volts_per_kelvin
 
     def _contrast_k(self) -> np.ndarray:
         """The scene above room temperature, which is what closed cells and the beam's spill see."""
@@ -107,7 +125,7 @@ class Receiver:
 
     def _gain(self, time_s: float) -> float:
         flaws = self._flaws
-        wander = flaws.gain_drift / 2 * float(np.sin(self._drift_rates * time_s + self._drift_phases).sum())
+        wander = flaws.gain_drift * self._wander(time_s)
         return self._level * (1 + wander + flaws.warm_up * math.exp(-max(time_s, 0) / flaws.warm_up_s))
 
     def _spike(self, noise_v: float) -> float:

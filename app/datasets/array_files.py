@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_NUMBERS = 100_000_000
 """In one array: 800 MB once unpacked to floats."""
+_MATLAB_COMPLEX = ("real", "imag")
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 
 
@@ -37,15 +38,15 @@ class StoredArray:
     def size(self) -> str:
         return " x ".join(map(str, self.shape)) or "a single number"
 
-    def read(self, limit: int = MAX_NUMBERS) -> np.ndarray:
+    def read(self, limit: int = MAX_NUMBERS, may_be_complex: bool = False) -> np.ndarray:
         if not self.numeric:
             raise InputError(f"{self.name} is not a plain array of numbers. Save it as one, without cells or objects.")
         if prod(self.shape) > limit:
             raise InputError(f"{self.name} has {prod(self.shape):,} numbers, past the limit of {limit:,}.")
         with damage_explained():
             array = self.unpack()
-        if array.dtype.kind not in "biuf":
-            raise InputError(f"{self.name} is complex. Save its real part, or its imaginary part, on its own.")
+        if array.dtype.kind not in "biuf" + "c" * may_be_complex:
+            raise InputError(f"{self.name} is complex, which only readings may be. Save its real part on its own.")
         return array
 
 
@@ -101,8 +102,14 @@ def own_members(group: h5py.Group) -> Iterator[str]:
 
 
 def stored_hdf5(name: str, node: h5py.Dataset) -> StoredArray:
-    numeric = node.dtype.kind in "biufc" and node.shape is not None and not (node.external or node.is_virtual)
-    return StoredArray(name, node.shape or (), numeric, lambda: np.asarray(node))
+    is_number = node.dtype.kind in "biufc" or node.dtype.names == _MATLAB_COMPLEX
+    numeric = is_number and node.shape is not None and not (node.external or node.is_virtual)
+    return StoredArray(name, node.shape or (), numeric, lambda: _numbers_in(node))
+
+
+def _numbers_in(node: h5py.Dataset) -> np.ndarray:
+    array = np.asarray(node)
+    return array["real"] + 1j * array["imag"] if array.dtype.names == _MATLAB_COMPLEX else array
 
 
 def list_mat(file: BinaryIO) -> list[StoredArray]:
@@ -127,7 +134,7 @@ def _list_mat_73(file: BinaryIO) -> list[StoredArray]:
     def stored(name: str, node: h5py.HLObject) -> StoredArray:
         def unpack() -> np.ndarray:
             with h5py.File(file) as again:
-                return np.asarray(again[name]).T
+                return _numbers_in(again[name]).T
 
         kind = np.asarray(node.attrs.get("MATLAB_class", "")).astype(str).item()
         numeric = isinstance(node, h5py.Dataset) and kind in _MATLAB_NUMBERS and stored_hdf5(name, node).numeric

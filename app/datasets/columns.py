@@ -19,14 +19,15 @@ _POSITION_NAMES = ("stage{}", "{}stage", "{}position", "position{}", "{}pos", "p
 _OTHER_NAMES = {
     "row": ("rows",),
     "col": ("cols", "column", "columns"),
-    "value": ("values", "readings", "signal", "voltage", "measurements", "bucket"),
+    "value": ("values", "readings", "signal", "voltage", "measurements", "bucket", "real", "re", "inphase"),
+    "quadrature": ("imaginary", "imag", "im"),
     "time": ("t", "times"),
     "x": tuple(name.format("x") for name in _POSITION_NAMES),
     "y": tuple(name.format("y") for name in _POSITION_NAMES),
 }
 _EXPORTED = ("excluded", "simulated", "rasterrows", "rastercols", "effectiverow", "effectivecol", "peaktopeak")
 """Columns that this program's own export adds."""
-_ROLES = {*_OTHER_NAMES, "quadrature", "segment", *_EXPORTED}
+_ROLES = {*_OTHER_NAMES, "segment", *_EXPORTED}
 _BRACKETED_UNIT = re.compile(r"([^(\[/]*)[(\[/]([^)\]]*)[)\]]?")
 _TRAILING_UNIT = re.compile(r"(.*?)[ _-](?:in )?([^ _-]+)")
 _SIGNAL_UNIT = re.compile(r"[pnuμmk\ufffd]?[vawk](rms)?|volts|counts|a\.u\.", re.IGNORECASE)
@@ -103,7 +104,7 @@ def column_of(heading: str, place: int = 0) -> Column:
         elif role in ("x", "y"):
             fits = column.is_length or column.is_signal or bool(_COUNTED_UNIT.fullmatch(unit))
         else:
-            fits = not unit or _is_bracketed(heading) or (role == "value" and column.is_signal)
+            fits = not unit or _is_bracketed(heading) or (role in ("value", "quadrature") and column.is_signal)
         if role in _ROLES and fits:
             return column
     unit = splits[0][1]

@@ -63,7 +63,8 @@ def columns_of(arrays: list[StoredArray], counts: Collection[int] = ()) -> Named
 def _matrix(array: StoredArray, count: int) -> Floats:
     if count > MAX_ROWS:
         raise InputError(f"{array.name} has {count:,} readings, past the limit of {MAX_ROWS:,}.")
-    values = np.squeeze(array.read()).astype(float)
+    values = np.squeeze(array.read(may_be_complex=column_of(array.own_name).role in ("", "value")))
+    values = values.astype(np.result_type(values, float))
     return (values.T if values.ndim == 2 and len(values) != count else values).reshape(count, -1)
 
 

@@ -223,8 +223,11 @@ class ScpiEmulator(Instrument):
                 self.events |= BAD_COMMAND
 
     def _measured(self, duration_s: float) -> None:
-        value = self.receiver.averaged(duration_s) / (10 if self._missing else 1)
+        measure = self.receiver.averaged_pair if self.settings.get("quadrature_field") else self.receiver.averaged
+        value = measure(duration_s) / (10 if self._missing else 1)
         self._send_reading(_OVERLOAD if self.suffers(Fault.OVERLOAD) else value)
 
-    def _send_reading(self, value: float) -> None:
-        self.send(",".join(["0"] * (self.settings.get("field", 1) - 1) + [f"{value:+.8E}"]) + self.reply_ending)
+    def _send_reading(self, value: complex) -> None:
+        fields = {self.settings.get("quadrature_field") or 0: value.imag, self.settings.get("field", 1): value.real}
+        numbers = (f"{fields[place]:+.8E}" if place in fields else "0" for place in range(1, max(fields) + 1))
+        self.send(",".join(numbers) + self.reply_ending)

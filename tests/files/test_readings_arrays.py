@@ -18,7 +18,9 @@ def save_mat_73(path, arrays):
     with h5py.File(path, "w", userblock_size=512) as root:
         for name, array in arrays.items():
             logical = array.dtype == bool
-            root[name] = np.atleast_2d(array.astype(np.uint8 if logical else float)).T
+            stored = array.astype(np.uint8 if logical else np.result_type(array, float))
+            pairs = [("real", float), ("imag", float)]
+            root[name] = np.atleast_2d(stored.view(pairs) if np.iscomplexobj(array) else stored).T
             root[name].attrs["MATLAB_class"] = np.bytes_("logical" if logical else "double")
     with path.open("rb+") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
@@ -98,10 +100,16 @@ def test_a_truncated_file_gets_a_message(saved, share):
         load_dataset(path)
 
 
-def test_complex_readings_are_refused(tmp_path):
-    np.savez(tmp_path / "run.npz", patterns=PATTERNS, readings=READINGS * 1j)
-    with pytest.raises(UserError, match="readings is complex"):
-        load_dataset(tmp_path / "run.npz")
+@pytest.mark.parametrize("kind", KINDS)
+def test_readings_may_be_complex_and_nothing_else(tmp_path, kind):
+    (name, save), values = KINDS[kind], READINGS * (1 - 2j)
+    save(tmp_path / name, {"patterns": PATTERNS, "readings": values})
+    assert np.array_equal(load_dataset(tmp_path / name).measurements.values, values)
+    save(tmp_path / name, {"row": np.arange(4), "col": np.arange(4), "value": values})
+    assert np.array_equal(load_dataset(tmp_path / name, PLATE).measurements.values, values)
+    save(tmp_path / name, {"row": np.arange(4) * 1j, "col": np.arange(4), "value": values})
+    with pytest.raises(UserError, match="row is complex"):
+        load_dataset(tmp_path / name, PLATE)
 
 
 def test_objects_are_never_unpickled(tmp_path):
