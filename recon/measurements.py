@@ -24,7 +24,7 @@ class Measurements:
     sensing: Sensing
     """The forward model."""
     values: np.ndarray
-    """(count,) for one number a reading, real or X + iY; or (count, channels) for traces."""
+    """(count,) for one number a reading, real or X + iY; or (count, channels) for traces, also `StoredTraces`."""
     times_s: Floats | None = None
     """Without times, readings count as evenly spaced."""
     segments: Ints | None = None
@@ -42,7 +42,7 @@ class Measurements:
         if self.values.shape[:1] != (self.sensing.count,):
             raise InputError(f"There are {self.sensing.count} patterns but {len(np.atleast_1d(self.values))} readings.")
         for name, numbers in (("value", self.values), ("time", self.times_s)):
-            if numbers is not None and (bad := np.argwhere(~np.isfinite(numbers))).size:
+            if isinstance(numbers, np.ndarray) and (bad := np.argwhere(~np.isfinite(numbers))).size:
                 raise InputError(f"The {name} of reading {bad[0, 0] + 1} is {numbers[*bad[0]]}, not a finite number.")
 
     def __len__(self) -> int:
@@ -83,7 +83,7 @@ class Measurements:
         return replace(
             self,
             sensing=self.sensing.take(indices),
-            values=self.values[indices],
+            values=self.values.take(np.arange(len(self))[indices], axis=0),
             times_s=None if self.times_s is None else self.times_s[indices],
             segments=None if self.segments is None else self.segments[indices],
             original_numbers=self.numbers[indices],

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from maskraster.recon.diagnosis import Diagnosis, diagnose, lack_of_signal
+from maskraster.recon.large_raster import reconstruct_large
+from maskraster.recon.limits import is_large
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.faint_spikes import without_faint_spikes
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
@@ -51,6 +53,8 @@ def reconstruct(
         If a method chosen by name finds no image that explains the readings.
     """
     solver, readings = solver_named(method), measurements.as_real()
+    if is_large(readings.sensing.shape) and readings.sensing.is_spot:
+        return reconstruct_large(readings, solver, live)
     return _preview(readings, solver, memory or Memory()) if live else _final(readings, solver)
 
 

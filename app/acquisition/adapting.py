@@ -1,5 +1,7 @@
 """Chooses the next positions of an adaptive scan from its readings so far."""
 
+from math import ceil
+
 import numpy as np
 
 from maskraster.app.acquisition.planning import Planner
@@ -8,7 +10,8 @@ from maskraster.app.files.scan import Scan
 from maskraster.app.pipeline import picture_of
 from maskraster.recon.adaptive import most_uncertain
 from maskraster.recon.arrays import Ints
-from maskraster.recon.orders import reference_position
+from maskraster.recon.limits import is_large
+from maskraster.recon.orders import in_patches, loop_length, reference_position
 from maskraster.recon.orders.spots import most_telling
 from maskraster.recon.solvers import AUTO, BAYES
 
@@ -26,5 +29,8 @@ def next_pass(planner: Planner, scan: Scan, count: int) -> Ints:
     assert result.std is not None
     # Each pass begins at the reference position, which shows drift and lost steps.
     reference = np.array(reference_position(scan.shape))
-    chosen = most_telling(result.image, result.std, visited, min(count - 1, int((~visited).sum())))
+    loops = ceil(count / loop_length(visited.size, late=True)) if is_large(scan.shape) else 1
+    chosen = most_telling(result.image, result.std, visited, min(count - loops, int((~visited).sum())))
+    if loops > 1:
+        return np.vstack([*in_patches(chosen, reference, loops)])
     return np.vstack([reference, planner.toured(chosen, reference)])

@@ -11,7 +11,7 @@ from maskraster.app.acquisition.positions import count_readings
 from maskraster.app.common.formatting import quantity
 from maskraster.config.model import changed
 from maskraster.drivers.detector import OutputFilter
-from maskraster.recon.limits import MAX_READINGS
+from maskraster.recon.limits import check_size, most_readings
 from maskraster.recon.orders import full_scan_length
 from maskraster.recon.orders.spots import largest_gap
 from maskraster.recon.orders.sweeps import DENSEST_NET
@@ -46,6 +46,7 @@ def chosen(asked: Planner) -> Planner:
     -------
     A planner whose recipe says all that a scan needs, and whose detector has the filter that is to be set.
     """
+    check_size(asked.shape, raster=True)
     recipe = asked.recipe
     motion = recipe.motion
     if motion == "auto":
@@ -118,7 +119,7 @@ def _sweeping(planner: Planner) -> Planner:
 
 def _filling_the_time(planner: Planner, shortest_s: float, duration_s: float) -> Planner:
     """The most readings that fit, at the lowest speed at which they still do and still gain from it."""
-    most = min(_MOST_PASSES * full_scan_length(planner.shape, "raster"), MAX_READINGS)
+    most = min(_MOST_PASSES * full_scan_length(planner.shape, "raster"), most_readings(planner.shape))
     count = _at_pace(_with(planner, readings=planner.recipe.readings or most), shortest_s).plan().count
     planner, useful_s = _with(planner, readings=count), min(_averaging_for(planner, _AMPLE_SNR_DB), duration_s / count)
     paces_s = np.geomspace(shortest_s, max(useful_s, shortest_s), 256 if planner.detector.free_filters else 1).tolist()

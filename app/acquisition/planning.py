@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import ceil
 
 import numpy as np
@@ -19,7 +19,7 @@ from maskraster.drivers.detector import DetectorInfo
 from maskraster.drivers.motion import travel_time_s
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Floats, Ints, Shape
-from maskraster.recon.limits import MAX_READINGS, check_size
+from maskraster.recon.limits import check_size, most_readings
 from maskraster.recon.orders import (
     equal_spacing_below,
     interleaved_tour,
@@ -36,9 +36,16 @@ from maskraster.recon.orders.sweeps import (
     sweeps_in_passes,
 )
 from maskraster.recon.orders.tours import short_tour
+from maskraster.recon.solvers import require_suited, solver_named
 
 _AMOUNT_FOR_A_GOAL = {True: "3x", False: "100%"}
 """The most that a scan with a stop rule and no amount takes, if it sweeps and if it steps."""
+
+
+@lru_cache(maxsize=2)
+def _swept(shape: Shape, count: int, may_end_early: bool) -> Ints:
+    """The search for a speed asks for the same path again and again."""
+    return (sweeps_in_passes if may_end_early else plan_sweeps)(shape, count)
 
 
 @dataclass(frozen=True)
@@ -78,8 +85,9 @@ class Planner:
         return self.rig.raster_snr_db if self.geometry.region else self.rig.mask_snr_db
 
     def plan(self) -> Plan:
-        check_size(self.shape)
-        recipe, most = self.recipe, MAX_READINGS
+        check_size(self.shape, raster=True)
+        require_suited(solver_named(self.recipe.method), self.shape)
+        recipe, most = self.recipe, most_readings(self.shape)
         if recipe.readings or not recipe.duration_s:
             plan = self.plan_of(
                 most := count_readings(recipe.readings or self._usual_amount(), self.shape, recipe.order)
@@ -162,7 +170,7 @@ class Planner:
 
     def _positions(self, count: int) -> Ints:
         if self.timing.sweeps:
-            return (sweeps_in_passes if self.recipe.has_goal else plan_sweeps)(self.shape, count)
+            return _swept(self.shape, count, self.recipe.has_goal).copy()
         if self.adaptive and not self.geometry.region:
             return interleaved_tour(equal_spacing_below(self.shape, count), self._travel_s)
         if self.adaptive and (first := self._first_pass(count)) > count:

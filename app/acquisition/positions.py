@@ -9,7 +9,7 @@ from maskraster.config.model import validated
 from maskraster.config.recipe import Recipe, count_of
 from maskraster.config.rig import PlateSpec, Rig
 from maskraster.recon.arrays import Ints, Shape
-from maskraster.recon.limits import MAX_READINGS
+from maskraster.recon.limits import most_readings
 from maskraster.recon.orders import full_scan_length, plan_positions
 from maskraster.recon.plates import make_plate
 
@@ -20,8 +20,8 @@ def count_readings(amount: str, shape: Shape, order: str) -> int:
     count = count_of(amount, pixels)
     if not amount.isdigit() and count >= pixels:
         count = count_of(amount, full_scan_length(shape, "progressive" if order == "auto" else order))
-    if count > MAX_READINGS:
-        raise UserError(f"{amount} is {count:,} readings, past the limit of {MAX_READINGS:,} for one scan.")
+    if count > (most := most_readings(shape)):
+        raise UserError(f"{amount} is {count:,} readings, past the limit of {most:,} for one scan.")
     return count
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from io import StringIO
 from itertools import chain, islice, product
 from pathlib import Path
 from statistics import mode
@@ -14,11 +13,11 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from maskraster.app.common.access import write_file
+from maskraster.app.common.atomic import replacing
 from maskraster.app.common.numerals import Numeral, parse_numeral
 from maskraster.recon.arrays import Floats, InputError
 
-MAX_BYTES = 64_000_000
+MAX_BYTES = 256_000_000
 MAX_TITLE_LINES = 200
 MAX_LINE_LENGTH = 20_000
 _COMMENT = re.compile(r"\s*#+([ \d=-]|[A-Z]?[a-z]|$)")
@@ -170,9 +169,8 @@ def too_many_rows(max_rows: int) -> InputError:
 
 def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
     """Floats are written in the shortest form that reads back exactly."""
-    text = StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    write_file(path, text.getvalue().encode())
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def quoted(text: str, length: int = 40) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import zlib
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import BinaryIO, Literal
@@ -10,21 +11,23 @@ import numpy as np
 
 from maskraster.app.common.formatting import listed
 from maskraster.app.common.pixel_grid import PixelGrid
-from maskraster.app.datasets.array_files import StoredArray, damage_explained
+from maskraster.app.datasets.array_files import damage_explained
 from maskraster.app.datasets.columns import MILLIMETRES
 from maskraster.app.datasets.dataset import Dataset, TraceSetup
-from maskraster.app.datasets.dotthz_groups import Group, Length, groups_of
-from maskraster.app.datasets.dotthz_readings import with_stored_readings
+from maskraster.app.datasets.dotthz_groups import Group, GroupArray, Length, groups_of
+from maskraster.app.datasets.dotthz_readings import SLAB_VALUES, with_stored_readings
 from maskraster.app.datasets.options import AmbiguityError, FileOptions, OpenChoice, number_among
 from maskraster.app.datasets.raster_grid import NO_UNIT, find_grid
 from maskraster.recon import Measurements, SpotSensing
 from maskraster.recon.arrays import Floats, InputError, Shape
-from maskraster.recon.limits import check_size
+from maskraster.recon.limits import MAX_RASTER_PIXELS, check_size
+from maskraster.recon.stored_traces import Spool
 from maskraster.recon.tds.traces import MAX_CUBE_VALUES, MIN_SAMPLES, resampled, shifted, step_of
 
 _REFERENCE = re.compile(r"(?<![a-z])(ref(erence)?|mirror)(?![a-z])", re.IGNORECASE)
 _OPEN_BEAM = re.compile(r"(?<![a-z])(baseline|air|empty|background)(?![a-z])", re.IGNORECASE)
 _TIME = re.compile(r"(time|delay|t)(?![a-z])", re.IGNORECASE)
+_MOST_IMAGE_VALUES = 4000 * MAX_RASTER_PIXELS
 _SECONDS = 1e-6
 """No step in picoseconds is this small."""
 _UNEVEN = 0.01
@@ -63,8 +66,10 @@ class _Reader:
         if missing := first.missing_datasets():
             self.contradictions.append(f"It describes {listed(missing)}, but holds no such data")
         samples = [self._sample(group) for group in chosen]
-        if sum(prod(array.shape) for array in samples) > 2 * MAX_CUBE_VALUES:  # a trace may bring its own time axis
-            raise InputError(f"Its traces are past the limit of {MAX_CUBE_VALUES:,} values. Save a part of them.")
+        # An image is read in parts. Single traces are not, and each may bring its own time axis.
+        most, doubled = (MAX_CUBE_VALUES, 2) if len(samples) > 1 else (_MOST_IMAGE_VALUES, 1)
+        if sum(prod(array.shape) for array in samples) > doubled * most:
+            raise InputError(f"Its traces are past the limit of {most:,} values. Save a part of them.")
         dataset = self._traces(chosen, samples)
         references = [self._reference(group, array) for group, array in zip(chosen, samples, strict=True)]
         spare = [group for group in aside if group not in chosen][:1]
@@ -102,7 +107,7 @@ class _Reader:
             self._assume(replace(choice, answers={**choice.answers, **({"all": "side by side"} if are_traces else {})}))
         return samples[:1]
 
-    def _sample(self, group: Group) -> StoredArray:
+    def _sample(self, group: Group) -> GroupArray:
         if not (arrays := _trace_arrays(group)):
             raise InputError(f"Its measurement {group.name!r} holds no traces.")
         if self.options.channel:
@@ -116,7 +121,7 @@ class _Reader:
             self._assume(OpenChoice.among("channel", doubt, [array.name for array in (first, *others)]))
         return first
 
-    def _reference(self, group: Group, sample: StoredArray) -> StoredArray | None:
+    def _reference(self, group: Group, sample: GroupArray) -> GroupArray | None:
         """Where the reference is a pellet or a cuvette, the format calls the open beam the baseline."""
         others = [array for array in _trace_arrays(group) if array is not sample]
         others = [array for array in others if len(sample.shape) < 3 or _is_reference(array.name)]
@@ -133,7 +138,7 @@ class _Reader:
             self._assume(OpenChoice.among("reference_trace", f"{doubt}, so none is used.", names))
         return open_beam
 
-    def _traces(self, groups: list[Group], arrays: list[StoredArray]) -> Dataset:
+    def _traces(self, groups: list[Group], arrays: list[GroupArray]) -> Dataset:
         if len(groups) == 1 and (len(arrays[0].shape) == 3 or min(arrays[0].shape[:2]) > 2 <= len(arrays[0].shape)):
             return self._image(groups[0], arrays[0])
         traces = [self._trace(group, array) for group, array in zip(groups, arrays, strict=True)]
@@ -170,7 +175,7 @@ class _Reader:
             x, y = np.hypot(x - x.min(), y - y[x.argmin()]), 0 * y
         return x, y, 1.0 if has_units else None
 
-    def _trace(self, group: Group, array: StoredArray) -> tuple[Floats, Floats]:
+    def _trace(self, group: Group, array: GroupArray) -> tuple[Floats, Floats]:
         values = np.squeeze(array.read(MAX_CUBE_VALUES)).astype(float)
         if values.ndim == 1:
             delays_ps = self._fitting_axis(group, len(values))
@@ -185,7 +190,7 @@ class _Reader:
             raise InputError(f"{array.name} of {group.name!r} holds NaN. Remove those samples, or that measurement.")
         return self._evenly(delays_ps, values)
 
-    def _image(self, group: Group, array: StoredArray) -> Dataset:
+    def _image(self, group: Group, array: GroupArray) -> Dataset:
         sides, axis = (array.shape[0], 1, array.shape[1]) if len(array.shape) == 2 else array.shape, 2
         if (times := _time_array(group)) and sides[2] != prod(times.shape) == sides[0]:
             axis = 0
@@ -199,33 +204,40 @@ class _Reader:
                 "Its metadata gives {} x {} pixels, but its cube has {} x {}".format(*stated, width, height)
             )
         shape = (width, height) if turned else (height, width)
-        check_size(shape)
-        delays_ps, stored = self._fitting_axis(group, sides[axis]), array.read(MAX_CUBE_VALUES)
-        cube = np.moveaxis(stored.reshape(sides), axis, 2)
-        traces = (cube if turned else cube.swapaxes(0, 1)).reshape(-1, sides[axis]).astype(np.float32, copy=False)
-        read = np.flatnonzero(np.isfinite(traces).all(axis=1))
-        if not read.size:
+        check_size(shape, raster=True)
+        # This program writes a raster's traces aligned, beside the delay that it took off each.
+        removed = [each.read() for each in group.datasets if each.name == "delay" and each.shape == sides[:2]]
+        delays, spool, finite, checksum = self._fitting_axis(group, sides[axis]), Spool(sides[axis]), [], 0
+        for start in range(0, width, thickness := SLAB_VALUES // (height * sides[axis]) + 1):
+            part = slice(start, start + thickness)
+            slab = array.node[part] if axis == 2 else array.node[:, part] if len(array.shape) == 3 else array.read()
+            if np.iscomplexobj(slab):
+                raise InputError(f"{array.name} is complex. Save its real part on its own.")
+            checksum = zlib.crc32(slab.data, checksum)
+            traces = (slab.reshape(-1, sides[2]) if axis == 2 else slab.reshape(sides[0], -1).T).astype(np.float32)
+            finite.append(np.isfinite(traces).all(axis=1))
+            traces[~finite[-1]] = 0
+            delays_ps, traces = self._evenly(delays, traces)
+            spool.append(shifted(traces, removed[0][part].ravel() / step_of(delays_ps)) if removed else traces)
+        in_file = np.arange(width * height).reshape(width, height)
+        in_file = (in_file if turned else in_file.T).ravel()
+        if not (read := np.flatnonzero(np.concatenate(finite)[in_file])).size:
             raise InputError(f"Every trace of {array.name} holds NaN.")
-        if lost := len(traces) - len(read):
+        if lost := len(in_file) - len(read):
             self.contradictions.append(f"{lost} of its traces hold NaN, and are left out")
-        delays_ps, values = self._evenly(delays_ps, traces[read] if lost else traces)
-        measurements = Measurements(SpotSensing.settled(shape, np.column_stack(np.divmod(read, shape[1]))), values)
         grid, mirrored = self._grid(group, shape)
+        positions = np.column_stack(np.divmod(read, shape[1]))
+        sensing = SpotSensing.settled(shape, np.where(mirrored, np.subtract(shape, 1) - positions, positions))
+        measurements = Measurements(sensing, spool.traces.take(in_file[read]).held_if_few())
         dataset = Dataset(self.name, measurements, excluded=lost, file_grid=grid, file_setup=TraceSetup(delays_ps))
-        if restored := with_stored_readings(group.node, dataset, stored):
+        if restored := with_stored_readings(group.node, dataset, checksum):
             return restored
         if "mask scan" in group.text("type"):
             self.contradictions.append(
                 "Its cube was reconstructed from a mask scan whose readings it does not hold, so the stated errors are "
                 "too small. Open the scan for the true ones"
             )
-        # This program writes a raster's traces aligned, beside the delay that it took off each.
-        for removed in (each for each in group.datasets if each.name == "delay" and each.shape == sides[:2]):
-            values = shifted(values, removed.read().T.ravel()[read] / step_of(delays_ps))
-        positions = np.where(
-            mirrored, np.subtract(shape, 1) - measurements.sensing.positions, measurements.sensing.positions
-        )
-        return replace(dataset, measurements=Measurements(SpotSensing.settled(shape, positions), values))
+        return dataset
 
     def _grid(self, group: Group, shape: Shape) -> tuple[PixelGrid | None, list[bool]]:
         """And whether the rows and the columns were scanned towards falling positions."""
@@ -313,13 +325,13 @@ class _Reader:
         self.assumed.setdefault(choice.option, choice)
 
 
-def _time_array(group: Group) -> StoredArray | None:
+def _time_array(group: Group) -> GroupArray | None:
     vectors = [array for array in group.datasets if prod(array.shape) == max(array.shape)]
     named = next((array for array in vectors if _TIME.match(array.name)), None)
     return named or (vectors[0] if vectors and len(group.datasets) > 1 and _is_monotonic(vectors[0].read()) else None)
 
 
-def _trace_arrays(group: Group) -> list[StoredArray]:
+def _trace_arrays(group: Group) -> list[GroupArray]:
     times = _time_array(group)
     return [array for array in group.datasets if array is not times and len(array.shape) <= 3]
 

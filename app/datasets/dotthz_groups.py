@@ -22,6 +22,12 @@ Length = tuple[float, float | None]
 
 
 @dataclass(frozen=True)
+class GroupArray(StoredArray):
+    node: h5py.Dataset
+    """For reading a part."""
+
+
+@dataclass(frozen=True)
 class Group:
     name: str
     node: h5py.Group
@@ -38,7 +44,7 @@ class Group:
         return {name: text for name, text in (self.attributes | described).items() if text}
 
     @cached_property
-    def datasets(self) -> list[StoredArray]:
+    def datasets(self) -> list[GroupArray]:
         """Under their described names, in the order of their numbers. Empty ones are left out."""
         import h5py
 
@@ -47,7 +53,8 @@ class Group:
         for key in own:
             if isinstance(node := self.node[key], h5py.Dataset):
                 number = re.fullmatch(r"ds(\d+)", key, re.IGNORECASE)
-                found.append(stored_hdf5(names.get(int(number[1]), key) if number else key, node))
+                array = stored_hdf5(names.get(int(number[1]), key) if number else key, node)
+                found.append(GroupArray(**vars(array), node=node))
         return [array for array in found if array.numeric and 0 not in array.shape and array.shape]
 
     def missing_datasets(self) -> list[str]:

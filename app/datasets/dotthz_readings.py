@@ -4,8 +4,8 @@ They lie in a group within the measurement, where other programs do not look.
 """
 
 import json
-import zlib
 from dataclasses import replace
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,20 +14,22 @@ from scipy import sparse
 from maskraster.app.datasets.array_files import own_members, stored_hdf5
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.recon import METHODS, Measurements, Plate, PlateSensing, SpotSensing
+from maskraster.recon.stored_traces import BATCH, HELD_BYTES, Spool, batches
 
 if TYPE_CHECKING:
     import h5py
 
 _GROUP = "maskraster"
+SLAB_VALUES = 2_000_000
+"""Of a cube, read or written at once."""
 
 
-def store_readings(measurement: h5py.Group, dataset: Dataset, method: str, cube: np.ndarray) -> None:
-    """`cube` is the array as it is stored."""
+def store_readings(measurement: h5py.Group, dataset: Dataset, method: str, checksum: int) -> None:
+    """`checksum` is the CRC-32 of the cube as it is stored."""
     readings, sensing = dataset.measurements, dataset.measurements.sensing
     if not (sensing.is_spot or sensing.plate):
         return
     arrays = {
-        "traces": readings.values,
         "shares": sensing.footprints.data,
         "cells": sensing.footprints.indices,
         "starts": sensing.footprints.indptr,
@@ -38,8 +40,13 @@ def store_readings(measurement: h5py.Group, dataset: Dataset, method: str, cube:
     }
     group = measurement.create_group(_GROUP)
     group.update({name: array for name, array in arrays.items() if array is not None})
+    # Many traces come from a raster, whose cube takes them in single precision anyway.
+    kind = readings.values.dtype if isinstance(readings.values, np.ndarray) else np.float32
+    traces = group.create_dataset("traces", readings.values.shape, kind)
+    for number, batch in enumerate(batches(readings.values)):
+        traces[number * BATCH : (number + 1) * BATCH] = batch
     settings = {
-        "checksum": _checksum(cube),
+        "checksum": checksum,
         "method": method,
         "negative": dataset.setup.negative,
         "turned": dataset.turned,
@@ -50,13 +57,22 @@ def store_readings(measurement: h5py.Group, dataset: Dataset, method: str, cube:
     group.attrs["settings"] = json.dumps(settings)
 
 
-def with_stored_readings(measurement: h5py.Group, dataset: Dataset, cube: np.ndarray) -> Dataset | None:
+def with_stored_readings(measurement: h5py.Group, dataset: Dataset, checksum: int) -> Dataset | None:
     """The dataset that the cube was made from. None if the file has none, or another program has changed the cube."""
     group = measurement[_GROUP] if _GROUP in own_members(measurement) else None
     settings = json.loads(group.attrs["settings"]) if group else {}
-    if not group or settings.get("checksum") != _checksum(cube):
+    if not group or settings.get("checksum") != checksum:
         return None
-    arrays: dict[str, Any] = {name: stored_hdf5(name, group[name]).read() for name in own_members(group)}
+    stored = {name: stored_hdf5(name, group[name]) for name in own_members(group)}
+    traces = stored.pop("traces")
+    arrays: dict[str, Any] = {name: array.read() for name, array in stored.items()}
+    if "plate" in arrays or not traces.numeric or 4 * prod(traces.shape) <= HELD_BYTES:
+        arrays["traces"] = traces.read()
+    else:
+        spool = Spool(traces.shape[1])
+        for batch in batches(group["traces"]) if len(group["traces"]) == len(arrays["starts"]) - 1 else ():
+            spool.append(batch)
+        arrays["traces"] = spool.traces
     shape = dataset.measurements.sensing.shape
     parts = arrays["shares"], arrays["cells"], arrays["starts"]
     footprints = sparse.csr_array(parts, (len(arrays["traces"]), shape[0] * shape[1]))
@@ -78,7 +94,3 @@ def with_stored_readings(measurement: h5py.Group, dataset: Dataset, cube: np.nda
         file_setup=replace(dataset.setup, negative=settings["negative"], method=method),
         file_turned=settings["turned"],
     )
-
-
-def _checksum(cube: np.ndarray) -> int:
-    return zlib.crc32(np.ascontiguousarray(cube).data)

@@ -9,13 +9,15 @@ from maskraster.app.common.pixel_grid import PixelGrid
 from maskraster.app.datasets.options import AmbiguityError, OpenChoice
 from maskraster.recon import SpotSensing
 from maskraster.recon.arrays import Floats, Shape
-from maskraster.recon.limits import MAX_PIXELS, check_size
+from maskraster.recon.limits import MAX_PIXELS, MAX_RASTER_PIXELS, check_size
 
 _COHERENCE = 0.7
 """|mean exp(2πi · position / step)|. Jitter of 0.13 step rms gives this, and a wrong step gives a third at most."""
 _FURTHEST_OFF = 0.45
 """In steps."""
 _OVERSAMPLING = 8
+_SPARSEST = 200
+"""Pixels to a reading. A large grid that is emptier is only the last digit of scattered positions."""
 UNITS = {"mm": "", "um": "", "cm": "", "m": "", "in": ""}
 NO_UNIT = OpenChoice("position_unit", "The positions have no unit of length, so the axes count pixels.", UNITS)
 
@@ -64,7 +66,7 @@ def find_grid(x: Floats, y: Floats, shape: Shape | None = None) -> RasterGrid:
         If the positions lie on no grid, or on one past the limit of an image's size.
     """
     if shape:
-        check_size(shape)
+        check_size(shape, raster=True)
         steps = [np.ptp(axis) / (side - 1) if side > 1 else 0.0 for axis, side in zip((x, y), shape[::-1], strict=True)]
         cells = [(axis - axis.min()) / (step or np.inf) for axis, step in zip((x, y), steps, strict=True)]
         positions = np.column_stack(cells[::-1]).round(6).clip(0, np.subtract(shape, 1))
@@ -79,9 +81,9 @@ def find_grid(x: Floats, y: Floats, shape: Shape | None = None) -> RasterGrid:
         raise _ask_for_shape("The positions do not lie on an even grid.", x, y, len(x))
     (left, dx, cols), (top, dy, rows) = lines[0], lines[1]
     shape = int(rows.max()) + 1, int(cols.max()) + 1
-    if shape[0] * shape[1] > MAX_PIXELS:
-        doubt = f"A grid of {shape[0]} x {shape[1]} is past the limit of {MAX_PIXELS:,} pixels. A coarser one is not."
-        raise _ask_for_shape(doubt, x, y, min(len(x), MAX_PIXELS))
+    if shape[0] * shape[1] > (most := min(max(MAX_PIXELS, _SPARSEST * len(x)), MAX_RASTER_PIXELS)):
+        doubt = f"A grid of {shape[0]} x {shape[1]} is past the limit of {most:,} pixels. A coarser one is not."
+        raise _ask_for_shape(doubt, x, y, len(x))
     return RasterGrid(shape, np.column_stack([rows, cols]), (left, top), _both([dx, dy]))
 
 
@@ -121,5 +123,6 @@ def _both(steps: Sequence[float | np.floating]) -> tuple[float, float]:
 
 
 def _ask_for_shape(doubt: str, x: Floats, y: Floats, pixels: int) -> AmbiguityError:
+    pixels = min(pixels, MAX_RASTER_PIXELS)
     rows = int(np.clip(np.sqrt(pixels * np.ptp(y) / (np.ptp(x) or 1e-300)), 1, pixels))
-    return AmbiguityError(OpenChoice("shape", doubt, {f"{rows}x{min(pixels, MAX_PIXELS) // rows}": ""}, "ROWSxCOLS"))
+    return AmbiguityError(OpenChoice("shape", doubt, {f"{rows}x{pixels // rows}": ""}, "ROWSxCOLS"))

@@ -15,10 +15,10 @@ from maskraster.app.datasets.array_files import damage_explained
 from maskraster.app.datasets.columns import NEEDED, Column, NamedColumns, are_units, has_readings, name_and_unit
 from maskraster.app.datasets.options import AmbiguityError, FileOptions, OpenChoice, number_among
 from maskraster.recon.arrays import InputError
-from maskraster.recon.limits import MAX_READINGS
 
-MAX_ROWS = MAX_READINGS * 5 // 4
-"""The longest scan, with room for its checks and retaken readings."""
+MAX_ROWS = 1_400_000
+"""The largest raster, with room for its revisits and retaken readings."""
+_EXAMINED_LINES = 2000
 
 
 def read_text_table(file: BinaryIO, _: FileOptions) -> NamedColumns:
@@ -78,6 +78,33 @@ def _start(lines: list[str]) -> Start | None:
 
 
 def _columns(lines: list[str], start: Start | None) -> NamedColumns:
+    return (start and _plain_columns(lines, start)) or _any_columns(lines, start)
+
+
+def _plain_columns(lines: list[str], start: Start) -> NamedColumns | None:
+    """A long table that goes on as nothing but plain numbers is read ten times as fast. None for any other."""
+    rest = lines[_EXAMINED_LINES:]
+    # Beside semicolons, a point may as well group thousands.
+    if start.separator == ";" or len(lines) > MAX_ROWS or not any(map(str.strip, rest)):
+        return None
+    try:
+        numbers = np.loadtxt(rest, comments=None, delimiter=start.separator.strip(" ") or None, ndmin=2)
+        head = _any_columns(lines[:_EXAMINED_LINES], start)
+        first = np.column_stack([head.numbers(place) for place in range(len(head.headings))])
+        numbers = np.vstack([first, numbers])
+    except ValueError, InputError:
+        return None
+
+    def place(index: int) -> str:
+        if index < len(first):
+            return head.place(index)
+        filled = [number for number, line in enumerate(rest, _EXAMINED_LINES + 1) if line.strip()]
+        return f"Line {filled[index - len(first)]}"
+
+    return NamedColumns(head.headings, lambda column: numbers[:, column], lambda _: True, place)
+
+
+def _any_columns(lines: list[str], start: Start | None) -> NamedColumns:
     table = tables.table_from(lines, start, MAX_ROWS, NEEDED)
     header = table.rows[0]
     if any(cell and parse_numeral(cell) for cell in header) and not has_readings(header):

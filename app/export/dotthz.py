@@ -1,14 +1,18 @@
 """A cube as dotTHz, the HDF5 format that THz time-domain programs share."""
 
+import errno
+import os
+import shutil
+import zlib
 from importlib.metadata import version
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
-from maskraster.app.common.access import checked_suffix, write_file
+from maskraster.app.common.access import checked_suffix
+from maskraster.app.common.atomic import replacing
 from maskraster.app.common.formatting import printable
-from maskraster.app.datasets.dotthz_readings import store_readings
+from maskraster.app.datasets.dotthz_readings import SLAB_VALUES, store_readings
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.cube import Cube, CubePicture, cube_of
 from maskraster.app.tds.view import CubeView
@@ -41,7 +45,7 @@ def save_cube(cube: Cube, path: str | Path) -> None:
     checked_suffix(path := Path(path), (".thz",), "Cubes are saved as")
     dataset, setup, scan, grid = cube.dataset, cube.setup, cube.scan, cube.grid
     is_raster = dataset.measurements.sensing.is_spot
-    datasets = {"time": cube.delays_ps, "dataset": cube.traces().transpose(1, 0, 2).astype(np.float32, copy=False)}
+    datasets: dict[str, np.ndarray | None] = {"time": cube.delays_ps, "dataset": None}
     has_height = is_raster and setup.arrangement and cube.field.has_pulse
     picture = cube.picture(CubeView(quantity="height") if has_height else None)
     datasets |= {"delay": cube.removed_delays_ps().T} if is_raster else {}
@@ -89,11 +93,19 @@ def save_cube(cube: Cube, path: str | Path) -> None:
         "mdDescription": ", ".join(metadata),
     }
     attributes |= {f"md{number}": value for number, value in enumerate(metadata.values(), 1)}
-    with h5py.File(content := BytesIO(), "w") as file:
-        group = file.create_group("Image")
-        for name, value in attributes.items():
-            group.attrs[name] = printable(value) if isinstance(value, str) else value
-        for number, values in enumerate(datasets.values(), 1):
-            group[f"ds{number}"] = values
-        store_readings(group, dataset, cube.field.method, datasets["dataset"])
-    write_file(path, content.getvalue())
+    samples, checksum = len(cube.delays_ps), 0
+    with replacing(path) as partial:
+        # On a full disk, HDF5 fails obscurely.
+        if shutil.disk_usage(path.parent).free < 8 * samples * (rows * cols + len(dataset.measurements)):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        with h5py.File(partial, "w", locking=False) as file:
+            group = file.create_group("Image")
+            for name, value in attributes.items():
+                group.attrs[name] = printable(value) if isinstance(value, str) else value
+            group.update({f"ds{number}": each for number, each in enumerate(datasets.values(), 1) if each is not None})
+            stored = group.create_dataset("ds2", (cols, rows, samples), np.float32)
+            for start in range(0, cols, thickness := SLAB_VALUES // (rows * samples) + 1):
+                part = slice(start, start + thickness)
+                stored[part] = slab = np.ascontiguousarray(cube.field.traces(cube.flat_pixels.T[part]), np.float32)
+                checksum = zlib.crc32(slab.data, checksum)
+            store_readings(group, dataset, cube.field.method, checksum)

@@ -9,6 +9,7 @@ import numpy as np
 from maskraster.app.mistakes import MISTAKES
 from maskraster.app.tds.cube import Cube, CubePicture
 from maskraster.config.tds import Layer
+from maskraster.recon.stored_traces import StoredTraces
 from maskraster.recon.tds.known_cube import KnownCube
 from maskraster.simulators.tds.truth import true_cube
 
@@ -28,10 +29,11 @@ class Truth:
         if not self._kept or self._kept[0] is not scan.arrays["truth"]:
             cube = picture.cube
             through, read = cube.setup.arrangement == "transmission", None if scan.plate else cube.field.observed_pixels
-            known = true_cube(
+            fetch, *delays = true_cube(
                 bench, scan.arrays["truth"], cube.delays_ps, mirror=mirror, through=through, levelled_on=read
             )
-            self._kept = scan.arrays["truth"], Cube(cube.dataset, KnownCube(cube.field, *known))
+            traces = StoredTraces(fetch, np.arange(picture.image.size), len(cube.delays_ps), np.dtype(np.float32))
+            self._kept = scan.arrays["truth"], Cube(cube.dataset, KnownCube(cube.field, traces.held_if_few(), *delays))
         if picture.view.quantity == "echo" or picture.view.kind.family in ("amplitude", "timing"):
             with suppress(*MISTAKES):
                 return replace(picture, truth=self._kept[1].picture(picture.view, picture.reference).image)

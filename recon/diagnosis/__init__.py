@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats, InputError
+from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.diagnosis.lag import find_lag, without_lag
+from maskraster.recon.diagnosis.neighbours import lag_between_neighbours, lie_beyond, nearest_pixels
 from maskraster.recon.diagnosis.realignment import MISALIGNED, Realignment, doubtful_lines, find_realignment
 from maskraster.recon.diagnosis.wrong_patterns import find_wrong_patterns
+from maskraster.recon.limits import is_large
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.reconstruction import Finding, Reconstruction
@@ -69,6 +71,12 @@ def diagnose(prepared: Prepared, now: Fold) -> Diagnosis:
     return Diagnosis(harm=doubtful_lines(prepared, now))
 
 
+def diagnose_large_raster(measurements: Measurements, pixels: Ints) -> tuple[tuple[Finding, ...], float]:
+    """The findings, and the mean squared error that their faults cause. `pixels` are the readings' nearest ones."""
+    faults, _, harm = _faults_of_neighbours(measurements, pixels)
+    return tuple(Finding(fault.kind, fault.message, True) for fault in faults), harm
+
+
 @one_blas_thread()
 def corrected(measurements: Measurements, judged_by: Iterable[Measurements] = ()) -> Measurements:
     """Apply every correction that the readings' diagnosis offers.
@@ -91,11 +99,14 @@ def corrected(measurements: Measurements, judged_by: Iterable[Measurements] = ()
     """
     measurements = measurements.as_real() if measurements.sensing.is_complex else measurements
     for readings in judged_by or [measurements.as_real()]:
-        prepared = prepare(readings)
-        faults, mended = _faults(prepared, Fold(prepared.problem))
+        if is_large(readings.sensing.shape):
+            faults, mended, _ = _faults_of_neighbours(readings, nearest_pixels(readings))
+        else:
+            faults, after = _faults(prepared := prepare(readings), Fold(prepared.problem))
+            mended = after.measurements
         if faults:
-            kept = measurements.values[np.isin(measurements.numbers, mended.measurements.numbers)]
-            return replace(mended.measurements, values=kept)
+            kept = measurements.take(np.flatnonzero(np.isin(measurements.numbers, mended.numbers)))
+            return replace(mended, values=kept.values)
     raise InputError("The readings show no fault that can be corrected. Reconstruct them as they are.")
 
 
@@ -116,17 +127,21 @@ def lack_of_signal(prepared: Prepared) -> tuple[Finding, ...]:
     measurements = prepared.measurements
     if prepared.signal_log_odds > _NO_SIGNAL_LOG_ODDS or len(measurements) < READINGS_TO_DIAGNOSE:
         return ()
-    if not np.ptp(measurements.values):
-        message = (
-            "No signal: every reading is the same. Check the detector's cable and range, and that the stage moves."
-        )
-    elif _repeats_agree(measurements, prepared):
+    if np.ptp(measurements.values) and _repeats_agree(measurements, prepared):
         message = (
             "The readings repeat well, yet no image explains them: they were taken with another plate or other "
             "patterns. Choose the ones that were used."
         )
         return (Finding("wrong-plate", message),)
-    elif prepared.repeats:
+    return (no_signal(measurements, repeated=prepared.repeats > 0),)
+
+
+def no_signal(measurements: Measurements, repeated: bool) -> Finding:
+    if not np.ptp(measurements.values):
+        message = (
+            "No signal: every reading is the same. Check the detector's cable and range, and that the stage moves."
+        )
+    elif repeated:
         message = (
             "No signal: the readings differ between positions no more than noise can explain. Check the source, the "
             "sample and the alignment, or average for longer."
@@ -136,7 +151,7 @@ def lack_of_signal(prepared: Prepared) -> tuple[Finding, ...]:
             "No signal: the readings look like noise. Check the source and the sample, and that these patterns or "
             "positions belong to these readings."
         )
-    return (Finding("no-signal", message),)
+    return Finding("no-signal", message)
 
 
 def _is_open(check: str, measurements: Measurements) -> bool:
@@ -159,6 +174,23 @@ def _faults(prepared: Prepared, now: Fold) -> tuple[list[_Fault], Prepared]:
     return faults, prepared
 
 
+def _faults_of_neighbours(measurements: Measurements, pixels: Ints) -> tuple[list[_Fault], Measurements, float]:
+    """As `_faults`, for a large raster. It also gives the mean squared error that they cause."""
+    faults, harm = [], 0.0
+    if _is_open("lag", measurements):
+        lag, harm = lag_between_neighbours(measurements, pixels)
+        if lag:
+            faults.append(_lagging(lag))
+            measurements = replace(without_lag(measurements, lag), corrected=(*measurements.corrected, "lag"))
+            pixels = nearest_pixels(measurements)
+    if _is_open("clipping", measurements):
+        clipped, message = _piled_up(measurements.values, measurements.values)
+        if clipped.any() and lie_beyond(measurements, pixels, clipped):
+            faults.append(_Fault("clipping", message, lambda readings: readings.take(np.flatnonzero(~clipped))))
+            measurements = replace(faults[-1].mend(measurements), corrected=(*measurements.corrected, "clipping"))
+    return faults, measurements, harm
+
+
 def _misaligned(realignment: Realignment) -> Finding:
     misplacement = realignment.misplacement
     (down, across), stretch, turn = misplacement.offset, 100 * np.mean(misplacement.stretch), misplacement.turn
@@ -177,6 +209,10 @@ def _lag(measurements: Measurements, prepared: Prepared, _: Fold) -> _Fault | No
         lag := find_lag(measurements)
     ):
         return None
+    return _lagging(lag)
+
+
+def _lagging(lag: float) -> _Fault:
     if 0 < lag < 1:
         kind = "unsettled"
         message = (
@@ -192,30 +228,32 @@ def _lag(measurements: Measurements, prepared: Prepared, _: Fold) -> _Fault | No
     return _Fault(kind, message, lambda readings: without_lag(readings, lag))
 
 
-def _clipping(measurements: Measurements, prepared: Prepared, _: Fold) -> _Fault | None:
-    """A pile of different patterns with the very same highest or lowest reading."""
-    is_spot = measurements.sensing.is_spot
-    pairs = np.unique(np.column_stack([measurements.values, measurements.sensing.repeat_labels()]), axis=0)
-    levels, counts = np.unique(pairs[:, 0], return_counts=True)
-    if len(levels) < 12 or (is_spot and prepared.snr_db > 50):  # flat parts of a noiseless image pile up too
-        return None
-    limits = [levels[end] for end, inner in ((0, counts[1:6]), (-1, counts[-6:-1])) if counts[end] > 3 * inner.max()]
-    if not limits:
-        return None
-    clipped = np.isin(measurements.values, limits)
-    message = (
+def _piled_up(values: Floats, distinct: Floats) -> tuple[Bools, str]:
+    """The readings in a pile with the very same highest or lowest value. `distinct` holds those that are no repeats."""
+    levels, counts = np.unique(distinct, return_counts=True)
+    ends = ((0, counts[1:6]), (-1, counts[-6:-1])) if len(levels) >= 12 else ()
+    limits = [levels[end] for end, inner in ends if counts[end] > 3 * inner.max()]
+    clipped = np.isin(values, limits)
+    return clipped, (
         f"The detector clips: {clipped.sum()} readings stop at {' or '.join(f'{limit:.6g}' for limit in limits)}. "
         "Choose a wider range, or apply the correction, which leaves them out."
     )
 
-    def lie_beyond(mended: Prepared, _: Prepared) -> bool:
+
+def _clipping(measurements: Measurements, prepared: Prepared, _: Fold) -> _Fault | None:
+    values, sensing = measurements.values, measurements.sensing
+    clipped, message = _piled_up(values, np.unique(np.column_stack([values, sensing.repeat_labels()]), axis=0)[:, 0])
+    if not clipped.any() or (sensing.is_spot and prepared.snr_db > 50):  # flat parts of a noiseless image pile up too
+        return None
+
+    def are_exceeded(mended: Prepared, _: Prepared) -> bool:
         """The others must predict these readings past their limit. Extremes that are true are predicted short of it."""
         image = mended.problem.in_own_units(Fold(mended.problem).enter(LEARNED).image)
         drift = np.interp(measurements.numbers, mended.measurements.numbers, mended.drift)
         excess = measurements.sensing.forward(image) + drift - measurements.values
-        return bool(np.sum((excess * np.sign(measurements.values - np.mean(levels[[0, -1]])))[clipped]) > 0)
+        return bool(np.sum((excess * np.sign(values - (values.min() + values.max()) / 2))[clipped]) > 0)
 
-    return _Fault("clipping", message, lambda readings: readings.take(np.flatnonzero(~clipped)), lie_beyond)
+    return _Fault("clipping", message, lambda readings: readings.take(np.flatnonzero(~clipped)), are_exceeded)
 
 
 def _wrong_patterns(measurements: Measurements, prepared: Prepared, now: Fold) -> _Fault | None:

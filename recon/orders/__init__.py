@@ -10,12 +10,13 @@ from math import ceil
 import numpy as np
 
 from maskraster.recon.arrays import Floats, InputError, Ints, Shape
-from maskraster.recon.limits import MAX_READINGS, check_size
-from maskraster.recon.orders.tours import TravelTime, short_tour
+from maskraster.recon.limits import MAX_PIXELS, check_size, is_large, most_readings
+from maskraster.recon.orders.tours import TravelTime, along_a_curve, short_tour
 
 ORDERS = ("progressive", "raster", "random", "equal")
 LOOP, LATE_LOOP = 64, 192
-"""The progressive order returns to its reference at least once in this many readings, up to 20 % and after it."""
+"""The progressive order returns to its reference at least once in this many readings, up to 20 % and after it.
+Over a large raster the way back is longer, and these numbers grow with its side."""
 _FIRST_PASS = 12
 """The fewest readings in the first pass."""
 _FEWEST_TO_TIE = 4
@@ -49,22 +50,25 @@ def plan_positions(
     InputError
         If the order is unknown, or the count or the shape is past its limit.
     """
-    check_size(shape)
+    check_size(shape, raster=True)
     if order not in ORDERS:
         raise InputError(f"The order {order!r} cannot be planned ahead. Choose one of {', '.join(ORDERS)}.")
-    if not 1 <= count <= MAX_READINGS:
-        raise InputError(f"A plan holds 1 to {MAX_READINGS:,} readings, not {count:,}.")
+    if not 1 <= count <= most_readings(shape):
+        raise InputError(f"A plan holds 1 to {most_readings(shape):,} readings, not {count:,}.")
     if order == "raster" or (order == "equal" and count >= shape[0] * shape[1]):
         return np.resize(_row_by_row(shape, count), (count, 2))
     if order == "equal":
         return interleaved_tour(_equally_spaced(shape, count), travel_time)
-    tours = _progressive(shape, travel_time) if order == "progressive" else _random(shape, seed, travel_time)
-    plan = np.empty((0, 2), int)
+    if order == "random":
+        tours = _random(shape, seed, travel_time)
+    else:
+        tours = _progressive_patches(shape) if is_large(shape) else _progressive(shape, travel_time)
+    plan, length = [], 0
     for tour in tours:
-        plan = np.vstack([plan, tour])
-        if len(plan) >= count:
+        plan.append(tour)
+        if (length := length + len(tour)) >= count:
             break
-    return np.resize(plan, (count, 2))
+    return np.resize(np.vstack(plan), (count, 2))
 
 
 def full_scan_length(shape: Shape, order: str = "progressive") -> int:
@@ -130,6 +134,32 @@ def _progressive(shape: Shape, travel_time: TravelTime | None) -> Iterator[Ints]
             yield np.vstack([reference, short_tour(wedges[wedge], reference, travel_time, closed=True)])
 
 
+def _progressive_patches(shape: Shape) -> Iterator[Ints]:
+    """The same passes over a large raster. There the edges hardly matter, so a position's lattice alone ranks it."""
+    reference = np.array(reference_position(shape))
+    positions = _positions(np.arange(shape[0] * shape[1]), shape)
+    down, across = (positions - reference).T
+    # As in `_lattice`: which fifth a position is in, and how often 1 + i divides it.
+    fifth, norm = (down - 2 * across) % 5, down**2 + across**2
+    halvings = np.log2(np.maximum(norm & -norm, 1))
+    rank = np.where(fifth, 2 * (2 * fifth % 5) + norm % 2, -halvings) + (0.7549 * down + 0.5698 * across) % 1
+    ranked, start = positions[np.argsort(np.where(norm, rank, -np.inf))], 1
+    for _, fresh, loops in _passes(len(positions)):
+        yield from in_patches(ranked[start : (start := start + fresh)], reference, loops)
+
+
+def in_patches(positions: Ints, reference: Ints, loops: int) -> Iterator[Ints]:
+    """Tours of so many compact patches, each begun at the reference. Neighbouring patches lie far apart in time."""
+    patches = np.array_split(along_a_curve(positions), loops)
+    for patch in np.argsort(np.arange(loops) * 0.618 % 1):
+        yield np.vstack([reference, patches[patch]])
+
+
+def loop_length(pixels: int, late: bool) -> int:
+    """See `LOOP`."""
+    return round((LATE_LOOP if late else LOOP) * max(pixels / MAX_PIXELS, 1) ** 0.5)
+
+
 def _passes(pixels: int) -> Iterator[tuple[float, int, int]]:
     """For each pass: the share of a full scan at its end, its new positions and its loops.
 
@@ -141,7 +171,8 @@ def _passes(pixels: int) -> Iterator[tuple[float, int, int]]:
         length = ceil(share * pixels - 1e-9) - taken
         if share < 1 and length < _FIRST_PASS:
             continue
-        loops = ceil(length / (LOOP if share <= 0.2 else LATE_LOOP)) if share < 1 else left // LATE_LOOP + 1
+        loop = loop_length(pixels, late=share > 0.2)
+        loops = ceil(length / loop) if share < 1 else left // loop + 1
         fresh = length - loops if share < 1 else left
         yield share, fresh, loops
         taken, left = taken + length, left - fresh

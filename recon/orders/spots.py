@@ -1,11 +1,13 @@
 """Where a focused spot reads next: where the image has structure, and no reading is near."""
 
 from functools import lru_cache
+from math import ceil
 
 import numpy as np
 from scipy import ndimage
 
 from maskraster.recon.arrays import Bools, Floats, Ints, Shape
+from maskraster.recon.limits import is_large
 from maskraster.recon.orders import pass_ends, plan_positions
 
 FIRST_SHARE = 0.5
@@ -15,6 +17,7 @@ _SMOOTHING = 1.0
 """Pixels."""
 _PLAIN = 0.1
 """The interest of a pixel in a flat and certain part, against a mean of about 2."""
+_ROUNDS = 10
 _GREED = 0.7
 """With a higher power of the interest, readings crowd onto a few edges."""
 
@@ -28,12 +31,15 @@ def first_pass(shape: Shape, count: int) -> int:
 @lru_cache(maxsize=4)
 def readings_for_gap(shape: Shape, gap: float) -> int | None:
     """How many readings of the progressive order leave no gap wider than so many pixels. None if no number does."""
-    for end in pass_ends(shape):
+
+    def is_enough(count: int) -> bool:
         visited = np.zeros(shape, bool)
-        visited[tuple(plan_positions(shape, end).T)] = True
-        if largest_gap(visited) <= gap:
-            return end
-    return None
+        visited[tuple(plan_positions(shape, count).T)] = True
+        return largest_gap(visited) <= gap
+
+    # Each square of a grid as wide as the gap needs a reading.
+    ends = [end for end in pass_ends(shape) if end >= np.prod(np.array(shape) // (gap + 1))]
+    return next(filter(is_enough, ends), None)
 
 
 def most_telling(image: Floats, std: Floats, visited: Bools, count: int) -> Ints:
@@ -56,6 +62,8 @@ def most_telling(image: Floats, std: Floats, visited: Bools, count: int) -> Ints
     slope = np.hypot(padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2])
     signs = (ndimage.gaussian_filter(sign, _SMOOTHING) for sign in (slope, std))
     interest = (_PLAIN + sum(sign / (sign.mean() or 1) for sign in signs)) ** _GREED
+    if is_large(image.shape):
+        return _peaks_in_rounds(interest, visited, count)
     apart = ndimage.distance_transform_edt(~visited)
     rows, cols = np.arange(image.shape[0])[:, None], np.arange(image.shape[1])
     chosen = []
@@ -66,13 +74,25 @@ def most_telling(image: Floats, std: Floats, visited: Bools, count: int) -> Ints
     return np.array(chosen, int).reshape(-1, 2)
 
 
+def _peaks_in_rounds(interest: Floats, visited: Bools, count: int) -> Ints:
+    """The same rule for many pixels at a time. Each is the best of its gap, so that they hardly affect one another."""
+    # The jitter leaves one peak on a plateau.
+    interest, read, left = interest * np.random.default_rng(0).uniform(1, 1.001, interest.shape), visited.copy(), count
+    while left:
+        scores = ndimage.distance_transform_edt(~read) * interest
+        peaks = np.flatnonzero((scores == ndimage.maximum_filter(scores, 3)) & ~read)
+        best = peaks[np.argsort(-scores.flat[peaks])[: min(left, ceil(count / _ROUNDS))]]
+        read.flat[best], left = True, left - len(best)
+    return np.argwhere(read & ~visited)
+
+
 def largest_gap(visited: Bools) -> float:
     """The diameter, in pixels, of the largest disc that holds the centre of no pixel that was read.
 
     The disc lies within the field, except along a side that is too short for it.
     """
     # A disc's centre may lie between pixels, so the search runs on a finer grid.
-    finer = 4
+    finer = 2 if is_large(visited.shape) else 4
     unread = np.ones(finer * np.subtract(visited.shape, 1) + 1, bool)
     unread[::finer, ::finer] = ~visited
     radii = ndimage.distance_transform_edt(unread)
@@ -80,4 +100,5 @@ def largest_gap(visited: Bools) -> float:
     for axis in np.ix_(*map(np.arange, unread.shape)):
         to_edge = np.minimum(axis, axis.max() - axis) + finer / 2
         fitting = np.where(radii > to_edge.max(), fitting, np.minimum(fitting, to_edge))
-    return 2 * float(fitting.max()) / finer
+    # The last term is the most that the coarser grid misses beyond what the finer one does.
+    return 2 * float(fitting.max()) / finer + 2**0.5 * (1 / finer - 1 / 4)

@@ -13,6 +13,7 @@ from math import gcd
 import numpy as np
 
 from maskraster.recon.arrays import Ints, Shape
+from maskraster.recon.limits import is_large
 from maskraster.recon.orders import tie_lines
 
 SHORTEST_SWEEP = 2
@@ -82,10 +83,11 @@ def is_led_into(positions: Ints, first: int) -> bool:
 def split_into_sweeps(positions: Ints) -> list[slice]:
     """Runs that advance in one direction a cell at a time; any other position is a run of its own."""
     steps = np.diff(positions, axis=0)
-    heading = np.where(np.abs(steps).max(axis=1, initial=0) == 1, steps @ (3, 1), 0).tolist()
+    heading = np.where(np.abs(steps).max(axis=1, initial=0) == 1, steps @ (3, 1), 0)
     runs, start = [], 0
-    for index, towards in enumerate(heading):
-        if not towards or towards != heading[start]:
+    # Only a jump or a turn can end a run.
+    for index in np.flatnonzero((heading == 0) | (np.diff(heading, prepend=heading[:1]) != 0)).tolist():
+        if not heading[index] or heading[index] != heading[start]:
             runs.append(slice(start, index + 1))
             start = index + 1
     return [*runs, slice(start, len(positions))]
@@ -93,7 +95,8 @@ def split_into_sweeps(positions: Ints) -> list[slice]:
 
 def _placings(net: Ints, shape: Shape) -> Iterator[Ints]:
     """Mirrored or moved by a few cells, a net falls on other positions."""
-    for flips, step in product(np.ndindex(2, 2), product((0, 1, -1, 2, -2, 3, -3), repeat=2)):
+    moves = (0, 1) if is_large(shape) else (0, 1, -1, 2, -2, 3, -3)
+    for flips, step in product(np.ndindex(2, 2), product(moves, repeat=2)):
         placed = np.where(flips, np.subtract(shape, 1) - net, net) + np.array(step)
         if _lies_within(placed, shape):
             yield placed

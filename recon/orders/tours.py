@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.limits import is_large
 
 TravelTime = Callable[[np.ndarray], np.ndarray]
 """Seconds for moves of these lengths in cells. Both axes run at once, so a move's length is its longer leg."""
@@ -15,6 +16,9 @@ _STRETCH = 200
 
 def short_tour(positions: Ints, start: Ints, travel_time: TravelTime | None = None, *, closed: bool = False) -> Ints:
     """The positions in an order that is quick to visit from `start`, and to return from if `closed`."""
+    if len(positions) > _STRETCH and is_large(np.ptp(positions, axis=0) + 1):
+        tour = along_a_curve(positions)
+        return min(tour, tour[::-1], key=lambda each: np.abs(each[0] - start).max())
     route = np.vstack([start, _nearest_first(positions, start), start])
     for first in range(0, max(len(route) - _STRETCH // 4, 1), _STRETCH * 3 // 4):
         stretch = route[first : first + _STRETCH]
@@ -23,6 +27,18 @@ def short_tour(positions: Ints, start: Ints, travel_time: TravelTime | None = No
             cost[-1] = cost[:, -1] = 0
         stretch[:] = stretch[_improved(cost)]
     return route[1:-1]
+
+
+def along_a_curve(positions: Ints) -> Ints:
+    """The positions in the order of a Hilbert curve: a tour about a quarter longer than the best, found at once."""
+    down, across = positions.T.astype(np.int32)
+    along = np.zeros(len(positions), np.int64)
+    for bit in reversed(range(int(positions.max(initial=0)).bit_length())):
+        lower, right = down >> bit & 1, across >> bit & 1
+        along = 4 * along + (3 * lower ^ right)
+        # In its first and its last quadrant, the curve is mirrored in one or the other diagonal.
+        down, across = np.where(right, down, across ^ -lower), np.where(right, across, down ^ -lower)
+    return positions[np.argsort(along)]
 
 
 def _nearest_first(positions: Ints, start: Ints) -> Ints:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
-from maskraster.recon.limits import MAX_PATTERNS, MAX_READINGS, check_size
+from maskraster.recon.limits import MAX_PATTERNS, check_readings
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import inseparable_drift
 from maskraster.recon.preprocessing.evidence import Fit
@@ -87,9 +87,7 @@ def prepare(measurements: Measurements, start: Start | None = None) -> Prepared:
     InputError
         If there are no readings, or too many readings, patterns or pixels.
     """
-    check_size(measurements.sensing.shape)
-    if not 0 < len(measurements) <= MAX_READINGS:
-        raise InputError(f"An image takes 1 to {MAX_READINGS:,} readings, and there are {len(measurements):,}.")
+    check_readings(measurements.sensing.shape, len(measurements))
     if (pairs := complementary_pairs(measurements)) is None:
         return _prepare(measurements, start)
     paired = differences(measurements, pairs)
@@ -134,7 +132,7 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
         distinct = sensing.take(merged) if sensing.is_settled else sensing.take(np.flatnonzero(kept)).merged(rows)
     if len(fit.model.blocks) > 1 and not sensing.is_scanned and _has_readings_to_spare(distinct):
         noise *= _misfit_of_least_squares(measurements, values, noise, kept)
-    noise = np.maximum(noise, _rounding_variance(measurements.values))
+    noise = np.maximum(noise, rounding_variance(measurements.values))
     snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
 
     spectrum, variance = unit_spectrum(np.exp(start.theta[:PARTS]), sensing.shape, model.tilt(amounts[of_tilt]))
@@ -242,7 +240,7 @@ def _misfit_of_least_squares(measurements: Measurements, values: Floats, noise: 
     return max(float(weights @ misfit**2) / (kept.sum() - sensing.pixels), 1e-6)
 
 
-def _rounding_variance(values: Floats) -> float:
+def rounding_variance(values: Floats) -> float:
     """A coarse converter gives identical repeats, yet its readings are not exact."""
     steps = np.diff(np.unique(values))
     return float(np.median(steps) ** 2 / 12) if len(values) / 3 > steps.size > 2 else 0.0

@@ -46,17 +46,18 @@ def _meetings(trajectory: Trajectory, readings: Ints, filter_s: float) -> Floats
     ]
     speed = np.maximum(np.linalg.norm(velocity, axis=1), 1e-9)
     passed_s = times_s + np.sum((places.round() - places) * velocity, axis=1) / speed**2
-    headings = np.round(velocity / speed[:, None]).tolist()
-    passes: dict[tuple[float, float], list[int]] = {}
-    for index, (row, col) in enumerate(places.round().tolist()):
-        passes.setdefault((row, col), []).append(index)
+    headings = np.round(velocity / speed[:, None])
+    rows, cols = places.round().astype(int).T
+    width = np.ptp(cols) + 1 if len(cols) else 1
+    order = np.argsort(cells := rows * width + cols, kind="stable")
+    cells, each = cells[order], np.arange(len(order))
     for below in (0, 1):
-        pairs = [
-            (one, other)
-            for (row, col), here in passes.items()
-            for one, other in zip(here, passes.get((row + below, col), [])[1 - below :], strict=False)
-            if headings[one] != headings[other] and not (below and (headings[one][0] or headings[other][0]))
-        ]
+        # The next pass of the same cell, or the pass of the same number in the cell below.
+        partner = each - np.searchsorted(cells, cells) + np.searchsorted(cells, cells + width) if below else each + 1
+        met = np.flatnonzero(np.append(cells, np.nan)[np.minimum(partner, len(cells))] == cells + below * width)
+        pairs = np.column_stack([order[met], order[partner[met]]])
+        one, other = headings[pairs.T]
+        pairs = pairs[(one != other).any(axis=1) & ((not below) | ((one[:, 0] == 0) & (other[:, 0] == 0)))]
         if len(pairs) >= _FEWEST_MEETINGS:
             break
-    return passed_s[np.array(pairs, int).reshape(-1, 2)]
+    return passed_s[pairs]

@@ -63,6 +63,9 @@ def footprints_at(positions: np.ndarray, shape: Shape) -> sparse.csr_array:
             f"Reading {outside[0] + 1} is at row {row:g}, column {col:g}, outside the plate's positions: "
             f"rows 0 to {last[0]} and columns 0 to {last[1]}."
         )
+    if np.array_equal(whole := positions.astype(int), positions):
+        size = len(positions), shape[0] * shape[1]
+        return sparse.csr_array((np.ones(len(whole)), whole @ (shape[1], 1), np.arange(len(whole) + 1)), size)
     corners = np.floor(positions).astype(int)[:, None] + np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
     shares = np.prod(1 - np.abs(corners - positions[:, None]), axis=2)
     reading, corner = np.nonzero(shares)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from maskraster.recon.arrays import Floats, Ints, Shape
+from maskraster.recon.limits import is_large
 from maskraster.recon.sensing.detector_response import DetectorResponse
 from maskraster.recon.sensing.footprints import cubic_footprints
 from maskraster.recon.sensing.motion_profile import MotionProfile
@@ -14,7 +15,9 @@ from maskraster.recon.sensing.motion_profile import MotionProfile
 _SHARES_OF_A_MOVE = np.sin(np.linspace(0, np.pi / 2, 13)) ** 2
 """Crowded towards both ends, where the speed changes."""
 _NEGLIGIBLE_SHARE = 0.002
-_READINGS_AT_ONCE = 4000
+READINGS_AT_ONCE = 4000
+_SLICES_OF_A_LARGE_RASTER = 8
+"""Of what a reading remembers. They hold nine tenths of its spread, for a quarter of the work."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,19 @@ class Trajectory:
     ) -> sparse.csr_array:
         """Each of these readings as the mix of positions that the detector's filter makes of the path."""
         ages_s = memory.ages_s() + delay_s
-        parts = np.array_split(readings, -(-len(readings) // _READINGS_AT_ONCE))
+        ages_s = ages_s.reshape(_SLICES_OF_A_LARGE_RASTER, -1).mean(axis=1) if is_large(shape) else ages_s
+        parts = np.array_split(readings, -(-len(readings) // READINGS_AT_ONCE))
         return sparse.vstack([self._mixes(part, ages_s, shape) for part in parts], format="csr")
+
+    def _during(self, times_s: Floats) -> Trajectory:
+        """The part that these times need, so that the work does not grow with the scan."""
+        first, last = np.searchsorted(self.times_s, (times_s.min(), times_s.max())).tolist()
+        part = slice(max(first - 2, 0), last + 2)
+        return Trajectory(self.times_s[part], self.positions[part], self.rests_s[part], self.profile)
 
     def _mixes(self, readings: Ints, ages_s: Floats, shape: Shape) -> sparse.csr_array:
         times_s = self.times_s[readings]
-        passed = self.at(times_s[:, None] - ages_s)
+        passed = self._during(moments_s := times_s[:, None] - ages_s).at(moments_s)
         rests_s = self.rests_s[readings, None]
         # A plate at rest stays there until its reading is over.
         at_rest = (rests_s > 0) & (ages_s <= rests_s)

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from maskraster.recon.arrays import Shape
     from maskraster.recon.problem import Estimate, Problem
 
 
@@ -64,6 +65,7 @@ BAYES = Solver("bayes", "smooth areas and edges", "solvers.bayes:solve", knows_e
 BINARY = Solver("binary", "two levels, QR codes", "two_level.binary:solve", "own", two_level=True)
 WIENER = Solver("wiener", "fine texture", "solvers.wiener:solve", handicap=8)
 MEASURED = Solver("measured", "what `auto` gives for a complete raster", "", "measured", has_prior=False)
+INTERPOLATED = Solver("interpolated", "the preview of a large raster with gaps", "", has_prior=False)
 SOLVERS = (
     AUTO,
     LEARNED,
@@ -89,3 +91,13 @@ def solver_named(method: str) -> Solver:
     if method not in METHODS:
         raise InputError(f"There is no method named {method!r}. Choose one of {', '.join(METHODS)}.")
     return SOLVERS[METHODS.index(method)]
+
+
+def require_suited(solver: Solver, shape: Shape) -> None:
+    """A large raster is solved in tiles, and a two-level method would invent a second level in one that has none."""
+    from maskraster.recon.arrays import InputError
+    from maskraster.recon.limits import MAX_PIXELS, is_large
+
+    if solver.two_level and is_large(shape):
+        others = ", ".join(each.name for each in SOLVERS if not each.two_level)
+        raise InputError(f"The method {solver.name} takes up to {MAX_PIXELS:,} pixels. Choose one of {others}.")

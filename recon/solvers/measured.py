@@ -7,7 +7,7 @@ from maskraster.recon.linalg import conjugate_gradients
 from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.sensing import Sensing
 
-_COMPLETE = 0.95
+COMPLETE = 0.95
 """A raster is still complete with a few readings flagged, or dropped by a correction."""
 _SUBPIXEL_DETAIL = 0.1
 """The variance that detail within pixels adds to a reading between them, against that from pixel to pixel."""
@@ -15,10 +15,10 @@ _SUBPIXEL_DETAIL = 0.1
 
 def is_complete_raster(sensing: Sensing) -> bool:
     """Whether a focused spot has read all or nearly all pixels."""
-    return sensing.is_spot and bool(sensing.visited.mean() >= _COMPLETE)
+    return sensing.is_spot and bool(sensing.visited.mean() >= COMPLETE)
 
 
-def measured_image(problem: Problem, linear: Floats, linear_errors: Floats) -> Estimate:
+def measured_image(problem: Problem, linear: Floats, linear_errors: Floats, steps: int = 100) -> Estimate:
     """Each pixel's own readings, with the detector's memory of its neighbours taken out.
 
     Parameters
@@ -27,6 +27,8 @@ def measured_image(problem: Problem, linear: Floats, linear_errors: Floats) -> E
         Of a focused spot.
     linear, linear_errors
         The `wiener` image and samples of its error. It supplies only what the readings leave open.
+    steps
+        The most steps of conjugate gradients.
 
     Returns
     -------
@@ -46,7 +48,7 @@ def measured_image(problem: Problem, linear: Floats, linear_errors: Floats) -> E
         right,
         lambda residual: residual / diagonal,
         right / diagonal,
-        100,
+        steps,
         1e-4,
     )
     variances, read = np.mean(images[1:] ** 2, axis=0), sensing.visited

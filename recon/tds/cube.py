@@ -16,7 +16,7 @@ from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.solvers import MEASURED
 from maskraster.recon.tds.quantities import Quantity, Span, strong_band, strongest_echo_ps, telling_gate, time_of_flight
 from maskraster.recon.tds.surface import first_echoes
-from maskraster.recon.tds.traces import TraceSet, check_traces, step_of
+from maskraster.recon.tds.traces import TraceSet, check_cube_size, check_traces, step_of
 
 _SURVEYED_PIXELS = 256
 ERROR_DRAWS = 48
@@ -68,7 +68,10 @@ class FieldCube(ABC):
 
     def __post_init__(self) -> None:
         self.is_sketch = False
-        check_traces(self.measurements.values, self.delays_ps, self.measurements.sensing.pixels)
+        check_traces(self.measurements.values, self.delays_ps)
+        if not (sensing := self.measurements.sensing).is_spot:
+            check_cube_size(max(sensing.pixels, sensing.count), len(self.delays_ps))
+            self.measurements = replace(self.measurements, values=np.asarray(self.measurements.values))
         self.shape = self.measurements.sensing.shape
         self.window_ps: Span = (float(self.delays_ps[0]), float(self.delays_ps[-1]))
 

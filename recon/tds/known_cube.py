@@ -7,6 +7,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.stored_traces import batches
 from maskraster.recon.tds.cube import FieldCube, Slice, as_given
 from maskraster.recon.tds.quantities import Quantity, Span, time_of_flight
 from maskraster.recon.tds.traces import TraceSet
@@ -34,13 +35,13 @@ class KnownCube(FieldCube):
         return self._removed_ps[pixels]
 
     def image(self, quantity: Quantity) -> Slice:
-        return self._exactly(quantity.of(self._traces))
+        return self._exactly(self._values(quantity))
 
     def surface(self) -> Slice:
         return self._exactly(self._surface_ps)
 
     def arrival(self, gate_ps: Span) -> Slice:
-        return self._exactly(time_of_flight(self.delays_ps, gate_ps).of(self._traces) + self._removed_ps)
+        return self._exactly(self._values(time_of_flight(self.delays_ps, gate_ps)) + self._removed_ps)
 
     @cached_property
     def observed(self) -> TraceSet:
@@ -51,6 +52,9 @@ class KnownCube(FieldCube):
 
     def telling_readings(self) -> Iterator[Measurements]:
         return iter(())
+
+    def _values(self, quantity: Quantity) -> Floats:
+        return np.concatenate([quantity.of(batch) for batch in batches(self._traces)])
 
     def _exactly(self, values: Floats) -> Slice:
         return Slice(as_given(values.astype(float).reshape(self.shape), len(self.measurements)), self.measurements)

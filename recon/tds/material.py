@@ -181,7 +181,7 @@ def _timing(sample: TraceSet, reference: TraceSet, slab: Slab, lag_ps: Floats) -
 class _Spectra:
     def __init__(self, sample: TraceSet, reference: TraceSet, own: slice, other: slice, lead: int) -> None:
         count, step_ps = own.stop - own.start, step_of(sample.delays_ps)
-        self._traces = sample.values[:, own], reference.values[:, other]
+        self._traces, self._spans = (sample.values, reference.values), (own, other)
         fall = _FALL * (count - lead)
         self._window = fade(count, lead / 4, fall).astype(np.float32)
         shorter = fade(count - round(fall), lead / 4, fall)
@@ -217,7 +217,7 @@ class _Spectra:
 
     def _of(self, which: int, rows: slice) -> tuple[np.ndarray, np.ndarray, Floats]:
         """The spectra, those of the window's last part, and the power of the noise."""
-        traces = self._traces[which][rows]
+        traces = self._traces[which][rows][:, self._spans[which]]
         spectra = self._transformed(traces * self._window)
         floor = white_floor(spectra) ** 2
         spectra = spectra[:, self._bins]

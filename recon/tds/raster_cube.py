@@ -11,12 +11,14 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.solvers import MEASURED, solver_named
+from maskraster.recon.stored_traces import batches
 from maskraster.recon.tds.cube import ERROR_DRAWS, NO_PULSE, FieldCube, Slice, as_given, with_image
+from maskraster.recon.tds.levelling import levelled, without_offset
 from maskraster.recon.tds.noise import noise_like, scatter, spread
 from maskraster.recon.tds.quantities import Quantity, Span, gated_field, strength_of, time_of_flight
 from maskraster.recon.tds.strength import too_weak
-from maskraster.recon.tds.surface import surface_echoes
-from maskraster.recon.tds.traces import BATCH, TraceSet, shifted, step_of
+from maskraster.recon.tds.surface import SurfaceEchoes
+from maskraster.recon.tds.traces import TraceSet, shifted, step_of
 from maskraster.recon.threads import one_blas_thread
 
 _TRIED = 256
@@ -40,19 +42,11 @@ class RasterCube(FieldCube):
 
         super().__post_init__()
         measurements, traces, delays_ps = self.measurements, self.measurements.values, self.delays_ps
-        self._batches = [slice(start, start + BATCH) for start in range(0, len(traces), BATCH)]
-        # The amplifier's offset is the level between the pulses. A mean would also take off a part of a lopsided pulse.
-        self._aligned = traces.astype(np.float32)
-        for batch in self._batches:
-            self._aligned[batch] -= np.median(self._aligned[batch], axis=1, keepdims=True)
-        self._tried = np.resize(np.random.default_rng(0).permutation(len(traces)), _TRIED)
-        self._noise = noise_like(self._aligned[np.unique(self._tried)], _TRIED)
         self._step_ps = step_ps = step_of(delays_ps)
-        arrivals, self._surface_strengths = surface_echoes(self._aligned, step_ps)
+        self._aligned, arrivals, self._surface_strengths, late = levelled(traces, step_ps, self.live)
         self._echoed = self._surface_strengths > 0
-        late = arrivals - np.median(arrivals)
-        for batch in self._batches:
-            self._aligned[batch] = shifted(self._aligned[batch], -late[batch])
+        self._tried = np.resize(np.random.default_rng(0).permutation(len(traces)), _TRIED)
+        self._noise = noise_like(without_offset(traces[np.unique(self._tried)]), _TRIED)
         self._surface_ps, self._removed_ps = delays_ps[0] + arrivals * step_ps, late * step_ps
         self._pixels = measurements.sensing.place_labels()
         self._nearest = KDTree(measurements.sensing.positions).query(np.argwhere(np.ones(self.shape)))[1]
@@ -93,8 +87,8 @@ class RasterCube(FieldCube):
 
     @cached_property
     def observed(self) -> TraceSet:
-        errors = self._noise[:ERROR_DRAWS]
-        return TraceSet(self._aligned, self.delays_ps, self._removed_ps, errors, self._gain_noise, self._jitter_ps)
+        traces, errors = self._aligned.as_array(), self._noise[:ERROR_DRAWS]
+        return TraceSet(traces, self.delays_ps, self._removed_ps, errors, self._gain_noise, self._jitter_ps)
 
     @property
     def observed_pixels(self) -> Ints:
@@ -103,6 +97,11 @@ class RasterCube(FieldCube):
     def fitted(self, values: Floats, stds: Floats) -> Slice:
         usable = np.isfinite(values)
         return self._solve(np.where(usable, values, np.median(values[usable])), np.where(usable, stds, 0), usable)
+
+    def of_pixels(self, pixels: Ints) -> TraceSet:
+        """Many stay in their store."""
+        traces = self._aligned.take(self._nearest[pixels]).held_if_few()
+        return replace(self.observed, values=traces, late_ps=self.removed_ps(pixels))
 
     def mean_of(self, pixels: Ints) -> TraceSet:
         mean = super().mean_of(pixels)
@@ -113,7 +112,7 @@ class RasterCube(FieldCube):
         yield replace(self.measurements, values=self._surface_ps).take(np.flatnonzero(self._echoed))
 
     def _values(self, quantity: Quantity) -> Floats:
-        return np.concatenate([quantity.of(self._aligned[batch]) for batch in self._batches]).astype(float)
+        return np.concatenate([quantity.of(batch) for batch in batches(self._aligned)]).astype(float)
 
     @cached_property
     def _noisier(self) -> Floats:
@@ -122,9 +121,9 @@ class RasterCube(FieldCube):
     @cached_property
     def _surface_moves(self) -> tuple[Floats, Floats]:
         """How the added noise changes the surface's echo: its arrival in samples, and its strength as a share."""
-        arrivals, strengths = surface_echoes(self._aligned[self._tried], self._step_ps)
-        later, stronger = np.subtract(surface_echoes(self._noisier, self._step_ps), (arrivals, strengths))
-        return later - np.median(later), stronger / np.where(strengths > 0, strengths, np.inf)
+        before, after = (SurfaceEchoes(each, self._step_ps) for each in (self._aligned[self._tried], self._noisier))
+        later, strengths = after.arrivals - before.arrivals, before.strengths
+        return later - np.median(later), (after.strengths - strengths) / np.where(strengths > 0, strengths, np.inf)
 
     @cached_property
     def _jitter_ps(self) -> float:
@@ -141,8 +140,8 @@ class RasterCube(FieldCube):
 
     def _timed(self, quantity: Quantity) -> tuple[Floats, Floats]:
         """Each trace's value, and the strength of the signal that it rests on: 0 where that is too weak."""
-        batches = (quantity.linear(self._aligned[batch]) for batch in self._batches)
-        values, strengths = np.hstack([(quantity.value(parts), strength_of(parts)) for parts in batches]).astype(float)
+        linear = map(quantity.linear, batches(self._aligned))
+        values, strengths = np.hstack([(quantity.value(parts), strength_of(parts)) for parts in linear]).astype(float)
         weak = too_weak(strengths, _ABOVE_NOISE * np.abs(quantity.linear(self._noise)).max())
         return values, np.where(self._echoed & ~weak, strengths, 0)
 

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from maskraster.recon.arrays import Bools, Floats, Ints
+from maskraster.recon.stored_traces import batches
 from maskraster.recon.tds.strength import too_weak
-from maskraster.recon.tds.traces import BATCH, analytic, lags
+from maskraster.recon.tds.traces import analytic, lags
 
 _FAINTEST_SURFACE = 0.12
 """Against the trace's strongest echo. Plastic over metal gives about 0.2, a real pulse's precursors 0.05."""
@@ -27,25 +28,32 @@ def first_echoes(traces: Floats, step_ps: float) -> tuple[Ints, Bools, Floats]:
     return echoes.argmax(axis=1), echoes.any(axis=1), envelopes.max(axis=1)
 
 
-def surface_echoes(traces: Floats, step_ps: float) -> tuple[Floats, Floats]:
+class SurfaceEchoes:
     """Each surface echo's arrival in samples, by correlation with the typical one, and its strength.
 
-    A trace too weak to time, as from a hole or from behind a blocker, has the strength 0 and the median arrival.
+    A trace too weak to time, as from a hole or from behind a blocker, has the strength 0 and the usual arrival.
+    What is typical, weak and usual is learned from these traces, or else taken from `like`.
     """
-    batches = np.array_split(traces, len(traces) // BATCH + 1)
-    echoes_by_batch = (first_echoes(batch, step_ps) for batch in batches)
-    peaks, found, strongest = map(np.concatenate, zip(*echoes_by_batch, strict=True))
-    found &= ~too_weak(strongest, 0)
-    if not found.any():
-        return np.zeros(len(traces)), np.zeros(len(traces))
-    half = _half_pulse(step_ps)
-    around = np.arange(-2 * half, 2 * half + 1)
-    echoes = np.take_along_axis(traces, (peaks[:, None] + around).clip(0, traces.shape[1] - 1), axis=1)
-    taper = np.cos(np.pi / 2 * (around / (1.5 * half)).clip(-1, 1)) ** 2
-    typical = np.linalg.svd(echoes[found] * taper, full_matrices=False)[2][0]
-    arrivals = peaks + lags(echoes, typical, max(half // 4, 2))
-    strengths = np.linalg.norm(echoes * taper, axis=1) * found
-    return np.where(found, arrivals, np.median(arrivals[found])), strengths
+
+    def __init__(self, traces: Floats, step_ps: float, like: SurfaceEchoes | None = None) -> None:
+        echoes_by_batch = (first_echoes(batch, step_ps) for batch in batches(traces))
+        peaks, found, strongest = map(np.concatenate, zip(*echoes_by_batch, strict=True))
+        self._strongest: Floats = np.append(strongest, like._strongest if like else [])
+        found &= ~too_weak(self._strongest, 0)[: len(traces)]
+        half = _half_pulse(step_ps)
+        around = np.arange(-2 * half, 2 * half + 1)
+        echoes = np.take_along_axis(traces, (peaks[:, None] + around).clip(0, traces.shape[1] - 1), axis=1)
+        taper = np.cos(np.pi / 2 * (around / (1.5 * half)).clip(-1, 1)) ** 2
+        self._typical: Floats | None = like._typical if like else None
+        if not like and found.any():
+            self._typical = np.linalg.svd(echoes[found] * taper, full_matrices=False)[2][0]
+        if self._typical is None:
+            self.arrivals, self.strengths, self.usual_arrival = np.zeros(len(traces)), np.zeros(len(traces)), 0.0
+            return
+        arrivals = peaks + lags(echoes, self._typical, max(half // 4, 2))
+        self.usual_arrival = like.usual_arrival if like else float(np.median(arrivals[found]))
+        self.arrivals = np.where(found, arrivals, self.usual_arrival)
+        self.strengths = np.linalg.norm(echoes * taper, axis=1) * found
 
 
 def _half_pulse(step_ps: float) -> int:

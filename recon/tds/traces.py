@@ -10,11 +10,9 @@ from maskraster.recon.arrays import Floats, InputError
 
 MIN_SAMPLES = 16
 MAX_CUBE_VALUES = 70_000_000
-"""Pixels or readings, times samples: the largest image with 4,000 samples."""
+"""Pixels or readings, times samples, behind a mask: the largest image with 4,000 samples."""
 DRIFT_REACH = 40
 """The furthest that a rig may let its pulse drift during a scan, in samples."""
-BATCH = 512
-"""Traces worked on at once, which bounds the memory beyond a cube's own."""
 LIGHT_UM_PER_PS = speed_of_light * 1e-6
 
 
@@ -44,7 +42,7 @@ class TraceSet:
         return replace(self, values=values, delays_ps=delays_ps, errors=errors)
 
 
-def check_traces(traces: Floats, delays_ps: Floats, pixels: int) -> None:
+def check_traces(traces: Floats, delays_ps: Floats) -> None:
     if traces.shape[1:] != delays_ps.shape or len(delays_ps) < MIN_SAMPLES:
         raise InputError(
             f"The traces have {traces.shape[-1]} samples and their time axis {len(delays_ps)}. "
@@ -53,9 +51,13 @@ def check_traces(traces: Floats, delays_ps: Floats, pixels: int) -> None:
     step = step_of(delays_ps)
     if not (step > 0 and np.allclose(np.diff(delays_ps), step, rtol=0.05, atol=0)):
         raise InputError("The traces' time axis does not rise in even steps.")
-    if (count := max(pixels, len(traces))) * len(delays_ps) > MAX_CUBE_VALUES:
+
+
+def check_cube_size(count: int, samples: int) -> None:
+    """For traces that must all be in memory, as those behind a mask must. `count` is of pixels or of readings."""
+    if count * samples > MAX_CUBE_VALUES:
         raise InputError(
-            f"{count:,} traces of {len(delays_ps):,} samples are past the limit of "
+            f"{count:,} traces of {samples:,} samples are past the limit of "
             f"{MAX_CUBE_VALUES:,} values. Scan fewer positions or a shorter time window."
         )
 

@@ -67,11 +67,15 @@ class LayeredSample:
         samples = int(first) + np.arange(len(delays_ps))
         return np.where((samples >= 0) & (samples < _SPAN_SAMPLES), waveform.take(samples, mode="clip"), 0.0)
 
-    def cube(self, delays_ps: np.ndarray, height_um: float | None = None) -> np.ndarray:
-        """Each scene point's trace under the whole beam, as (rows, columns, time). `height_um` levels the surface."""
-        heights_um = self.height_um.ravel() if height_um is None else np.full(self.height_um.size, height_um)
+    def cube(self, delays_ps: np.ndarray) -> np.ndarray:
+        """Each scene point's trace under the whole beam, as (rows, columns, time)."""
+        return self.traces(np.arange(self.height_um.size), delays_ps).reshape(*self.reflectance.shape, -1)
+
+    def traces(self, points: np.ndarray, delays_ps: np.ndarray, height_um: float | None = None) -> np.ndarray:
+        """Of the scene points with these flat indices. `height_um` levels the surface."""
+        heights_um = self.height_um.flat[points] if height_um is None else np.full(len(points), height_um)
         levels, upper = np.divmod(2 * heights_um / LIGHT_UM_PER_PS / _HEIGHT_STEP_PS, 1)
-        powers = self.reflectance.reshape(-1, 1) ** np.arange(3)
+        powers = self.reflectance.flat[points][:, None] ** np.arange(3)
 
         @cache
         def echoes(level: float) -> np.ndarray:
@@ -81,7 +85,7 @@ class LayeredSample:
         for level in np.unique(levels):
             on, share = levels == level, upper[levels == level, None]
             traces[on] = ((1 - share) * powers[on]) @ echoes(level) + (share * powers[on]) @ echoes(level + 1)
-        return traces.reshape(*self.reflectance.shape, -1)
+        return traces
 
 
 def _warp(shape: tuple[int, ...]) -> np.ndarray:

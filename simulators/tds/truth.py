@@ -1,5 +1,7 @@
 """The sample behind a simulated time-domain scan, made again from what the scan stores."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from maskraster.config.tds import TdsBench
@@ -21,14 +23,14 @@ def true_cube(
     mirror: bool,
     through: bool,
     levelled_on: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray, np.ndarray]:
     """What a perfect reconstruction would give.
 
     `levelled_on` is the pixel of each reading of a raster scan, whose traces are aligned on their median.
 
     Returns
     -------
-    Each pixel's trace; the delay that was taken off it; and its surface's delay.
+    What gives the traces of any pixels; the delay that was taken off each pixel's; and its surface's delay.
     """
     sample, optics = LayeredSample(bench, np.ones(truth.shape), mirror, through), Optics(None, truth.shape, 0, 0)
     profile = optics.pixels(optics.beam(bench.beam_edge))
@@ -36,6 +38,9 @@ def true_cube(
     sample.reflectance = truth / (beam.mean() * (mirror_swing(bench, delays_ps) or 1))
     heights_um = sample.height_um.ravel()
     level_um = None if levelled_on is None else float(np.median(heights_um[levelled_on]))
-    traces = (sample.cube(delays_ps, level_um) * beam[..., None]).reshape(truth.size, -1).astype(np.float32)
+
+    def traces(pixels: np.ndarray) -> np.ndarray:
+        return (sample.traces(pixels, delays_ps, level_um) * beam.flat[pixels][:, None]).astype(np.float32)
+
     removed_um = 0 * heights_um if level_um is None else level_um - heights_um
     return traces, 2 * removed_um / LIGHT_UM_PER_PS, ARRIVAL_PS - 2 * heights_um / LIGHT_UM_PER_PS

@@ -121,8 +121,8 @@ def test_a_file_that_pydotthz_wrote_opens(tmp_path):
 def test_a_cube_past_the_limit_is_refused_before_it_is_read(tmp_path):
     with h5py.File(tmp_path / "a.thz", "w") as file:
         file["Image/ds1"] = DELAYS_PS
-        file.create_dataset("Image/ds2", (200, 200, 400), "f4")
-    with pytest.raises(UserError, match="200 x 200 pixels is past the limit"):
+        file.create_dataset("Image/ds2", (1200, 1200, 400), "f4")
+    with pytest.raises(UserError, match="1200 x 1200 pixels is past the limit"):
         mr.cube(tmp_path / "a.thz")
 
 

@@ -108,7 +108,7 @@ def test_the_other_numbers_settle_what_three_digits_after_a_mark_mean(load, rows
         ("0,0,1\n1,1,2", "No columns are named as positions.* --columns .x_mm,y_mm,value"),
         ("row,col,value\n", "no readings"),
         ("row,col,value,excluded\n0,0,1,1", "Every reading is marked as excluded"),
-        ("row,col,value\n" + "0,0,1\n" * 250_001, "past the limit of 250,000 rows"),
+        ("row,col,value\n" + "\n" * 3_000_000 + "0,0,1", "past the limit of 1,400,000 rows"),
     ],
     ids=range(19),
 )

@@ -10,7 +10,7 @@ from maskraster.recon.arrays import InputError
 from maskraster.recon.tds.gauge import trace_gauge
 from maskraster.recon.tds.mask_cube import MaskCube
 from maskraster.recon.tds.quantities import band_phase, gated_field
-from maskraster.recon.tds.traces import check_traces
+from maskraster.recon.tds.traces import check_cube_size, check_traces
 
 # A mask of 17 x 19 changes a trace 2.3 times as much as one of 41 x 43, so these stand for 5 fs and 1 % there.
 LATE_PS, GAINS = np.random.default_rng(1).normal([[0], [1]], [[0.012], [0.023]], (2, 160))
@@ -167,4 +167,5 @@ def test_the_gauge_of_a_bare_pattern_ignores_interference():
 )
 def test_unusable_traces_are_refused(traces, delays_ps, pixels, cause):
     with pytest.raises(InputError, match=cause):
-        check_traces(traces, delays_ps, pixels)
+        check_traces(traces, delays_ps)
+        check_cube_size(pixels, len(delays_ps))

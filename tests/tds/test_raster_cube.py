@@ -13,7 +13,7 @@ from maskraster.recon.sensing import SpotSensing
 from maskraster.recon.tds import quantities
 from maskraster.recon.tds.raster_cube import RasterCube
 from maskraster.recon.tds.reference import transfer_function
-from maskraster.recon.tds.surface import surface_echoes
+from maskraster.recon.tds.surface import SurfaceEchoes
 
 WARPED, SAMPLE = samples.cube(height_um=1000)
 UM_PER_PS = -149.896
@@ -166,6 +166,6 @@ def test_real_lactose_shows_its_absorption_lines(outside_data):
 
 def test_real_pvdf_delays_the_pulse_as_its_index_says(outside_data):
     sample, reference = measured(outside_data / "tds" / "PVDF_520um.thz", "1:PVDF_T01")
-    arrivals, strengths = surface_echoes(np.array([sample.typical, reference.typical]), 0.02)
-    assert strengths.all()
-    assert 1 + 0.29979 * 0.02 * (arrivals[0] - arrivals[1]) / 0.52 == pytest.approx(1.58, abs=0.08)
+    echoes = SurfaceEchoes(np.array([sample.typical, reference.typical]), 0.02)
+    assert echoes.strengths.all()
+    assert 1 + 0.29979 * 0.02 * (echoes.arrivals[0] - echoes.arrivals[1]) / 0.52 == pytest.approx(1.58, abs=0.08)

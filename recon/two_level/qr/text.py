@@ -36,3 +36,13 @@ def read(log_odds: Floats) -> tuple[str, Bools] | None:
             if np.abs(log_odds[modules != dark]).sum() < _OBJECTION:
                 return code.text, modules
     return None
+
+
+def text_in(image: Floats) -> str | None:
+    """The text of a QR code that a reader finds in an image as it stands, dark on bright or bright on dark."""
+    import zxingcpp
+
+    low, high = np.quantile(image[::4, ::4], (0.01, 0.99))
+    grey = (255 * np.clip((image - low) / (high - low or 1), 0, 1)).astype(np.uint8)
+    code = zxingcpp.read_barcode(grey, formats=zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode), try_invert=True)
+    return code.text if code else None
