@@ -4,7 +4,9 @@ from .acquisition.positions import positions_for as positions_for
 from .api import calibrate as calibrate
 from .api import plan as plan
 from .api import resume as resume
+from .api import resume_series as resume_series
 from .api import scan as scan
+from .api import scan_series as scan_series
 from .calibration.target_drawing import save_target as save_target
 from .connected import ConnectedRig as ConnectedRig
 from .connected import connect as connect
@@ -14,6 +16,9 @@ from .export.formats import save_picture as save_picture
 from .export.graphs import save_curves as save_curves
 from .export.plates import save_plate as save_plate
 from .export.report import save_report as save_report
+from .export.series import save_series as save_series
+from .export.series_images import SeriesImages as SeriesImages
+from .export.series_images import read_series as read_series
 from .export.tables import save_positions as save_positions
 from .export.tables import save_readings as save_readings
 from .files.housekeeping import bin_scan as bin_scan

@@ -1,6 +1,6 @@
 """What the commands do, as functions. `maskraster.app` offers them by name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from io import BytesIO
@@ -15,14 +15,16 @@ from maskraster.app.acquisition.devices import with_own_objects
 from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.acquisition.planning import Plan, Planner
+from maskraster.app.acquisition.series_run import SeriesRun
 from maskraster.app.common.notebook import progress
+from maskraster.app.export.series_images import SeriesImages, read_series
 from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import geometry_of
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.mistakes import MISTAKES
 from maskraster.config.model import validated
-from maskraster.config.recipe import Recipe, with_region
+from maskraster.config.recipe import Recipe, with_region, with_series
 from maskraster.config.rig import Rig
 from maskraster.drivers.detector import Detector
 from maskraster.drivers.stage import Stage
@@ -74,9 +76,8 @@ def scan(
     UserError
         If a setting is wrong, or a fault ends the scan. The readings so far are kept, and `resume` goes on.
     """
-    options = {field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings}
-    rig, recipe = rig_and_recipe(rig, scene, speed, seed, settings)
-    _run(ScanJob.new(path, rig, recipe, replace(Options(live=False), **options), overwrite), ask)
+    options = _options_among(settings)
+    _run(ScanJob.new(path, *rig_and_recipe(rig, scene, speed, seed, settings), options, overwrite), ask)
     return read_scan(path)
 
 
@@ -116,6 +117,79 @@ def resume(
     return read_scan(path)
 
 
+def scan_series(
+    path: str | Path,
+    rig: RigLike = "simulated",
+    *,
+    vary: Mapping[str, Sequence[float] | str] | None = None,
+    repeats: int | None = None,
+    interval_s: float | str | None = None,
+    scene: str | Path | None = None,
+    speed: float | str | None = None,
+    seed: int | None = None,
+    overwrite: bool = False,
+    ask: Ask = None,
+    **settings: Any,
+) -> SeriesImages:
+    """Take a series of scans on one connection, so that the stage homes once.
+
+    Parameters
+    ----------
+    path
+        The folder to make. Its name ends in .series.
+    vary
+        One of the rig's further settings with its values, such as `{"frequency": [90, 95, 100]}`.
+    repeats
+        Scans at each value.
+    interval_s
+        From the start of one scan to the start of the next.
+    overwrite
+        Whether to move an existing series to the bin.
+    rig, scene, speed, seed, ask, **settings
+        As for `scan`. They include `start`, `named_values` and `functions`.
+
+    Returns
+    -------
+    The series, as `read_series` gives it.
+
+    Raises
+    ------
+    UserError
+        If a value is outside the rig's limits, or a fault ends a scan. `resume_series` then goes on.
+    """
+    options = _options_among(settings)
+    settings |= {"vary": vary, "repeats": repeats, "interval_s": interval_s}
+    run = SeriesRun.new(path, *rig_and_recipe(rig, scene, speed, seed, settings), options, overwrite)
+    run.take(lambda job: _run(job, ask))
+    return read_series(path)
+
+
+def resume_series(
+    path: str | Path, *, speed: float | str | None = None, rig: RigLike | None = None, ask: Ask = None, **options: Any
+) -> SeriesImages:
+    """Go on with a series that was interrupted.
+
+    Parameters
+    ----------
+    path
+        The .series folder.
+    speed, rig, ask, **options
+        As for `resume`. The rig also gives the further settings as they are now.
+
+    Returns
+    -------
+    The series, as `read_series` gives it.
+
+    Raises
+    ------
+    UserError
+        If the series is complete already, or a fault ends a scan.
+    """
+    run = SeriesRun.resuming(path, replace(Options(live=False), **options), speed, load_rig(rig) if rig else None)
+    run.take(lambda job: _run(job, ask))
+    return read_series(path)
+
+
 def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
     """Plan a scan without taking it. It connects to the rig to learn its speed; nothing moves.
 
@@ -133,7 +207,7 @@ def plan(rig: RigLike = "simulated", **recipe: Any) -> Plan:
     UserError
         If a setting is wrong, or an instrument does not answer.
     """
-    parts = {name: recipe.pop(name, None) for name in ("stage", "detector", "connection")}
+    parts = {name: recipe.pop(name, None) for name in ("stage", "detector", "connection", "functions")}
     rig, checked = rig_and_recipe(rig, None, None, recipe.pop("seed", None), recipe)
     rig = with_own_objects(rig, parts["stage"], parts["detector"])
     with open_devices(rig, geometry_of(rig, checked.region), **parts) as devices:
@@ -198,7 +272,7 @@ def rig_and_recipe(
     rig = load_rig(rig)
     scene = None if scene is None else str(scene)
     rig = with_simulation(rig, scene=scene, speed=speed, seed=seed if rig.simulated else None)
-    return rig, validated(Recipe, with_region(recipe | {"seed": seed}), "The recipe")
+    return rig, validated(Recipe, with_series(with_region(recipe | {"seed": seed})), "The recipe")
 
 
 def inline_figure(shown: Any) -> bytes | None:
@@ -214,6 +288,12 @@ def inline_figure(shown: Any) -> bytes | None:
         draw_figure(shown.picture() if hasattr(shown, "picture") else shown, png := BytesIO(), ".png", dpi=130)
         return png.getvalue()
     return None
+
+
+def _options_among(settings: dict[str, Any]) -> Options:
+    """It takes them out of the settings."""
+    options = {field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings}
+    return replace(Options(live=False), **options)
 
 
 def _run(job: ScanJob, ask: Ask) -> None:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 from maskraster.app import api
 from maskraster.app.acquisition.connection import Connection
 from maskraster.app.acquisition.devices import with_own_objects
+from maskraster.app.acquisition.further_settings import Functions
 from maskraster.app.acquisition.planning import Plan
 from maskraster.app.acquisition.setup_tools import SetupTools
 from maskraster.app.acquisition.spot_readings import PointReading
 from maskraster.app.common.pixel_grid import XY
+from maskraster.app.export.series_images import SeriesImages
 from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Profile
@@ -33,6 +35,7 @@ def connect(
     speed: float | str | None = None,
     stage: Stage | None = None,
     detector: Detector | None = None,
+    functions: Functions | None = None,
 ) -> ConnectedRig:
     """Connect to a rig, and hold it for any number of scans, calibrations and moves. Nothing moves yet.
 
@@ -40,7 +43,7 @@ def connect(
     ----------
     home
         Agrees to the first homing. If the stage loses its position later, homing needs consent again.
-    rig, ask, scene, speed, stage, detector
+    rig, ask, scene, speed, stage, detector, functions
         As for `scan`. They hold for all that is done through this connection.
 
     Returns
@@ -53,7 +56,7 @@ def connect(
         If a setting is wrong, or an instrument is in use or does not answer.
     """
     loaded = with_simulation(load_rig(rig), scene=None if scene is None else str(scene), speed=speed)
-    return ConnectedRig(with_own_objects(loaded, stage, detector), home, ask, stage, detector)
+    return ConnectedRig(with_own_objects(loaded, stage, detector), home, ask, stage, detector, functions)
 
 
 class ConnectedRig:
@@ -62,11 +65,19 @@ class ConnectedRig:
     Each method waits for its end, and raises `UserError` with the cause if it fails. Ctrl-C halts the stage.
     """
 
-    def __init__(self, rig: Rig, home: bool, ask: api.Ask, stage: Stage | None, detector: Detector | None) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        home: bool,
+        ask: api.Ask,
+        stage: Stage | None,
+        detector: Detector | None,
+        functions: Functions | None,
+    ) -> None:
         self._connection, self._closed = Connection(home or rig.simulated), False
-        self._ask = ask
+        self._ask, self._functions = ask, functions
         self._own: dict[str, Any] = {"stage": stage, "detector": detector}
-        self._tools = SetupTools(self._connection, rig, ask, stage=stage, detector=detector)
+        self._tools = SetupTools(self._connection, rig, ask, stage=stage, detector=detector, functions=functions)
         try:
             self._tools.devices()
         except BaseException:
@@ -111,13 +122,21 @@ class ConnectedRig:
         self._tools.show_sample_of(scan := api.resume(path, rig=self.rig, **self._lent(settings)))
         return scan
 
+    def scan_series(self, path: str | Path, **settings: Any) -> SeriesImages:
+        """Take a series, with the keywords of `maskraster.app.scan_series`."""
+        return api.scan_series(path, self.rig, **self._lent(settings))
+
+    def resume_series(self, path: str | Path, **settings: Any) -> SeriesImages:
+        """Go on with a series of this rig, with the keywords of `maskraster.app.resume_series`."""
+        return api.resume_series(path, rig=self.rig, **self._lent(settings))
+
     def calibrate(self, name: str, **settings: Any) -> "Proposal":  # noqa: UP037 (as in `api`)
         """Carry out a calibration, with the keywords of `maskraster.app.calibrate`."""
-        return api.calibrate(name, self.rig, **self._lent(settings))
+        return api.calibrate(name, self.rig, **self._lent(settings, without="functions"))
 
     def plan(self, **recipe: Any) -> Plan:
         """Plan a scan without taking it."""
-        return api.plan(self.rig, **{name: value for name, value in self._lent(recipe).items() if name != "ask"})
+        return api.plan(self.rig, **self._lent(recipe, without="ask"))
 
     @property
     def stage_mm(self) -> Point:
@@ -144,6 +163,10 @@ class ConnectedRig:
         position = self._by_hand().set_origin()
         if self._tools.devices().stage_info.can_home:
             self.change(geometry={"origin_mm": position, "offset_mm": (0, 0)})
+
+    def set(self, name: str, value: float) -> float | None:
+        """Bring one of the rig's further settings to a value, and let it settle. Returns its read-back, if any."""
+        return self._by_hand().set(name.lower(), value)
 
     def read(self) -> PointReading:
         """Wait for the detector to settle, and read it where the stage stands."""
@@ -176,6 +199,7 @@ class ConnectedRig:
             raise UserError("The connection to the rig is closed. Connect again.")
         return self._tools
 
-    def _lent(self, settings: dict[str, Any]) -> dict[str, Any]:
+    def _lent(self, settings: dict[str, Any], without: str = "") -> dict[str, Any]:
         self._by_hand().release()
-        return {"ask": self._ask, **settings, **self._own, "connection": self._connection}
+        held = {"ask": self._ask, "functions": self._functions, **self._own, "connection": self._connection}
+        return {name: value for name, value in held.items() if name != without} | settings

@@ -1,12 +1,16 @@
 """A scan recipe: what to measure and when to stop."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from maskraster.config.errors import UserError
-from maskraster.config.model import Model
+from maskraster.config.model import Model, changed
+from maskraster.config.rig import Rig
+from maskraster.config.series import Series
+from maskraster.config.typed import Moment, Name, Number, Pairs, Seconds, Text, moment_of, number_or_text
 
 Order = Literal["auto", "progressive", "raster", "random", "equal", "adaptive", "adaptive-sequential"]
 
@@ -19,19 +23,6 @@ def _amount(typed: Any) -> str:
 
 
 Amount = Annotated[str, BeforeValidator(_amount)]
-Text = Annotated[str, AfterValidator(lambda typed: typed.encode(errors="replace").decode())]
-"""A terminal that is not set to UTF-8 hands over bytes that no file format can hold as text. They become "?"."""
-
-
-def _seconds(typed: Any) -> Any:
-    if not isinstance(typed, str):
-        return typed
-    if not (parts := re.fullmatch(r"(\d+(?:[.,]\d+)?)(s|min|m|h|)", typed.replace(" ", "").lower())):
-        raise ValueError("it should be a time such as 90s, 20min or 2h")
-    return float(parts[1].replace(",", ".")) * {"min": 60, "m": 60, "h": 3600}.get(parts[2], 1)
-
-
-Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 
 
 def count_of(amount: str, positions: int) -> int:
@@ -72,6 +63,18 @@ def with_region(settings: dict[str, Any]) -> dict[str, Any]:
     return given | {"region": {name: size.replace(",", ".") for name, size in sizes.items()}}
 
 
+def with_series(settings: dict[str, Any]) -> dict[str, Any]:
+    """Typed settings with `repeats`, `interval_s` and `vary`, such as "focus=1:5:0.5" or {"focus": [1, 2]}, joined."""
+    rest = dict(settings)
+    vary, series = rest.pop("vary", None), {name: rest.pop(name) for name in ("repeats", "interval_s") if name in rest}
+    if vary is not None:
+        varied = dict([vary.split("=", 1)]) if isinstance(vary, str) and "=" in vary else vary
+        if not isinstance(varied, dict) or len(varied) != 1:
+            raise UserError("A series varies one setting, as in --vary frequency=90:110:5 or vary={'focus': [1, 2]}.")
+        ((series["setting"], series["values"]),) = varied.items()
+    return rest | {"series": series} if series else rest
+
+
 class Recipe(Model):
     sample: Text = ""
     notes: Text = ""
@@ -100,6 +103,24 @@ class Recipe(Model):
     """Stop when a QR code in the image can be read."""
     reconnect_s: Seconds | None = None
     """After a lasting fault, keep trying to reconnect for this long, and go on if the homing is intact."""
+    settings: Annotated[dict[Name, Number], Pairs] = {}  # noqa: RUF012 - pydantic copies it
+    """Values for the rig's further settings."""
+    named_values: Annotated[dict[Name, Annotated[float | Text, BeforeValidator(number_or_text)]], Pairs] = {}  # noqa: RUF012
+    """The user's own, such as the room's humidity. They are only recorded."""
+    start: Moment | None = None
+    series: Series | None = None
+
+    def scheduled(self) -> Self:
+        """With a start that is a time of day fixed to its next date, so that it holds after a crash or in a queue."""
+        return changed(self, start=moment_of(self.start, datetime.now().astimezone())) if self.start else self
+
+    def require_within(self, rig: Rig) -> None:
+        """Raises `UserError` for a further setting that the rig lacks, or a value outside its limits."""
+        for name, value in self.settings.items():
+            rig.require_allowed(name, value)
+        if self.series and self.series.setting:
+            for value in self.series.values:
+                rig.require_allowed(self.series.setting, value)
 
     @property
     def has_goal(self) -> bool:
@@ -118,4 +139,6 @@ class Recipe(Model):
             self.region and self.order in ("auto", "adaptive") and self.motion != "continuous" and not self.sweep_mm_s
         ):
             raise ValueError("a largest gap is for an adaptive raster scan, which stops at each position")
+        if self.series and self.series.setting in self.settings:
+            raise ValueError(f"{self.series.setting} cannot be both varied and fixed")
         return self

@@ -8,12 +8,17 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, StringConstraints
 
 from maskraster.config.calibration import AlignmentRecord, Calibration
+from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry
 from maskraster.config.model import Model, validated
+from maskraster.config.series import SettingLimits
 from maskraster.config.simulation import Simulation
+from maskraster.config.typed import Name
 
 OWN_OBJECT = "python"
 """The driver name of an instrument that a script passes in as an object."""
+BY_HAND, OF_THE_STAGE = "hand", "stage"
+"""The driver names of a further setting that the operator makes, and of a further axis of the stage's controller."""
 STAGE_ADJUSTMENTS = ("speed_mm_s", "lowest_mm", "highest_mm", "tolerance_mm", "report_interval_s", "homing_timeout_s")
 """The settings of a stage that can change while it stays connected and homed."""
 
@@ -40,6 +45,12 @@ class Instrument(Model):
         return dict(self.model_extra or {})
 
 
+class FurtherSetting(Instrument, SettingLimits):
+    """Something else that a scan can set. Its driver is scpi, python, hand, stage, or that of a stage of its own."""
+
+    model_config = ConfigDict(extra="allow")
+
+
 class Rig(Model):
     name: str = "Rig"
     plate: PlateSpec = PlateSpec()
@@ -52,6 +63,7 @@ class Rig(Model):
     raster_snr_db: Annotated[float, Field(ge=-60, le=150)] | None = None
     """The same under the focused spot."""
     geometry: Geometry = Geometry()
+    settings: dict[Name, FurtherSetting] = {}  # noqa: RUF012 - pydantic copies it
     calibration: Calibration = Calibration()
     simulation: Simulation | None = None
     """With this table the drivers talk to emulators instead of instruments."""
@@ -63,6 +75,15 @@ class Rig(Model):
     def origin_is_manual(self, can_home: bool) -> bool:
         """A controller without switches counts from wherever it was switched on. A lab's own object may know better."""
         return self.geometry.origin_mm is None or not (can_home or self.stage.driver == OWN_OBJECT)
+
+    def require_allowed(self, name: str, value: float) -> None:
+        """Raises `UserError` unless the rig has this further setting, and the value is within its limits."""
+        if not (spec := self.settings.get(name)):
+            known = f"It has {', '.join(self.settings)}" if self.settings else f"Add [settings.{name}] to its file"
+            raise UserError(f"{self.name} has no further setting named {name}. {known}.")
+        if not spec.lowest <= value <= spec.highest:
+            limits = f"{spec.lowest:g} to {spec.shown(spec.highest)}"
+            raise UserError(f"{name} cannot be {spec.shown(value)}: the rig allows {limits}.")
 
     def with_settings(self, **settings: Any) -> Rig:
         """A copy with some settings changed, such as `with_settings(detector={"time_constant_s": 0.03})`.

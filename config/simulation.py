@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from maskraster.config.geometry import Geometry
 from maskraster.config.model import Model
 from maskraster.config.tds import TdsBench
+from maskraster.config.typed import Name
 
 
 class Mechanics(Model):
@@ -91,6 +92,8 @@ class Simulation(Model):
     radiometer: Radiometer = Radiometer()
     imperfections: Imperfections = Imperfections()
     tds: TdsBench = TdsBench()
+    effects: dict[Literal["contrast", "blur"], Name] = {}  # noqa: RUF012 - pydantic copies it
+    """The further setting that raises the sample's contrast, and the one that blurs it away from its middle value."""
     link_latency_s: NonNegativeFloat = 0.002
     """What each reply takes on top of its bytes' time on the wire."""
 

@@ -93,6 +93,14 @@ class AxisStage(BaseStage):
     @abstractmethod
     def _poll(self, axis: Axis) -> AxisState: ...
 
+    def keep_one_axis(self, name: str, beside: AxisStage | None = None) -> None:
+        """Before connecting: drive X alone, which then stands for both coordinates of every point.
+
+        With `beside`, it is one more axis on that stage's first link, which it neither opens nor closes.
+        """
+        self._links, self._borrows_its_link = (beside or self)._links[:1], beside is not None
+        self._axes = [self._axes[0]._replace(name=name, link=self._links[0])]
+
     def put_speed_back(self) -> None:
         """Controllers keep the last speed set, so a slow sweep would otherwise become their own speed."""
         if self._speed_touched:
@@ -113,7 +121,7 @@ class AxisStage(BaseStage):
             if not (found.lowest_mm < found.highest_mm and found.speed_mm_s > 0 and found.acceleration_mm_s2 > 0):
                 raise DeviceError(f"The {self.NAME} has no travel, speed or acceleration for {axis.name}. Set them.")
         self._own_speeds = self._own_speeds or [found.speed_mm_s for found in facts]
-        x, y = facts
+        x, y = facts[0], facts[-1]
         began = self._clock.now()  # a trial report shows what this link really takes
         for axis in self._axes:
             self._poll(axis)
@@ -162,7 +170,7 @@ class AxisStage(BaseStage):
                 self._set_speed(axis, speed_mm_s)
             self._speed_set = speed_mm_s
         try:
-            for axis, target_mm in zip(self._axes, target, strict=True):
+            for axis, target_mm in zip(self._axes, target, strict=False):
                 self._begin_move(axis, target_mm)
         except DeviceError as error:
             if type(error) is DeviceError:  # a refusal, which a restart or a fault may explain
@@ -179,8 +187,8 @@ class AxisStage(BaseStage):
             if self._referenced and (trouble := self._trouble(state)):
                 self._send_stop()  # the other axis
                 raise self._lost(f"reports for {axis.name}: {trouble}")
-        x, y = states
-        return Report(Point(x.position_mm, y.position_mm), x.moving or y.moving, (asked_s[0], asked_s[1]))
+        x, y = states[0], states[-1]
+        return Report(Point(x.position_mm, y.position_mm), x.moving or y.moving, (asked_s[0], asked_s[-1]))
 
     def _trouble(self, state: AxisState) -> str | None:
         if state.fault:

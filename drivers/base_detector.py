@@ -12,7 +12,7 @@ from maskraster.drivers.detector import DetectorInfo, Sample
 from maskraster.drivers.errors import DeviceError, ReplyError
 from maskraster.drivers.link import NUMBER, Address, Link, LinkSettings
 
-_ENDINGS = {"LF": b"\n", "CR": b"\r", "CRLF": b"\r\n"}
+ENDINGS = {"LF": b"\n", "CR": b"\r", "CRLF": b"\r\n"}
 Ending = Literal["LF", "CR", "CRLF"]
 OVERLOAD = 9e37
 """SCPI instruments report an overload, or no value at all, as a number at least this large."""
@@ -43,8 +43,8 @@ class BaseDetector(ABC):
 
     def __init__(self, settings: Any, clock: Clock) -> None:
         self._settings, self._clock = settings, clock
-        self._link = _link_to(self.NAME, settings, self._reply_ending())
-        self._command_ending = _ENDINGS[getattr(settings, "command_ending", "LF")]
+        self._link = link_to(self.NAME, settings, self._reply_ending())
+        self._command_ending = ENDINGS[getattr(settings, "command_ending", "LF")]
         self._settled_at = -math.inf
         """When the output will have got over a change of settings. Connecting does not wait for it."""
 
@@ -99,7 +99,7 @@ class BaseDetector(ABC):
         self._settings = self._settings.model_copy(update=self._info.settings)
 
     def _reply_ending(self) -> bytes:
-        return _ENDINGS[getattr(self._settings, "reply_ending", "LF")]
+        return ENDINGS[getattr(self._settings, "reply_ending", "LF")]
 
     def _wake(self) -> None:  # noqa: B027 - most instruments answer without it
         """Whatever must be sent before the instrument answers on this link."""
@@ -145,7 +145,7 @@ class BaseDetector(ABC):
         return ReplyError(f"The {self._link.name} was restarted or its settings were changed. Leave its panel alone.")
 
 
-def _link_to(name: str, settings: DetectorSettings, reply_ending: bytes) -> Link:
+def link_to(name: str, settings: DetectorSettings, reply_ending: bytes) -> Link:
     if "::" in settings.address:
         from maskraster.drivers.visa_link import VisaLink
 

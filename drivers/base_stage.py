@@ -67,6 +67,7 @@ class BaseStage(ABC):
         self._settings, self._clock = settings, clock
         addresses = [settings.address, *filter(None, [getattr(settings, "y_address", None)])]
         self._links = [serial_link(self.NAME, address, settings) for address in addresses]
+        self._borrows_its_link = False
         self._halted = threading.Event()
         self._starting = threading.RLock()
         self._homing = False
@@ -80,7 +81,7 @@ class BaseStage(ABC):
         self._halted.clear()
         self._target = None
         try:
-            for link in self._links:
+            for link in () if self._borrows_its_link else self._links:
                 link.open()
             self._info = self._narrowed(self._identify())
             if self._referenced is None:
@@ -91,7 +92,7 @@ class BaseStage(ABC):
         return self._info
 
     def close(self) -> None:
-        for link in self._links:
+        for link in () if self._borrows_its_link else self._links:
             link.close()
 
     def adjust(self, settings: Any) -> StageInfo:

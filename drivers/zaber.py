@@ -71,10 +71,6 @@ class Zaber(AxisStage):
 
     def __init__(self, settings: Any, clock: Clock) -> None:
         super().__init__(settings, clock)
-        self._step_mm = {
-            "X": settings.microstep_um / 1000,
-            "Y": (settings.y_microstep_um or settings.microstep_um) / 1000,
-        }
         self._message_id = 0
 
     def _identify(self) -> StageInfo:
@@ -112,13 +108,13 @@ class Zaber(AxisStage):
             self._command(axis, f"set pos {self._command(axis, 'get pos').data}")
 
     def _set_speed(self, axis: Axis, speed_mm_s: float) -> None:
-        self._command(axis, f"set maxspeed {max(1, round(speed_mm_s / self._step_mm[axis.name] * _SPEED_UNIT))}")
+        self._command(axis, f"set maxspeed {max(1, round(speed_mm_s / self._step_mm(axis) * _SPEED_UNIT))}")
 
     def _begin_homing(self, axis: Axis) -> None:
         self._command(axis, "home", moves=True)
 
     def _begin_move(self, axis: Axis, target_mm: float) -> None:
-        self._command(axis, f"move abs {round(target_mm / self._step_mm[axis.name])}", moves=True)
+        self._command(axis, f"move abs {round(target_mm / self._step_mm(axis))}", moves=True)
 
     def _poll(self, axis: Axis) -> AxisState:
         asked_s, reply = self._clock.now(), self._command(axis, "get pos")
@@ -134,10 +130,13 @@ class Zaber(AxisStage):
         """Without an id, so that the replies are passed over. Other devices on the chain are left alone."""
         return b"".join(_framed("{} {} stop".format(*axis.channel)) for axis in self._axes_on(link))
 
+    def _step_mm(self, axis: Axis) -> float:
+        return ((self._settings.y_microstep_um if axis.name == "Y" else None) or self._settings.microstep_um) / 1000
+
     def _millimetres(self, axis: Axis, reply: _Reply) -> float:
         if not re.fullmatch(r"-?\d+", reply.data):
             raise axis.link.garbled(reply.data, "a request for a number")
-        return int(reply.data) * self._step_mm[axis.name]
+        return int(reply.data) * self._step_mm(axis)
 
     def _command(self, axis: Axis, command: str, moves: bool = False) -> _Reply:
         self._message_id = (self._message_id + 1) % 100

@@ -1,9 +1,10 @@
 """The faults that emulators can play."""
 
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Role = Literal["stage", "detector"]
+Role = str
+"""Either "stage" or "detector", or the name of a further setting that has an instrument of its own."""
 
 
 class Fault(StrEnum):

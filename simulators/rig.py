@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Region
-from maskraster.config.rig import STAGE_ADJUSTMENTS, Instrument, Rig
+from maskraster.config.rig import BY_HAND, OF_THE_STAGE, OWN_OBJECT, STAGE_ADJUSTMENTS, FurtherSetting, Instrument, Rig
 from maskraster.config.simulation import Simulation
 from maskraster.simulators.bench import Bench
 from maskraster.simulators.clock import SimulatedClock
 from maskraster.simulators.emulator import Device
 from maskraster.simulators.faults import LASTING_FAULTS, Fault, Injection, Role
+from maskraster.simulators.further import FurtherAxis, SetterEmulator, StandIn, affected
 from maskraster.simulators.server import Server
 
 _EMULATORS = {
@@ -57,6 +59,9 @@ class SimulatedRig:
         self._server = Server(first_port)
         self.clock = SimulatedClock(self._server, _speed(rig))
         self.bench = Bench(self.rig, plate_cells, region, self.clock)
+        self._scene, self._effects = scene, dict[str, float]()
+        self.further: dict[str, Any] = {}
+        """By name, what stands for each further setting. Each has its true `value`."""
         self.bench.show(scene)
         stage = rig.stage.settings
         self.controllers: list[Any] = (
@@ -66,6 +71,42 @@ class SimulatedRig:
         )
         self.detector = detector_class(rig.detector.settings, self.bench)
         self._choice = self.bench.rng("faulty controller")
+        self._setters: dict[str, Device] = {}
+        for name, spec in rig.settings.items():
+            self._add_setting(name, spec)
+        if unknown := set(self.bench.simulation.effects.values()) - rig.settings.keys():
+            raise UserError(f"The simulation's effects name {', '.join(unknown)}, which is not among [settings].")
+        self._follow_settings()
+
+    def _add_setting(self, name: str, spec: FurtherSetting) -> None:
+        if spec.driver in (OWN_OBJECT, BY_HAND):
+            self.further[name] = StandIn(spec, self._follow_settings)
+        elif spec.driver == "scpi":
+            self.further[name] = self._setters[name] = SetterEmulator(spec, self.bench, self._follow_settings)
+        else:
+            self.further[name] = axis = FurtherAxis(self.clock, spec, self._follow_settings)
+            as_x = {f"x_{key}" if key in ("axis", "device", "bay") else key: at for key, at in spec.settings.items()}
+            if spec.driver != OF_THE_STAGE:
+                self._setters[name] = _emulator(spec)(as_x, self.bench, ())
+            self._setters.get(name, self.controllers[0]).carry(axis, as_x)  # type: ignore[union-attr]
+
+    def stand_ins(self) -> dict[str, Any]:
+        """What to call in the place of the lab's own functions."""
+
+        def turn(stand_in: StandIn, value: float) -> None:
+            with self._server.lock:
+                stand_in.turn_to(value)
+
+        return {name: partial(turn, each) for name, each in self.further.items() if isinstance(each, StandIn)}
+
+    def _follow_settings(self, new_scene: bool = False) -> None:
+        effects: dict[str, float] = {}
+        for effect, name in self.bench.simulation.effects.items():
+            spec = self.rig.settings[name]
+            effects[effect] = round((self.further[name].goal - spec.lowest) / (spec.highest - spec.lowest), 4)
+        if new_scene or effects != self._effects:
+            self._effects = effects
+            self.bench.show(affected(self._scene, effects) if effects else self._scene)
 
     def __enter__(self) -> Self:
         try:
@@ -74,10 +115,11 @@ class SimulatedRig:
             if not self.bench.has_switches:  # homing would take it off the mark, with nobody there to bring it back
                 stage["home_switches"] = False
             detector = self.detector.serve(self._server)
+            further = {name: setter.serve(self._server) for name, setter in self._setters.items()}
         except BaseException:
             self.__exit__()
             raise
-        self._wiring = {"stage": stage, "detector": detector}
+        self._wiring = {"stage": stage, "detector": detector, "settings": further}
         self.rig = self.rig.with_settings(**self._wiring)
         self._server.start(self.clock.tick)
         return self
@@ -85,7 +127,7 @@ class SimulatedRig:
     def __exit__(self, *_: object) -> None:
         self._server.pump()  # a last halt still counts
         with self._server.lock:
-            for device in (*self.controllers, self.detector):
+            for device in (*self.controllers, self.detector, *self._setters.values()):
                 device.close()
         self._server.close()
 
@@ -105,7 +147,8 @@ class SimulatedRig:
             reaches = all(a <= low and high <= b for (a, b), (low, high) in zip(limits_mm, needed_mm, strict=True))
             if not (reaches or self.bench.simulation.mechanics.travel_mm):
                 return False
-            self.bench.show(scene)
+            self._scene = scene
+            self._follow_settings(new_scene=True)
             self.detector.settings, self.clock.speed = rig.detector.settings, _speed(rig)
         self.rig = rig.with_settings(**self._wiring)
         return True
@@ -138,7 +181,7 @@ class SimulatedRig:
     ) -> list[Injection]:
         """Inject random faults between now and a bench time. Those that last end by themselves within 10 s."""
         rng = np.random.default_rng(seed)
-        roles: tuple[Role, ...] = ("stage", "detector")
+        roles = ("stage", "detector", *(name for name, each in self._setters.items() if each is self.further[name]))
         choices = [(role, fault) for role in roles for fault in self.faults(role) if fault in among]
         plan = []
         for at_s in np.sort(rng.uniform(self.clock.now(), until_s, count)).tolist():
@@ -150,12 +193,12 @@ class SimulatedRig:
         """Plug the cables back in, and end any overload or loss of reference."""
         with self._server.lock:
             self._server.pump()
-            for device in (*self.controllers, self.detector):
+            for device in (*self.controllers, self.detector, *self._setters.values()):
                 for fault in LASTING_FAULTS & device.FAULTS:
                     device.inject(fault, 0.0)
 
     def _devices(self, role: Role) -> list[Device]:
-        return self.controllers if role == "stage" else [self.detector]
+        return {"stage": self.controllers, "detector": [self.detector]}.get(role) or [self._setters[role]]
 
 
 def _with_true_geometry(rig: Rig) -> Rig:
@@ -173,10 +216,12 @@ def _hardware(rig: Rig) -> object:
     assert simulation and simulation.geometry
     return (
         rig.stage.model_dump(exclude=set(STAGE_ADJUSTMENTS)),
-        rig.detector.model_dump(include={"driver", "address", "rs232", "baud", "setup", "arrangement"}),
+        rig.detector.model_dump(include={"driver", "address", "rs232", "baud", "arrangement"}),
+        tuple(rig.detector.settings.get("setup", ())),
         simulation.model_dump(exclude={"scene", "speed", "seed", "geometry", "sample_shift_cells", "sample_turn_deg"}),
         simulation.geometry.model_dump(include={"polarity", "backlash_mm"}),
         rig.geometry.origin_mm is None,
+        rig.settings,
     )
 
 

@@ -5,7 +5,7 @@ only its lock in between: its front panel is then free, and each scan finds it a
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ from maskraster.drivers.errors import DeviceError, HaltedError
 from maskraster.drivers.stage import Stage, StageInfo
 
 if TYPE_CHECKING:
+    from maskraster.app.acquisition.further_settings import Functions, HeldSetting
     from maskraster.simulators.rig import SimulatedRig
 
 _LONG_WAIT_S = 1.0
@@ -60,6 +61,8 @@ class Connection:
         stage: Stage | None = None,
         detector: Detector | None = None,
         wake: threading.Event | None = None,
+        settings: Collection[str] = (),
+        functions: Functions | None = None,
     ) -> Iterator[Devices]:
         """Have the instruments, set as `rig` says. Leaving by an exception halts the stage.
 
@@ -73,6 +76,8 @@ class Connection:
             A lab's own objects, in the place of the rig's instruments.
         wake
             Once it is set, a driver's long wait for a reading ends in `AbandonedError`.
+        settings, functions
+            The further settings to connect too, and the functions for those whose driver is python.
 
         Raises
         ------
@@ -84,6 +89,7 @@ class Connection:
             hold.wake = wake
             devices = hold.ready(rig, geometry or geometry_of(rig), scene, stage, detector)
             try:
+                devices.settings = {name: hold.ready_setting(name, functions or {}) for name in settings}
                 yield devices
             except BaseException:
                 devices.halt()
@@ -95,7 +101,7 @@ class Connection:
 
     @contextmanager
     def for_a_series(self) -> Iterator[None]:
-        """Keep the detector open between uses too, so that the settings on its front panel stay fixed."""
+        """Keep the detector open between uses too, and the further settings at their values."""
         self._in_a_series = True
         try:
             yield
@@ -141,13 +147,15 @@ class _Hold:
     stage_info: StageInfo
     detector_info: DetectorInfo
     _detector_as_found: DetectorInfo
+    _wired: Rig
 
     def __init__(self, home: bool) -> None:
         self.stage: Any = None
         self.reference = Reference(agreed=home)
         self.wiring: object = None
         self.wake: threading.Event | None = None
-        self._detector_was_open = False
+        self._detector_was_open, self._home = False, home
+        self._settings: dict[str, HeldSetting] = {}
         self._detector: Detector | None = None
         self._stage_source: Instrument | Stage | None = None
         self._detector_source: Instrument | Detector | None = None
@@ -161,6 +169,11 @@ class _Hold:
         for role, own in (("stage", stage), ("detector", detector)):
             if not own:
                 _driver_settings(role, getattr(rig, role))
+        if rig.settings:
+            from maskraster.app.acquisition.further_settings import setter_settings
+
+            for name in rig.settings:
+                setter_settings(name, rig)
         wired = rig
         if rig.simulation:
             from maskraster.simulators.scenes import load_scene
@@ -177,12 +190,36 @@ class _Hold:
                 self.close()
         for address in self._locks.keys() - wanted:
             self._locks.pop(address).close()
+        self._wired = wired
+        self._close_settings([name for name, held in self._settings.items() if held.spec != wired.settings.get(name)])
         assert self._detector
         instruments = self.stage, self._detector, self._clock, self.stage_info, self.detector_info
         return Devices(rig, geometry, *instruments, self._detector_as_found, self.reference, self._simulator, scene)
 
+    def ready_setting(self, name: str, functions: Functions) -> HeldSetting:
+        from maskraster.app.acquisition.further_settings import HeldSetting, setter_for
+
+        if held := self._settings.get(name):
+            if held.axis:  # it ends an earlier halt, and shows whether the controller was restarted
+                value = held.value
+                held.resynchronise()
+                held.value = value
+            return held
+        functions = self._simulator.stand_ins() if self._simulator else functions
+        setter = setter_for(name, self._wired, self.stage, self._clock, functions)
+        held = HeldSetting(name, self._wired.settings[name], setter, self._home)
+        with ExitStack() as unless_it_answers:
+            unless_it_answers.callback(setter.close)
+            held.resynchronise()
+            unless_it_answers.pop_all()
+        self._settings[name] = held
+        return held
+
     def stand_by(self) -> None:
         """Undo what a use has set on the instruments."""
+        self._close_settings([name for name, held in self._settings.items() if not held.axis])
+        for held in self._settings.values():
+            held.value = None
         with suppress(DeviceError):
             if put_back := getattr(self.stage, "put_speed_back", None):
                 put_back()
@@ -265,7 +302,12 @@ class _Hold:
                 settings = settings.model_copy(update=getattr(settings, "ON_RECONNECTING", {}))
         return driver_named(role, source.driver)(settings, clock)
 
+    def _close_settings(self, names: list[str]) -> None:
+        for name in names:
+            self._settings.pop(name).setter.close()
+
     def _close_stage(self) -> None:
+        self._close_settings(list(self._settings))
         stage, self.stage, self._stage_source = self.stage, None, None
         self.reference = Reference(agreed=self.reference.agreed)
         if stage:

@@ -17,6 +17,10 @@ class State(StrEnum):
     HOMING = "homing"
     CHECKING = "checking"
     """Reading earlier positions again, to see whether sample and alignment are unchanged."""
+    DELAYED = "waiting to start"
+    """For its start time, or for its turn in a series."""
+    SETTLING = "settling"
+    """A further setting is on its way to its value."""
     SCANNING = "scanning"
     PAUSED = "paused"
     WAITING = "waiting"
@@ -34,7 +38,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    kind: Literal["home", "origin", "fault", "changed"]
+    kind: Literal["home", "origin", "fault", "changed", "setting"]
     cause: str
     prompt: str
 
@@ -55,6 +59,10 @@ class Control:
         self.question: Question | None = None
         self.halted = threading.Event()
         """Also the event that ends the engine's sleeps."""
+        self.ending = threading.Event()
+        """Set by Stop and by Halt. It ends the waits before a scan."""
+        self.awaited = ""
+        """What the scan is delayed or settling for."""
         self.pause_asked = False
         self.stop_asked = False
         self.goal: str | None = None
@@ -96,6 +104,7 @@ class Control:
         """End after the current reading."""
         with self._changed:
             self.stop_asked = True
+            self.ending.set()
             self._changed.notify_all()
 
     def halt(self) -> None:

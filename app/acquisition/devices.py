@@ -1,7 +1,7 @@
 """A rig's two instruments, connected: real ones, a lab's own objects, or emulators in front of a simulated bench."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from maskraster.drivers.detector import Detector, DetectorInfo
 from maskraster.drivers.stage import Stage, StageInfo
 
 if TYPE_CHECKING:
+    from maskraster.app.acquisition.further_settings import HeldSetting
     from maskraster.simulators.rig import SimulatedRig
 
 _ADDRESS_SETTINGS = ("address", "y_address", "resource")
@@ -60,6 +61,8 @@ class Devices:
     reference: Reference
     simulator: SimulatedRig | None = None
     scene: np.ndarray | None = None
+    settings: dict[str, HeldSetting] = field(default_factory=dict)
+    """The further settings that this use asked for."""
 
     @property
     def origin_is_manual(self) -> bool:
@@ -68,6 +71,9 @@ class Devices:
     def halt(self) -> None:
         """Stop all that moves. Any thread may call it."""
         self.stage.halt()
+        for setting in self.settings.values():
+            if setting.axis:
+                setting.axis.halt()
 
     def set_filter(self, time_constant_s: float, poles: int) -> None:
         """Until the detector is closed. One that offers no choice is left as it is."""
@@ -106,7 +112,7 @@ def with_own_objects(rig: Rig, stage: Stage | None, detector: Detector | None) -
 
 
 def rewired(rig: Rig, other: Rig) -> Rig:
-    """A scan's rig with the addresses and travel limits of `other`.
+    """A scan's rig with the addresses, travel limits and further settings of `other`.
 
     A port often has another name after a power cut, or on another computer. The scan keeps its geometry, on which its
     readings depend, but may not leave the travel that is allowed now.
@@ -120,10 +126,19 @@ def rewired(rig: Rig, other: Rig) -> Rig:
             )
         present = {name: value for name, value in theirs if name in (*_ADDRESS_SETTINGS, "lowest_mm", "highest_mm")}
         rig = rig.with_settings(**{role: present})
-    return rig
+    for name in rig.settings.keys() & other.settings.keys():
+        if (then := rig.settings[name].unit) != (now := other.settings[name].unit):
+            raise UserError(f"The scan has {name} in {then!r}, and {other.name} has it in {now!r}. Set its unit back.")
+    return changed(rig, settings=other.settings)
+
+
+def as_stored(rig: Rig) -> Rig:
+    """A rig from a scan's file, without the names of Python functions: a file must not choose what is run."""
+    own = (name for name, spec in rig.settings.items() if spec.driver == OWN_OBJECT)
+    return rig.with_settings(settings={name: {"function": None, "read_back": None} for name in own})
 
 
 def addresses_of(rig: Rig) -> dict[str, str]:
     """Those of all its instruments, by the name of their lock."""
-    settings = [*rig.stage.settings.items(), *rig.detector.settings.items()]
+    settings = [item for each in (rig.stage, rig.detector, *rig.settings.values()) for item in each.settings.items()]
     return {value.lower(): value for name, value in settings if name in _ADDRESS_SETTINGS and isinstance(value, str)}

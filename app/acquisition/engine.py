@@ -7,16 +7,18 @@ from itertools import islice, takewhile
 
 import numpy as np
 
+from maskraster.app.acquisition.conditions import Conditions, Turn
 from maskraster.app.acquisition.control import Control, State, StopRequested
 from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
-from maskraster.app.acquisition.recovery import Recovery
+from maskraster.app.acquisition.recovery import Recovery, StrayedError
 from maskraster.app.acquisition.rereading import SignalError
 from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.acquisition.sweeper import Sweeper
 from maskraster.app.files.scan import Flag, Reading
 from maskraster.app.files.scan_writer import ScanWriter, StorageError
+from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.drivers.errors import DeviceError, HaltedError
 from maskraster.recon.orders.sweeps import SHORTEST_SWEEP, split_into_sweeps
@@ -38,11 +40,14 @@ class Engine:
         count: int,
         may_home: bool = False,
         between_readings: Callable[[], None] = lambda: None,
+        turn: Turn | None = None,
     ) -> None:
         self._writer, self._scan, self._planner, self._control = writer, writer.scan, planner, control
         self._positioner = Positioner(devices, control.halted)
         self._stepper = Stepper(devices, self._positioner, control, writer, planner.timing)
         self._recovery = Recovery(self._stepper, may_home)
+        self._conditions = Conditions(self._stepper, self._recovery, may_home, turn)
+        self._recovery.rule_out_others = lambda: self._conditions.watch(now=True)
         self._between_readings = between_readings
         self._clock_started = False
         self._pending: deque[int] = deque()
@@ -53,7 +58,7 @@ class Engine:
 
     def run(self) -> State:
         """Scan to the end, or until told to stop. Returns how it ended."""
-        fault: DeviceError | StorageError | SignalError | None = None
+        fault: UserError | None = None
         while True:
             try:
                 if fault:
@@ -65,7 +70,7 @@ class Engine:
                 return State.HALTED
             except StopRequested:
                 return State.STOPPED
-            except (DeviceError, StorageError, SignalError) as error:
+            except (DeviceError, StorageError, SignalError, StrayedError) as error:
                 if self._control.halted.is_set():
                     return State.HALTED
                 fault = error
@@ -77,6 +82,7 @@ class Engine:
         # An adaptive order may go anywhere.
         positions = np.argwhere(np.ones(self._scan.shape)) if self._planner.adaptive else self._stepper.plan
         self._positioner.check_limits(positions)
+        self._conditions.establish()
         if not self._clock_started:
             self._stepper.start_clock()
             self._clock_started = True
@@ -93,6 +99,7 @@ class Engine:
             self._control.state = State.SCANNING
             self._stepper.pause_if_asked()
             self._writer.check()
+            self._conditions.watch()
             self._take_next()
             self._between_readings()
             if self._pending and (limit_s := self._scan.recipe.duration_s) and self._stepper.now_s() >= limit_s:
@@ -170,6 +177,7 @@ class Engine:
         self._recovery.check_for_slip()
         if self._retake_given_up():
             self._recovery.check_for_slip()
+        self._conditions.watch(now=True)
         if self._given_up:
             self._writer.log("skipped", f"Positions that gave only flagged readings: {len(self._given_up)}.")
         if self._stepper.devices.origin_is_manual:

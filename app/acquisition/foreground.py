@@ -10,6 +10,7 @@ _POLL_S = 0.1
 _UNANSWERED = {
     "home": "Homing needs consent: give --home (in Python, home=True), or run it where it can ask.",
     "origin": "Its origin must be confirmed by hand, so run it where it can ask.",
+    "setting": "That needs the operator, so run it where it can ask.",
     "changed": "Restore them and resume, or start a new scan.",
 }
 

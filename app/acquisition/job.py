@@ -13,10 +13,12 @@ import numpy as np
 
 from maskraster.app.acquisition import overnight
 from maskraster.app.acquisition.choice import in_words
+from maskraster.app.acquisition.conditions import Turn
 from maskraster.app.acquisition.connection import Connection
 from maskraster.app.acquisition.control import Control, Question, State
 from maskraster.app.acquisition.devices import Devices
 from maskraster.app.acquisition.engine import Engine
+from maskraster.app.acquisition.further_settings import Functions
 from maskraster.app.acquisition.goals import goal_reached
 from maskraster.app.acquisition.live import LiveWorker
 from maskraster.app.acquisition.scan_setup import AlreadyCompleteError, OpenScan, open_existing, open_new
@@ -51,6 +53,8 @@ class Options:
     """A lab's own instruments, in the place of the rig's."""
     connection: Connection | None = None
     """It holds the instruments before and after the scan. Left out, the scan connects for itself."""
+    functions: Functions | None = None
+    """For each further setting whose driver is python: a function that sets it, or that and one that reads it."""
 
 
 @dataclass(frozen=True)
@@ -67,17 +71,25 @@ class Status:
     question: Question | None
     message: str
     """Why it ended, if not at the end of its plan or on command."""
+    turn: Turn | None = None
+    awaited: str = ""
+    """What it is delayed or settling for."""
 
     def __str__(self) -> str:
         left = "" if self.state.ended else f", {timedelta(seconds=round(self.remaining_s))} left"
-        return f"{self.done}/{self.total} readings saved, {self.state}{left}"
+        turn = f"Scan {self.turn.number} of {self.turn.count}: " if self.turn else ""
+        return turn + (self.awaited or f"{self.done}/{self.total} readings saved, {self.state}{left}")
 
 
 class ScanJob:
     """Make one with `new` or `resuming`, `start` it, command it through `control`, and poll `status` and `live`."""
 
-    def __init__(self, path: Path, options: Options, setup: AbstractContextManager[OpenScan]) -> None:
-        self.path, self._options, self._setup = path, options, setup
+    def __init__(
+        self, path: Path, options: Options, setup: AbstractContextManager[OpenScan], turn: Turn | None = None
+    ) -> None:
+        self.path, self._options, self._setup, self.turn = path, options, setup, turn
+        self.is_followed = False
+        """Set for a scan after which its series goes on. Its end is then neither announced nor held up by an image."""
         self.control = Control(self._call_operator)
         self.devices: Devices | None = None
         self.live: LiveWorker | None = None
@@ -95,7 +107,11 @@ class ScanJob:
     ) -> Self:
         path, options = Path(path), options or Options()
         return cls(
-            path, options, open_new(path, rig, recipe, overwrite, options.stage, options.detector, options.connection)
+            path,
+            options,
+            open_new(
+                path, rig, recipe, overwrite, options.stage, options.detector, options.connection, options.functions
+            ),
         )
 
     @classmethod
@@ -109,7 +125,9 @@ class ScanJob:
     ) -> Self:
         """Go on with a scan: to `readings` in all, and at the addresses of the rig `ports`, if these are given."""
         path, options = Path(path), options or Options()
-        setup = open_existing(path, readings, speed, options.stage, options.detector, ports, options.connection)
+        setup = open_existing(
+            path, readings, speed, options.stage, options.detector, ports, options.connection, options.functions
+        )
         return cls(path, options, setup)
 
     def start(self) -> Self:
@@ -139,8 +157,9 @@ class ScanJob:
         total = len(self._time_left_s) - 1
         saved, done = (writer.saved, min(writer.saved_usable, total)) if writer else (0, 0)
         elapsed_s = writer.scan.readings[saved - 1].time_s if writer and saved else 0.0
+        awaited = self.control.awaited if state in (State.DELAYED, State.SETTLING) else ""
         remaining_s = 0.0 if state.ended else float(self._time_left_s[done])
-        return Status(state, saved, done, total, elapsed_s, remaining_s, question, self._message)
+        return Status(state, saved, done, total, elapsed_s, remaining_s, question, self._message, self.turn, awaited)
 
     def _run(self) -> None:
         try:
@@ -154,11 +173,13 @@ class ScanJob:
             ending, self.error = State.FAILED, self.error or error
         self._message = str(self.error or self._message)
         self.control.state = ending
+        goes_on = self.is_followed and ending == State.FINISHED
         try:
-            self._notify(ending, self._message)
+            if not goes_on:
+                self._notify(ending, self._message)
             if self.live and (scan := self.snapshot()):
                 self.live.close()
-                if self._last_picture_wanted:
+                if self._last_picture_wanted and not goes_on:
                     self.live.update(scan, live=False)
         finally:
             self._over.set()
@@ -186,7 +207,9 @@ class ScanJob:
             try:
                 writer.flush()  # nothing moves for a file that cannot be written
                 home = self._options.home
-                engine = Engine(self.devices, writer, opened.planner, self.control, opened.count, home, self._throttle)
+                engine = Engine(
+                    self.devices, writer, opened.planner, self.control, opened.count, home, self._throttle, self.turn
+                )
                 ending = engine.run()
                 ending = State.FAILED if self.error else ending
             except Exception as error:
@@ -235,7 +258,10 @@ class ScanJob:
             self.control.goal = goal
 
     def _call_operator(self, question: Question) -> None:
-        if self._writer and self._writer.saved:
+        """At the very start of a scan, the operator is still there."""
+        scan = self._writer.scan if self._writer else None
+        alone = (self.turn and self.turn.number > 1) or (scan and (scan.readings or scan.recipe.start))
+        if alone or (scan and scan.recipe.settings and question.kind == "fault"):
             self._notify("fault", question.cause)
 
     def _notify(self, event: str, message: str) -> None:

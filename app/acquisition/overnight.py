@@ -13,13 +13,14 @@ _BYTES_A_READING = 150
 _SPARE_BYTES = 5_000_000
 
 
-def require_disk_space(path: Path, readings: int, samples_a_trace: int = 0) -> None:
+def require_disk_space(path: Path, readings: int, samples_a_trace: int = 0, more_bytes: int = 0) -> None:
     if not path.parent.is_dir():
         raise UserError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    needed = int(1.2 * readings * (_BYTES_A_READING + 8 * samples_a_trace)) + _SPARE_BYTES
+    needed = int(1.2 * readings * (_BYTES_A_READING + 8 * samples_a_trace)) + more_bytes + _SPARE_BYTES
     if (free := shutil.disk_usage(path.parent).free) < needed:
         raise UserError(
-            f"The scan needs about {needed / 1e6:.0f} MB, but {path.parent.absolute()} has {free / 1e6:.0f} MB free. "
+            f"The {'series' if more_bytes else 'scan'} needs about {needed / 1e6:.0f} MB, "
+            f"but {path.parent.absolute()} has {free / 1e6:.0f} MB free. "
             "Free some space or choose another place."
         )
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from maskraster.app.acquisition import slip_check
 from maskraster.app.acquisition.control import HOMING_PROMPT, Question, State
@@ -13,6 +14,9 @@ from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError
 
+if TYPE_CHECKING:
+    from maskraster.app.acquisition.further_settings import HeldSetting
+
 _RECONNECT_EVERY_S = 0.5
 _FAULTS_IN_A_ROW = 4
 """Without a good reading between them, after which nothing more is tried unattended."""
@@ -20,6 +24,10 @@ _FAULTS_IN_A_ROW = 4
 
 class SlipError(PositionLostError):
     """The readings show that the plate is not where the stage says."""
+
+
+class StrayedError(UserError):
+    """A further setting no longer has its value. Setting it again is all the recovery that it needs."""
 
 
 class Recovery:
@@ -37,6 +45,8 @@ class Recovery:
             self._reference.origin_mm = None
         self._gauged: Callable[[Sequence[Reading]], list[Reading]] = list
         self.faults_in_a_row = 0
+        self.rule_out_others: Callable[[], None] = lambda: None
+        """It raises if readings may differ for another cause than a slip."""
 
     def find_reference(self) -> None:
         """Home or take a manual origin where that is needed, and only with consent."""
@@ -81,15 +91,16 @@ class Recovery:
         if self._unverified and len(readings) > slip_check.RUN:
             self._control.state = State.CHECKING
             if self._check.matches(readings, 0):
-                self._doubt(indices[self._check.start_of_mismatch(readings) :])
+                self.doubt(indices[self._check.start_of_mismatch(readings) :])
                 self._writer.log("checked", "Sample and alignment are unchanged.")
             elif not self._just_referenced:
                 raise self._slipped(indices, readings)
             else:
+                self.rule_out_others()
                 cause = "Earlier positions no longer read the same: the sample or the alignment has changed."
                 self._control.ask(Question("changed", cause, "Leave all readings so far out, and take them again?"))
                 self._writer.log("changed", cause)
-                self._doubt(indices)
+                self.doubt(indices)
         self._unverified = self._just_referenced = False
 
     def check_for_slip(self, only_if_suspect: bool = False) -> None:
@@ -104,16 +115,20 @@ class Recovery:
             raise self._slipped(indices, readings)
 
     def _slipped(self, indices: list[int], readings: list[Reading]) -> SlipError:
+        self.rule_out_others()
+        self._stepper.at_fault = None
         self._unverified = True
         cause = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
         self._reference.lost = cause
-        self._doubt(indices[self._check.start_of_slip(readings) :])
+        self.doubt(indices[self._check.start_of_slip(readings) :])
         return SlipError(cause)
 
     def recover(self, fault: UserError) -> None:
         """Return once the cause is out of the way. `find_reference` and `verify_unchanged` follow."""
         self._writer.log("fault", str(fault))
         self._stepper.segment += 1
+        if isinstance(fault, StrayedError):
+            return
         self.faults_in_a_row += 1
         if isinstance(fault, StorageError | SignalError):
             self._control.ask(Question("fault", str(fault), "Try again?"))
@@ -123,7 +138,11 @@ class Recovery:
             self._devices.stage.halt()
             self._positioner.forget_position()
             self._unverified = True
-        if isinstance(fault, PositionLostError):
+        if setting := self._setting_at_fault:
+            setting.value = None
+            if setting.axis:
+                setting.axis.halt()
+        elif isinstance(fault, PositionLostError):
             self._reference.lost = str(fault)
         unattended = self.faults_in_a_row < _FAULTS_IN_A_ROW
         patience_s = (self._writer.scan.recipe.reconnect_s or 0) if unattended else 0
@@ -134,9 +153,13 @@ class Recovery:
             remaining = self._reconnect(0)
         self._control.checkpoint()
 
+    @property
+    def _setting_at_fault(self) -> HeldSetting | None:
+        return next((each for each in self._devices.settings.values() if each is self._stepper.at_fault), None)
+
     def _resynchronised(self) -> bool:
         try:
-            self._devices.stage.resynchronise()
+            (self._setting_at_fault or self._devices.stage).resynchronise()
         except DeviceError:
             return False
         return True
@@ -147,11 +170,14 @@ class Recovery:
         deadline = time.monotonic() + patience_s
         while True:
             try:
-                if self._stepper.at_fault is self._devices.stage:
+                setting = self._setting_at_fault
+                if self._stepper.at_fault is self._devices.stage or (setting and setting.shares_the_stages_link):
                     self._devices.reconnect_stage()
                     self._devices.stage.resynchronise()
-                else:
+                elif not setting:
                     self._devices.reconnect_detector()
+                if setting:
+                    setting.resynchronise()
             except UserError as error:
                 if time.monotonic() >= deadline and not isinstance(error, HaltedError):
                     return error
@@ -181,7 +207,7 @@ class Recovery:
             self._gauged = gauge_of(usable)
         return indices, self._gauged(usable) if usable else []
 
-    def _doubt(self, indices: list[int]) -> None:
+    def doubt(self, indices: list[int]) -> None:
         if indices:
             self._writer.flag(indices, Flag.POSITION_DOUBTFUL)
             self._control.goal = None  # it was judged with these readings

@@ -56,6 +56,21 @@ def check_rig(rig: Rig, connection: Connection | None = None) -> Iterator[CheckR
     else:
         yield from _caught("Stage", _check_real(rig, "stage", shape))
         yield from _caught("Detector", _check_real(rig, "detector", shape))
+    quick = rig.with_settings(simulation={"speed": "max"}) if rig.simulation else rig
+    for name in rig.settings:
+        yield from _caught(name, _check_setting(quick, name, None if rig.simulation else connection))
+
+
+def _check_setting(rig: Rig, name: str, connection: Connection | None) -> Iterator[CheckResult]:
+    with open_devices(rig, connection=connection, settings=[name]) as devices:
+        setting = devices.settings[name]
+        limits = f"from {setting.spec.lowest:g} to {setting.spec.shown(setting.spec.highest)}"
+        if setting.axis and setting.axis.needs_homing:
+            state = "A scan will ask before it homes this axis"
+        else:
+            found = setting.setter.read()
+            state = "It has no read-back" if found is None else f"It reads {setting.spec.shown(found)}"
+        yield CheckResult(name, "ok", f"{setting.identity}, {limits}. {state}.")
 
 
 def _caught(subject: str, results: Iterator[CheckResult]) -> Iterator[CheckResult]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from maskraster.app.acquisition.choice import chosen
 from maskraster.app.acquisition.connection import Connection, open_devices
-from maskraster.app.acquisition.devices import Devices, require_same_detector, rewired, with_own_objects
+from maskraster.app.acquisition.devices import Devices, as_stored, require_same_detector, rewired, with_own_objects
+from maskraster.app.acquisition.further_settings import Functions
 from maskraster.app.acquisition.overnight import require_disk_space
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
@@ -55,8 +56,15 @@ def open_new(
     stage: Stage | None,
     detector: Detector | None,
     connection: Connection | None = None,
+    functions: Functions | None = None,
+    like: Scan | None = None,
 ) -> Iterator[OpenScan]:
+    """With `like`, the recipe leaves nothing open, and the detector is set as it was for that scan."""
     solver_named(recipe.method)
+    if recipe.series:
+        raise UserError("A series is a folder of scans. Give it a name that ends in .series (in Python, scan_series).")
+    recipe.require_within(rig)
+    recipe = recipe.scheduled()
     if path.suffix.lower() != ".scan":
         raise UserError(f"A scan's name ends in .scan, and {path.name} does not. Images are made from it afterwards.")
     rig = with_own_objects(rig, stage, detector)
@@ -65,8 +73,14 @@ def open_new(
     with sole_writer(path):
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists already. Resume it, rename it, or give --overwrite (overwrite=True).")
-        with open_devices(rig, scan.geometry, connection=connection, stage=stage, detector=detector) as devices:
-            planner = chosen(Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_as_found))
+        parts = {"stage": stage, "detector": detector, "settings": recipe.settings, "functions": functions}
+        wired = _with_detector_of(like, rig) if like and not detector else rig
+        with open_devices(wired, scan.geometry, connection=connection, **parts) as devices:
+            if like:
+                _set_as_for(like, devices)
+                planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)
+            else:
+                planner = chosen(Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_as_found))
             plan, scan.recipe = planner.plan(), planner.recipe
             if not devices.origin_is_manual:
                 Positioner(devices, threading.Event()).check_limits(plan.positions)
@@ -90,32 +104,43 @@ def open_existing(
     detector: Detector | None,
     ports: Rig | None = None,
     connection: Connection | None = None,
+    functions: Functions | None = None,
 ) -> Iterator[OpenScan]:
     """`readings` is the amount to reach in all. The rig `ports` gives the present addresses and travel limits."""
     with sole_writer(path):
         scan = read_scan(path)
         recipe, total = _going_on(scan, readings, path)
         positions = scan.arrays["plan"][:total]
-        found = (described := scan.instruments["detector"])["settings"]
-        # A filter that the scan chose is borrowed again, so that it is put back again.
-        borrowed = CHOSEN_BY_SCANS if scan.rig.detector.settings.get("time_constant_s") is None else ()
-        restored = {name: value for name, value in found.items() if name not in borrowed}
         # With the same seed, a resumed simulation would repeat its noise.
         seed = scan.rig.simulation.seed + len(scan.readings) if scan.rig.simulation else None
-        rig = with_simulation(rewired(scan.rig, ports) if ports else scan.rig, speed=speed, seed=seed)
-        rig = with_own_objects(changed(rig, detector=changed(rig.detector, **restored)), stage, detector)
-        scene = scan.arrays.get("scene")
+        rig = with_simulation(rewired(scan.rig, ports) if ports else as_stored(scan.rig), speed=speed, seed=seed)
+        rig = with_own_objects(_with_detector_of(scan, rig), stage, detector)
+        recipe.require_within(rig)
+        parts = {"stage": stage, "detector": detector, "settings": recipe.settings, "functions": functions}
         with open_devices(
-            rig, scan.geometry, connection=connection, scene=scene, stage=stage, detector=detector
+            rig, scan.geometry, connection=connection, scene=scan.arrays.get("scene"), **parts
         ) as devices:
-            devices.set_filter(described["time_constant_s"], described["poles"])
-            require_same_detector(found, devices.detector_info)
+            _set_as_for(scan, devices)
             planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)
             if total > len(positions) and not planner.adaptive:
                 positions = planner.extended(positions, total)
             count = max(planner.plan().count if planner.adaptive else 0, len(positions))
             require_disk_space(path, count - len(scan.usable_readings()), len(scan.arrays.get("delays_ps", ())))
             yield OpenScan(scan, devices, planner, positions, count)
+
+
+def _with_detector_of(scan: Scan, rig: Rig) -> Rig:
+    """The rig with the detector's settings as that scan found them."""
+    # A filter that the scan chose is borrowed again, so that it is put back again.
+    borrowed = CHOSEN_BY_SCANS if scan.rig.detector.settings.get("time_constant_s") is None else ()
+    found = {name: value for name, value in scan.instruments["detector"]["settings"].items() if name not in borrowed}
+    return changed(rig, detector=changed(rig.detector, **found))
+
+
+def _set_as_for(scan: Scan, devices: Devices) -> None:
+    described = scan.instruments["detector"]
+    devices.set_filter(described["time_constant_s"], described["poles"])
+    require_same_detector(described["settings"], devices.detector_info)
 
 
 def _going_on(scan: Scan, readings: str | None, path: Path) -> tuple[Recipe, int]:

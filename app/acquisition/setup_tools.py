@@ -10,6 +10,7 @@ from typing import Any
 from maskraster.app.acquisition.connection import AbandonedError, Connection
 from maskraster.app.acquisition.control import HOMING_PROMPT, Question
 from maskraster.app.acquisition.devices import Devices, require_same_detector
+from maskraster.app.acquisition.further_settings import HeldSetting
 from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.acquisition.spot_readings import LineScan, PointReading
 from maskraster.app.acquisition.stepper import ATTEMPTS
@@ -19,7 +20,7 @@ from maskraster.app.files.scan_geometry import geometry_of
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.recipe import Region
-from maskraster.config.rig import Rig
+from maskraster.config.rig import BY_HAND, Rig
 from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError, ReplyError
 from maskraster.drivers.motion import describe
 from maskraster.drivers.stage import StageStatus
@@ -113,6 +114,41 @@ class SetupTools:
         self._require_reference()
         self._require_reach(x_mm, y_mm)
         self._go(x_mm, y_mm)
+
+    def set(self, name: str, value: float) -> float | None:
+        """Bring a further setting to a value and let it settle. Returns its read-back, if it has one."""
+        self.rig.require_allowed(name, value)
+        if self.rig.settings[name].driver == BY_HAND and not self.rig.simulated:
+            raise UserError(f"The rig says that {name} is set by hand.")
+        self.release()
+        self.parts["settings"] = [name]
+        try:
+            return self._set(self.devices().settings[name], value)
+        finally:  # so that a fault of its instrument does not stand in the way of the others
+            del self.parts["settings"]
+
+    def set_in_words(self, name: str, value: float) -> str:
+        found, shown = self.set(name, value), self.rig.settings[name].shown
+        return f"Set {name} to {shown(value)}" + ("." if found is None else f", and read back {shown(found)}.")
+
+    def _set(self, setting: HeldSetting, value: float) -> float | None:
+        name = setting.name
+        if setting.axis and setting.axis.needs_homing:
+            question = Question("home", f"The axis for {name} is not homed.", HOMING_PROMPT)
+            if not (setting.agreed or (self._ask and self._ask(question))):
+                raise UserError(f"{question.cause} Homing needs consent: give --home (in Python, home=True).")
+            setting.agreed = False
+            self._persist(lambda _: setting.axis and setting.axis.home(), moves=True)
+
+        def reach(devices: Devices) -> float | None:
+            def wait(seconds: float) -> None:
+                devices.clock.sleep(seconds, self.halted)
+                self._raise_if_halted()
+
+            devices.settings[name].reach(value, devices.clock, wait)
+            return devices.settings[name].found
+
+        return self._persist(reach, moves=True)
 
     def read(self, settled: bool = True) -> PointReading:
         """Unless it is to be `settled`, the detector is read at once, as a meter shows it."""
@@ -222,7 +258,7 @@ class SetupTools:
             except BaseException as error:
                 devices.halt()
                 self.release()
-                if isinstance(error, PositionLostError):
+                if isinstance(error, PositionLostError) and "settings" not in self.parts:
                     devices.reference.lost = str(error)
                 if moves and isinstance(error, DeviceError):
                     self._raise_if_halted()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +20,11 @@ from maskraster.drivers.errors import DeviceError, ReplyError
 from maskraster.drivers.stage import Stage
 from maskraster.recon.orders import reference_position
 
+if TYPE_CHECKING:
+    from maskraster.app.acquisition.further_settings import HeldSetting
+
 ATTEMPTS = 4
+type Device = Stage | Detector | HeldSetting
 
 
 class Stepper:
@@ -31,7 +36,7 @@ class Stepper:
         readings = writer.scan.readings
         self.segment = readings[-1].segment + 1 if readings else 0
         self._time_zero_s = 0.0
-        self.at_fault: Stage | Detector | None = None
+        self.at_fault: Device | None = None
         """The instrument behind the last lasting fault."""
 
     @property
@@ -85,7 +90,7 @@ class Stepper:
         self.writer.append(reading)
         return reading
 
-    def persist[T](self, device: Stage | Detector, action: Callable[[], T]) -> T:
+    def persist[T](self, device: Device, action: Callable[[], T]) -> T:
         """The action's result, trying again after faults that may pass."""
         self.control.raise_if_halted()
         self.at_fault = device

@@ -32,6 +32,7 @@ _STEPS = {
     "trace FILE": "writes a spectrometer's trace",
     "spectrum FILE": "writes its spectrum",
     "detector NAME=VALUE": "changes a setting of the detector, such as averages=5",
+    "set NAME=VALUE": "brings a further setting of the rig to a value",
     "save [FILE]": "saves the rig, with its new origin and settings",
 }
 _HELP = "\n".join([JOG_HELP, *(f"{step} {meaning}" for step, meaning in _STEPS.items())])
@@ -129,6 +130,8 @@ class _Session:
                 return self._curve(curve, *_curve_files([file]))
             case "detector", [_, *_] if all("=" in word for word in words):
                 return lambda: self._change("detector", dict(map(_setting, words)))
+            case "set", [pair] if "=" in pair:
+                return self._set(*pair.lower().split("=", 1))
             case "save", [] | [_]:
                 return lambda: self._save(*words)
         raise UserError(f"{step.strip()!r} is not a step. These are:\n{_HELP}")
@@ -154,6 +157,11 @@ class _Session:
             typer.echo(
                 "The origin is here until this command ends. Without home switches, a scan asks for it.", err=True
             )
+
+    def _set(self, name: str, typed: str) -> Callable[[], None]:
+        (value,) = numbers_in(typed, name, "VALUE") or ()
+        self._tools.rig.require_allowed(name, value)
+        return lambda: typer.echo(self._tools.set_in_words(name, value))
 
     def _watch(self) -> None:
         with suppress(KeyboardInterrupt):

@@ -9,7 +9,18 @@ from typing import Annotated
 
 import typer
 
-from maskraster.app.cli import analysis, calibrate, check, hand, housekeeping, images, plates, scanning, simulate
+from maskraster.app.cli import (
+    analysis,
+    calibrate,
+    check,
+    hand,
+    housekeeping,
+    images,
+    plates,
+    scanning,
+    series,
+    simulate,
+)
 
 app = typer.Typer(
     help="Single-pixel millimetre-wave and terahertz imaging. With no command, or with a file, the console opens.",
@@ -51,6 +62,7 @@ for command in (
     hand.hand,
     images.reconstruct,
     images.report,
+    series.series,
     analysis.measure,
     analysis.material,
     images.export,

@@ -13,6 +13,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 from maskraster.app.acquisition.control import Question, State
 from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.job import ScanJob, Status
+from maskraster.app.acquisition.scan_setup import AlreadyCompleteError
+from maskraster.app.acquisition.series_run import SeriesRun
 from maskraster.app.cli.jogging import JOG_HELP, jog_in
 from maskraster.app.common.signals import on_being_told_to_end
 from maskraster.app.imaging.calibration_status import orientation_remark
@@ -20,7 +22,7 @@ from maskraster.drivers.motion import describe
 from maskraster.drivers.traffic import logging_traffic
 
 _JOG_POLL_S = 0.02
-_LINE_EVERY_S = 1.0
+_LINE_EVERY_S, _WAITING_LINE_EVERY_S = 1.0, 30.0
 """Where standard error is a file or a pipe."""
 
 
@@ -34,6 +36,27 @@ def run_in_terminal(job: ScanJob, traffic: Path | None, hint: bool = True) -> No
         raise typer.Exit(130) from None
     finally:
         display.sum_up(hint)
+
+
+def run_series_in_terminal(run: SeriesRun, traffic: Path | None) -> None:
+    try:
+        run.take(lambda job: run_in_terminal(job, traffic, hint=False))
+    except AlreadyCompleteError as complete:
+        typer.echo(complete, err=True)
+    finally:
+        if run.job and run.path.exists():
+            done, count = len(run.folder.finished()), run.folder.series.count
+            last = run.job.snapshot()
+            took = ""
+            if done == count and last and (turn := last.conditions.get("series")):
+                took = f" after {timedelta(seconds=round(turn['time_s'] + run.job.status.elapsed_s))}"
+            name = _quoted(run.path)
+            next_step = f"series {name} -o series.nxs" if done == count else f"resume {name}"
+            typer.echo(f"{done} of {count} scans finished in {run.path}{took}.\nNext: maskraster {next_step}", err=True)
+
+
+def _quoted(path: Path) -> str:
+    return f'"{path}"' if " " in str(path) else str(path)
 
 
 class _Display:
@@ -57,7 +80,8 @@ class _Display:
             return
         line = f"{status}{self._quality()}"
         self.bar.update(self._task, total=status.total, completed=status.done, description=line)
-        if self.bar.disable and line != self._last_line and time.monotonic() >= self._last_line_at + _LINE_EVERY_S:
+        every_s = _WAITING_LINE_EVERY_S if status.awaited else _LINE_EVERY_S
+        if self.bar.disable and line != self._last_line and time.monotonic() >= self._last_line_at + every_s:
             self._console.print(line)
             self._last_line, self._last_line_at = line, time.monotonic()
 
@@ -105,7 +129,7 @@ class _Display:
                 self._console.print(finding.message)
         if hint and (remark := orientation_remark(scan.rig)):
             self._console.print(remark)
-        name = f'"{job.path}"' if " " in str(job.path) else job.path
+        name = _quoted(job.path)
         next_step = f"reconstruct {name} -o image.png" if status.state == State.FINISHED else f"resume {name}"
         if hint:
             self._console.print(f"Next: maskraster {next_step}")

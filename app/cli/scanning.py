@@ -18,7 +18,7 @@ Order = Annotated[
 
 
 def scan(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="RUN.scan", help="The scan file to write.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="RUN.scan|RUN.series", help="What to write.")],
     rig: Annotated[str, typer.Option(metavar="FILE|PRESET", help="The rig.")] = "simulated",
     readings: Annotated[
         str | None, typer.Option(metavar="353|20%|3x", help="A count, a share or full passes, read at rest.")
@@ -51,6 +51,23 @@ def scan(
     ] = False,
     sample: Annotated[str | None, typer.Option(metavar="TEXT", help="The sample's name.")] = None,
     notes: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the scan.")] = None,
+    value: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Your own value, kept with the scan; repeatable.")
+    ] = None,
+    fixed: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Set a further setting of the rig; repeatable."),
+    ] = None,
+    vary: Annotated[
+        str | None, typer.Option(metavar="NAME=FROM:TO:STEP", help="A series: step a further setting. Also NAME=1,2,5.")
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="A series: scans at each value.")] = None,
+    interval: Annotated[
+        str | None, typer.Option(metavar="10min", help="A series: from the start of one scan to the next.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="22:00", help="Wait for this time, or for a date and time. It homes first.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Run this rig on emulators of its instruments.")] = False,
     scene: Annotated[str | None, typer.Option(metavar="NAME|PICTURE", help="Simulated rigs: the sample.")] = None,
     speed: Speed = None,
@@ -63,11 +80,13 @@ def scan(
     traffic: Traffic = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing scan file.")] = False,
 ) -> None:
-    """Scan a sample. Ctrl-C halts the stage, and the scan can be resumed."""
+    """Scan a sample, or take a series. Ctrl-C halts the stage, and the scan can be resumed."""
     from maskraster.app.acquisition.job import Options, ScanJob
+    from maskraster.app.acquisition.series_run import SeriesRun
     from maskraster.app.api import rig_and_recipe
-    from maskraster.app.cli.progress import run_in_terminal
+    from maskraster.app.cli.progress import run_in_terminal, run_series_in_terminal
     from maskraster.app.files.rigs import dry_run_of, load_rig
+    from maskraster.app.files.series import is_series
 
     if continuous and stepped:
         raise UserError("A scan is either --continuous or --stepped. Leave both out to get the quicker one.")
@@ -88,16 +107,25 @@ def scan(
         "sample": sample,
         "notes": notes,
         "reconnect_s": reconnect,
+        "named_values": value,
+        "settings": fixed,
+        "vary": vary,
+        "repeats": repeats,
+        "interval_s": interval,
+        "start": start,
     }
     loaded = dry_run_of(load_rig(rig)) if dry_run else load_rig(rig)
     loaded, checked = rig_and_recipe(loaded, scene, speed, seed, recipe)
     # Nobody can follow an estimate at full speed.
     live = not loaded.simulation or loaded.simulation.speed != "max"
-    run_in_terminal(ScanJob.new(output, loaded, checked, Options(live, home, notify), overwrite), traffic)
+    if checked.series or is_series(output):
+        run_series_in_terminal(SeriesRun.new(output, loaded, checked, Options(live, home, notify), overwrite), traffic)
+    else:
+        run_in_terminal(ScanJob.new(output, loaded, checked, Options(live, home, notify), overwrite), traffic)
 
 
 def resume(
-    file: Annotated[Path, typer.Argument(metavar="RUN.scan")],
+    file: Annotated[Path, typer.Argument(metavar="RUN.scan|RUN.series")],
     readings: Annotated[
         str | None, typer.Option(metavar="700|40%|2x", help="Extend the scan to this amount in all.")
     ] = None,
@@ -109,10 +137,17 @@ def resume(
     notify: Notify = None,
     traffic: Traffic = None,
 ) -> None:
-    """Go on with an interrupted scan, or extend a finished one."""
+    """Go on with an interrupted scan or series, or extend a finished scan."""
     from maskraster.app.acquisition.job import Options, ScanJob
-    from maskraster.app.cli.progress import run_in_terminal
+    from maskraster.app.acquisition.series_run import SeriesRun
+    from maskraster.app.cli.progress import run_in_terminal, run_series_in_terminal
     from maskraster.app.files.rigs import load_rig
+    from maskraster.app.files.series import is_series
 
-    ports = load_rig(rig) if rig else None
-    run_in_terminal(ScanJob.resuming(file, Options(speed != "max", home, notify), readings, speed, ports), traffic)
+    ports, options = load_rig(rig) if rig else None, Options(speed != "max", home, notify)
+    if not is_series(file):
+        run_in_terminal(ScanJob.resuming(file, options, readings, speed, ports), traffic)
+    elif readings:
+        raise UserError("--readings extends one scan. Name a scan in the series' folder, or leave it out.")
+    else:
+        run_series_in_terminal(SeriesRun.resuming(file, options, speed, ports), traffic)

@@ -1,7 +1,7 @@
 """Quantities and text made fit to show: 12.3 nV instead of 1.23e-08 V, and no control characters."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import floor, isfinite, log10
 
 _PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M"}
@@ -42,6 +42,13 @@ def printable(text: str) -> str:
 def one_line(text: str, length: int) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def pairs_in_words(values: Mapping[str, float | str]) -> str:
+    """As they are typed."""
+    return "; ".join(
+        f"{name} = {value if isinstance(value, str) else f'{value:.15g}'}" for name, value in values.items()
+    )
 
 
 def listed(words: Sequence[str], last_joint: str = "and") -> str:

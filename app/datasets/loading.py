@@ -17,6 +17,7 @@ from maskraster.app.datasets.readings_arrays import columns_of
 from maskraster.app.datasets.readings_table import TABLE_FILES
 from maskraster.app.files.plates import load_plate
 from maskraster.app.files.scanfile import read_scan
+from maskraster.app.files.series import is_series
 from maskraster.config.errors import UserError
 from maskraster.config.rig import Rig
 from maskraster.recon import InputError, Plate
@@ -42,6 +43,10 @@ def load_dataset(
     """
     path, options = Path(path), options or FileOptions()
     name = printable(path.stem)
+    if is_series(path):
+        raise UserError(
+            f"{path} is a series. Use `maskraster series` (in Python, read_series), or name one of its scans."
+        )
     suffix = checked_suffix(path, DATASET_SUFFIXES, "Readings are read from")
     if isinstance(plate, Path | str):
         plate = load_plate(plate)

@@ -13,7 +13,7 @@ from maskraster.app.desk.settings import reality
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
 
-_WORDS = {State.WAITING: "Waiting for you", State.CHECKING: "Checking"}
+_WORDS = {State.WAITING: "Waiting for you", State.CHECKING: "Checking", State.DELAYED: "Waiting"}
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,9 @@ class Activity:
         parts = [control.goal.rstrip(".")] if control.goal and (finished or not status.state.ended) else []
         if finished and not control.goal and _had_a_stop_rule(job):
             parts = ["No stop rule was met"]
-        parts += [f"{status.done} of {status.total} readings"] if status.total else []
-        if status.total and not status.state.ended:
+        parts += [f"Scan {job.turn.number} of {job.turn.count}"] if job.turn else []
+        parts += [status.awaited or f"{status.done} of {status.total} readings"] if status.total else []
+        if status.total and not status.state.ended and not status.awaited:
             parts += [_time_left(status.remaining_s, desk), *([f"scanning {job.path.name}"] if shown else [])]
         elif status.done:
             parts += [f"{duration(round(status.elapsed_s))} on the bench", job.path.name]

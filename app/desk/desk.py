@@ -25,6 +25,7 @@ from maskraster.app.desk.store import Store
 from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
+from maskraster.app.files.series import SERIES_SUFFIX, SeriesFolder, is_series
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
@@ -35,6 +36,7 @@ from maskraster.drivers.traffic import logging_traffic
 if TYPE_CHECKING:
     from maskraster.app.acquisition.devices import Devices
     from maskraster.app.acquisition.job import Options, ScanJob
+    from maskraster.app.acquisition.series_run import SeriesRun
     from maskraster.app.acquisition.setup_tools import SetupTools
 
 _RIGS_REMEMBERED = 8
@@ -54,6 +56,10 @@ class Desk:
         self.runner = Runner(self.board.complain)
         self.borrow, self.halt, self.stop = self.runner.borrow, self.runner.halt, self.runner.stop
         self.queue_run: QueueRun | None = None
+        self.series: Path | None = None
+        """The series that is being taken."""
+        self.series_to_show: Path | None = None
+        """The window takes it from here."""
         self._traffic = ExitStack()
         self._closing = False
         try:
@@ -120,27 +126,31 @@ class Desk:
             self.choose_rig(setup.rig)
             if (rig := setup.applied_to(self.saved_rig)).simulated != shown.simulated:
                 raise UserError(f"{setup.rig} has changed between real and simulated. Press Start again to use it.")
-            self._scan(self._new_job(rig, recipe))
+            self._take(self._new_job(rig, recipe))
 
         self._launch(scan)
 
     def resume(self, path: Path, readings: str | None = None) -> None:
-        """Go on with a scan on the rig that it began on; with `readings`, to that amount in all."""
-        self._launch(lambda: self._scan(self._resumed_job(path, readings)))
+        """Go on with a scan on the rig that it began on; with `readings`, to that amount in all.
+
+        A scan of a series goes on with the whole series, unless it is to be extended.
+        """
+        whole = path.parent if is_series(path.parent) and not readings else path
+        self._launch(lambda: self._take(self._resumed_job(whole, readings)))
 
     def run(self, job: ScanJob) -> None:
         """Start a job that was made elsewhere."""
-        self._launch(lambda: self._scan(job))
+        self._launch(lambda: self._take(job))
 
     def run_queue(self) -> None:
-        def job_for(entry: Entry, begun: Path | None) -> ScanJob:
+        def job_for(entry: Entry, begun: Path | None) -> ScanJob | SeriesRun:
             rig = entry.rig_from(load_rig(entry.setup.rig))
             return self._resumed_job(begun, own_rig=rig) if begun else self._new_job(rig, entry.recipe)
 
         def work() -> None:
             try:
                 self._check_queue()
-                run.work(job_for, self._scan)
+                run.work(job_for, self._take)
             finally:
                 self.queue_run = None
 
@@ -260,37 +270,77 @@ class Desk:
             raise UserError("The queue holds scans for a real rig. Choose that rig, and end any dry run, to run them.")
         require_disk_space(self.new_path(""), ahead.readings)
 
-    def _new_job(self, rig: Rig, recipe: Recipe) -> ScanJob:
+    def _new_job(self, rig: Rig, recipe: Recipe) -> ScanJob | SeriesRun:
         from maskraster.app.acquisition.job import ScanJob
+        from maskraster.app.acquisition.series_run import SeriesRun
 
-        return ScanJob.new(self.new_path(recipe.sample), rig, recipe, self._options())
+        path = self.new_path(recipe.sample)
+        if recipe.series:
+            return SeriesRun.new(path.with_suffix(SERIES_SUFFIX), rig, recipe, self._options())
+        return ScanJob.new(path, rig, recipe, self._options())
 
     def _options(self) -> Options:
         from maskraster.app.acquisition.job import Options
 
         return Options(notify=self.settings.notify, connection=self.connection)
 
-    def _resumed_job(self, path: Path, readings: str | None = None, own_rig: Rig | None = None) -> ScanJob:
+    def _resumed_job(self, path: Path, readings: str | None = None, own_rig: Rig | None = None) -> ScanJob | SeriesRun:
         """`own_rig` is the scan's rig as it is now, where that is known."""
         from maskraster.app.acquisition.job import ScanJob
+        from maskraster.app.acquisition.series_run import SeriesRun
 
-        began_on, options = read_scan(path, traces=False).rig, self._options()
-        if began_on.simulated:
-            return ScanJob.resuming(path, options, readings, self.settings.setup.speed)
-        if self.rig.simulated:
-            raise UserError(
-                f"{path.name} was taken on a real rig, {began_on.name}. Choose that rig, and end any dry run, to go on."
+        began_on = (SeriesFolder.read(path) if is_series(path) else read_scan(path, traces=False)).rig
+        speed, ports = self.settings.setup.speed, None
+        if not began_on.simulated:
+            if self.rig.simulated:
+                raise UserError(
+                    f"{path.name} was taken on a real rig, {began_on.name}. "
+                    "Choose that rig, and end any dry run, to go on."
+                )
+            speed, ports = None, own_rig or (self.rig if _identity(self.rig) == _identity(began_on) else None)
+        if is_series(path):
+            return SeriesRun.resuming(path, self._options(), speed, ports)
+        return ScanJob.resuming(path, self._options(), readings, speed, ports)
+
+    def _take(self, work: ScanJob | SeriesRun) -> bool:
+        """Whether it came to its planned end."""
+        from maskraster.app.acquisition.series_run import SeriesRun
+
+        self.remember(unfinished=str(work.path))
+        self._settings.flush()
+        finished = False
+        try:
+            if isinstance(work, SeriesRun):
+                finished = self._take_series(work)
+            else:
+                self._scan(work)
+                finished = work.status.state == State.FINISHED
+        finally:
+            if finished or not self._closing:
+                self.remember(unfinished=None)
+        return finished
+
+    def _take_series(self, run: SeriesRun) -> bool:
+        from maskraster.app.acquisition.scan_setup import AlreadyCompleteError
+
+        self.series = path = run.path
+        try:
+            finished = run.take(self._scan)
+        except AlreadyCompleteError:
+            finished = True
+        finally:
+            self.series = None
+        if path.exists() and not (run.job and run.job.error):
+            text = f"{path.name} has {len(run.folder.finished())} of its {run.folder.series.count} scans."
+            offers = {"Open": lambda: setattr(self, "series_to_show", path)}
+            self.board.tell(
+                text, **offers | ({} if finished or self.queue_run else {"Resume": lambda: self.resume(path)})
             )
-        ports = own_rig or (self.rig if _identity(self.rig) == _identity(began_on) else None)
-        return ScanJob.resuming(path, options, readings, ports=ports)
+        return finished
 
     def _scan(self, job: ScanJob) -> None:
-        self.remember(unfinished=str(job.path))
-        self._settings.flush()
         self.runner.see_through(job)
         status = job.status
-        if not self._closing or status.state == State.FINISHED:
-            self.remember(unfinished=None)
         if job.devices:
             self._note_instruments(job.devices)
         if job.error:

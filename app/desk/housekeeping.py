@@ -32,7 +32,7 @@ def _each(desk: Desk, paths: Sequence[Path], change: Callable[[Path], Path]) -> 
     moves = {}
     for path in paths:
         try:
-            if desk.job and desk.runner.scanning and desk.job.path == path:
+            if path == desk.series or (desk.job and desk.runner.scanning and desk.job.path == path):
                 raise UserError(f"{path.name} is being scanned. Wait for its end, or stop it.")
             if any(entry.begun == str(path) for entry in desk.queue.entries):
                 raise UserError(f"The queue is going to resume {path.name}. Skip or remove its entry first.")

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,9 @@ import numpy as np
 
 from maskraster.app.common.home import home_folder
 from maskraster.app.desk.notices import explain
+from maskraster.app.desk.scan.recipes import series_in_words
 from maskraster.app.files.scanfile import read_scan
+from maskraster.app.files.series import SERIES_SUFFIX, SeriesFolder, is_series
 
 Stamp = tuple[int, int]
 _BATCH_S = 0.25
@@ -86,9 +88,9 @@ def scan_files(folder: Path) -> dict[Path, Stamp]:
     found = {}
     with suppress(FileNotFoundError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name.lower().endswith(".scan") and not entry.name.startswith("."):
+            if entry.name.lower().endswith((".scan", SERIES_SUFFIX)) and not entry.name.startswith("."):
                 with suppress(FileNotFoundError):
-                    facts = entry.stat()
+                    facts = entry.stat()  # a series' folder changes with the journal of each commit in it
                     found[Path(entry.path)] = facts.st_mtime_ns, facts.st_size
     return dict(sorted(found.items(), key=lambda item: item[1], reverse=True))
 
@@ -102,7 +104,7 @@ def summary_of(path: Path, stamp: Stamp) -> Summary:
         if tuple(kept_stamp) == stamp:
             return Summary(stamp, sample, caption, facts, unfinished, kept.get("thumbnail"), tuple(levels), started)
     try:
-        summary = _summarise(path, stamp)
+        summary = (_summarise_series if is_series(path) else _summarise)(path, stamp)
     except Exception as error:
         return Summary(stamp, path.stem, "Cannot be read", [("Why", explain(error))])
     with suppress(OSError):
@@ -112,6 +114,24 @@ def summary_of(path: Path, stamp: Stamp) -> Summary:
         arrays: dict[str, Any] = {} if summary.thumbnail is None else {"thumbnail": summary.thumbnail}
         np.savez(cache, texts=np.frombuffer(texts.encode(), np.uint8), **arrays)
     return summary
+
+
+def _summarise_series(path: Path, stamp: Stamp) -> Summary:
+    """It has the thumbnail and the details of its middle scan."""
+    folder = SeriesFolder.read(path)
+    finished, count, recipe = folder.finished(), folder.series.count, folder.recipe
+    middle = _summarise(folder.scan_path(finished[len(finished) // 2]), stamp) if finished else Summary(stamp, "", "")
+    unfinished = len(finished) < count
+    marks = ["simulated"] * folder.rig.simulated + [f"{len(finished)} finished"] * unfinished
+    lines = folder.created[:16].replace("T", " "), f"Series of {count} scans", ", ".join(marks)
+    own = {"Series": ", ".join([f"{len(finished)} of {count} scans", *series_in_words(recipe)]), "Notes": recipe.notes}
+    facts = [pair for pair in own.items() if pair[1]] + [
+        pair for pair in middle.facts if pair[0] not in (*own, "Scan", "Settings")
+    ]
+    started = datetime.fromisoformat(folder.created).timestamp()
+    return replace(
+        middle, sample=recipe.sample, caption="\n".join(lines), facts=facts, unfinished=unfinished, started=started
+    )
 
 
 def _summarise(path: Path, stamp: Stamp) -> Summary:

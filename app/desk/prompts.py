@@ -8,7 +8,8 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.library import scan_files
 from maskraster.app.desk.notices import Notice
 from maskraster.app.files.scan_writer import sole_writer
-from maskraster.app.files.scanfile import read_scan
+from maskraster.app.files.scanfile import read_header, read_scan
+from maskraster.app.files.series import SeriesFolder, is_series
 from maskraster.app.imaging.calibration_status import alignment_status, orientation_remark
 from maskraster.config.errors import UserError
 
@@ -16,7 +17,13 @@ if TYPE_CHECKING:
     from maskraster.app.acquisition.control import Question
     from maskraster.app.acquisition.job import ScanJob
 
-_YES = {"home": "Home now", "origin": "Set the origin here", "fault": "Go on", "changed": "Go on anyway"}
+_YES = {
+    "home": "Home now",
+    "origin": "Set the origin here",
+    "fault": "Go on",
+    "changed": "Go on anyway",
+    "setting": "It is set",
+}
 _LONGEST_QUOTE = 200
 
 
@@ -66,7 +73,20 @@ class Prompts:
         if not desk.busy:
             desk.remember(unfinished=None)
 
+    def _offer_series(self, path: Path, own: bool) -> bool:
+        with sole_writer(path):
+            folder = SeriesFolder.read(path)
+            done, begun = len(folder.finished()), folder.numbers()
+            was_cut_off = bool(begun) and read_header(folder.scan_path(begun[-1])).get("outcome") == "interrupted"
+        if self._desk.busy or done == folder.series.count or not (own or was_cut_off):
+            return False
+        text = f"{path.name} was interrupted after {done} of {folder.series.count} scans."
+        self._desk.board.tell(text, Resume=lambda: self._desk.resume(path))
+        return True
+
     def _offer(self, path: Path, own: bool) -> bool:
+        if is_series(path):
+            return self._offer_series(path, own)
         with sole_writer(path):
             scan = read_scan(path, traces=False)
         if self._desk.busy or scan.outcome == "finished" or (scan.outcome != "interrupted" and not own):

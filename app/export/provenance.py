@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from maskraster.app.common.formatting import duration, printable, quantity
+from maskraster.app.common.formatting import duration, pairs_in_words, printable, quantity
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Flag, Scan
 from maskraster.app.imaging.picture import Picture
@@ -88,11 +88,27 @@ def _scan(scan: Scan) -> Iterator[Fact]:
     yield Fact("Order", f"{recipe.order}, {motion}", {"order": recipe.order, "motion": recipe.motion})
     rests_s = [reading.rest_s for reading in planned if 0 < reading.rest_s < inf]
     yield _dwell(times, scan.instruments.get("detector", {}) | {"rest_s": float(np.median(rests_s or 0))})
+    yield from _conditions(scan)
     yield Fact("Rig", scan.rig.name, {"rig": scan.rig.name})
     for role, instrument in (("stage", scan.rig.stage), ("detector", scan.rig.detector)):
         identity = scan.instruments.get(role, {}).get("identity", "not identified")
         yield Fact(role.title(), f"{identity} (driver {instrument.driver})", {role: identity})
     yield Fact("Recorded by", f"maskraster {scan.software}", {"recorded_by": scan.software})
+
+
+def _conditions(scan: Scan) -> Iterator[Fact]:
+    def in_words(name: str, value: float, read_back: float | None, unit: str, **_: object) -> str:
+        return f"{name} {value:.7g} {unit}".strip() + ("" if read_back is None else f" (read back {read_back:.7g})")
+
+    if settings := scan.conditions.get("settings"):
+        yield Fact(
+            "Settings", "; ".join(in_words(name, **each) for name, each in settings.items()), {"settings": settings}
+        )
+    if turn := scan.conditions.get("series"):
+        text = f"Scan {turn['number']} of {turn['count']}, {duration(round(turn['time_s']))} after the first began"
+        yield Fact("Series", text, {"series": turn})
+    if values := scan.recipe.named_values:
+        yield Fact("Named values", pairs_in_words(values), {"named_values": values})
 
 
 def _imported(dataset: Dataset) -> Iterator[Fact]:

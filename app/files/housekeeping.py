@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from maskraster.app.common.file_names import BIN, file_stem, made_folder
 from maskraster.app.files import scanfile
 from maskraster.app.files.scan import Event
 from maskraster.app.files.scan_writer import cause_and_remedy, sole_writer, timestamp
+from maskraster.app.files.series import SeriesFolder, is_series
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 
@@ -20,7 +22,7 @@ def edit_scan(path: str | Path, *, sample: str | None = None, notes: str | None 
     Parameters
     ----------
     path
-        The .scan file.
+        The .scan file, or a series.
     sample, notes
         The new text. None leaves it as it is.
 
@@ -35,11 +37,16 @@ def edit_scan(path: str | Path, *, sample: str | None = None, notes: str | None 
     """
     path = Path(path)
     with sole_writer(path):
-        before, stored = scanfile.read_recipe(path)
+        folder = SeriesFolder.read(path) if is_series(path) else None
+        before, stored = (folder.recipe, {}) if folder else scanfile.read_recipe(path)
         given = {name: text for name, text in {"sample": sample, "notes": notes}.items() if text is not None}
         after = changed(before, "The recipe", **given)
         edits = {name: getattr(after, name) for name in given if getattr(after, name) != getattr(before, name)}
-        if edits:
+        if folder:
+            for number in folder.numbers():
+                edit_scan(folder.scan_path(number), sample=sample, notes=notes)
+            replace(folder, recipe=after).write()
+        elif edits:
             # The other settings stay as they were written, so the release that wrote the file can still open it.
             statements = [scanfile.header_statement("recipe", stored | edits)]
             for name in edits:
@@ -68,7 +75,7 @@ def restore_scan(path: str | Path) -> Path:
 
 def move_scan(path: Path, folder: Path) -> Path:
     """A damaged file can be moved too. Where the name is taken, the scan gets a number after it."""
-    if path.suffix.lower() != ".scan" or not path.is_file():
+    if not (path.is_dir() if is_series(path) else path.suffix.lower() == ".scan" and path.is_file()):
         raise UserError(f"There is no scan {path}.")
     with sole_writer(path):
         return _moved(path, made_folder(folder) / path.name)

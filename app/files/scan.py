@@ -84,6 +84,8 @@ class Scan(ShownInline):
     events: list[Event] = field(default_factory=list)
     outcome: str = "interrupted"
     """finished, stopped, halted, failed, or interrupted if the program never got to say."""
+    conditions: dict[str, Any] = field(default_factory=dict)
+    """Under "settings", each further setting as set and as read back. Under "series", its number and time in one."""
 
     @cached_property
     def geometry(self) -> ScanGeometry:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -108,6 +109,13 @@ class ScanWriter:
             self.scan.recipe = recipe
             self._queue(scanfile.header_statement("recipe", recipe.model_dump(mode="json")))
             self.set_array("plan", plan)
+
+    def begin(self, started: str, conditions: dict[str, Any]) -> None:
+        """Once all that the scan waited for has come."""
+        with self._changed:
+            self.scan.started, self.scan.conditions = started, conditions
+            self._queue(scanfile.header_statement("started", started))
+            self._queue(scanfile.header_statement("conditions", conditions))
 
     def set_outcome(self, outcome: str) -> None:
         self.scan.outcome = outcome

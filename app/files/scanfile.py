@@ -128,10 +128,14 @@ def read_scan(path: str | Path, traces: bool = True) -> Scan:
 
 def read_recipe(path: Path) -> tuple[Recipe, dict[str, Any]]:
     """The recipe alone, also as it is stored."""
-    with _reading(path) as connection:
-        ((text,),) = connection.execute("SELECT json FROM header WHERE name = 'recipe'")
-        stored = json.loads(text)
+    stored = read_header(path).get("recipe", {})
     return validated(Recipe, stored, f"The recipe in {path.name}"), stored
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """As it is stored, without reading anything else."""
+    with _reading(path) as connection:
+        return {name: json.loads(text) for name, text in connection.execute("SELECT name, json FROM header")}
 
 
 @contextmanager
@@ -210,4 +214,5 @@ def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
         readings=readings,
         events=[Event(*event) for event in tables["events"]],
         outcome=header["outcome"],
+        conditions=header.get("conditions", {}),
     )

@@ -48,7 +48,7 @@ def open_console(path: Path | None) -> Console:
     else:
         console.show()
     if path:
-        console.scan_page.open(path)
+        console.open_files([path])
     return console
 
 

@@ -21,7 +21,7 @@ _TRIAL_TIMEOUT_S = 30
 
 
 def run(path: Path | None) -> int:
-    if path and not path.is_file():
+    if path and not (path.is_file() or (path / "series.json").is_file()):
         raise UserError(f"There is no file {path}. To start a new scan, run maskraster with no file.")
     if sys.platform == "linux":
         require_screen()

@@ -2,7 +2,8 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QFont, QFontMetrics, QKeySequence, QPainter, QShortcut
@@ -19,7 +20,23 @@ from maskraster.app.gui.colour_maps import colour_table, coloured
 from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.scan_card import ScanCard
 from maskraster.app.gui.theme import theme
-from maskraster.app.gui.widgets import GAP, MARGIN, Card, Choice, Entry, Index, OneLine, button, label, row, stack
+from maskraster.app.gui.widgets import (
+    GAP,
+    MARGIN,
+    Card,
+    Choice,
+    Entry,
+    Index,
+    OneLine,
+    button,
+    holder,
+    label,
+    row,
+    stack,
+)
+
+if TYPE_CHECKING:
+    from maskraster.app.gui.series_view import SeriesView
 
 _CELL, _THUMBNAIL_PX, _LINE_PX = QSize(162, 222), 138, 15
 _LOOK_EVERY_S = 2.0
@@ -102,7 +119,10 @@ class LibraryPage(QWidget):
         self.folder.setFixedWidth(150)
         browse = button("Open a file…", self._browse, tip="A scan from elsewhere, or another program's readings")
         top = row(label("Library", "title"), self.folder, (self.where, 1), row(self.search, browse), gap=MARGIN)
-        self.setLayout(row(Card("", top, self._stack), self.card, gap=MARGIN))
+        self._pages = stack(holder(row(Card("", top, self._stack), self.card, gap=MARGIN)))
+        self.setLayout(row(self._pages))
+        self.series: SeriesView | None = None
+        self._importing = Background(self)
         self._looking, self._next_look = Background(self), 0.0
         self._renamed: Moves = {}
         self.search.textChanged.connect(self._show)
@@ -123,7 +143,23 @@ class LibraryPage(QWidget):
     def _folder(self) -> Path:
         return self._desk.settings.scan_folder / self.folder.value
 
+    def show_series(self, path: Path) -> None:
+        def show(make: Any) -> None:
+            if not self.series:
+                self.series = made = make(self._desk)
+                self._pages.addWidget(made)
+                made.closed.connect(lambda: self._pages.setCurrentIndex(0))
+                made.open_requested.connect(self.open_requested)
+            self.series.show_series(path)
+            self._pages.setCurrentWidget(self.series)
+
+        view = "maskraster.app.gui.series_view:SeriesView"
+        self._importing.run(lambda: resolve_name(view), show, self._desk.board.complain)
+
     def refresh(self) -> None:
+        if self.series and self._pages.currentWidget() is self.series:
+            self.series.refresh()
+            return
         self.card.resume.setEnabled(not self._desk.busy)
         if not self._looking.busy and (self.library.behind or time.monotonic() >= self._next_look):
             self._look()
@@ -131,6 +167,7 @@ class LibraryPage(QWidget):
     def _look(self) -> None:
         desk, self._next_look = self._desk, time.monotonic() + _LOOK_EVERY_S
         folder, running = self._folder, desk.job.path if desk.job and desk.runner.scanning else None
+        running = desk.series or running
         self._looking.cancel()
         self._looking.run(lambda: self.library.catch_up(folder, running), lambda _: self._show(), self._fail)
 

@@ -13,6 +13,7 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.housekeeping import FOLDERS, Moves
 from maskraster.app.desk.library import Summary
 from maskraster.app.desk.prompts import counted
+from maskraster.app.files.series import is_series
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.records import Records
 from maskraster.app.gui.widgets import STRETCH, Card, Entry, OneLine, button, column, holder, label, row, stack
@@ -55,7 +56,7 @@ class ScanCard(Card):
         self.name.setText(chosen[-1].name if chosen else "")
         self.details.show_pairs(summary.facts if summary else [])
         self.open.setEnabled(len(chosen) == 1)
-        self.compare.setEnabled(len(chosen) == 2)
+        self.compare.setEnabled(len(chosen) == 2 and not any(map(is_series, chosen)))
         self.resume.setVisible(len(chosen) == 1 and summary is not None and summary.unfinished and folder != BIN)
         self.edit.setEnabled(len(chosen) == 1 and summary is not None and summary.started is not None)
         self.move_to.setEnabled(bool(chosen))

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QWidget
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.notices import Notice
 from maskraster.app.desk.prompts import Prompts
+from maskraster.app.files.series import is_series
 from maskraster.app.gui.background import BREATH_MS, Background
 from maskraster.app.gui.banners import Banners
 from maskraster.app.gui.bars import Footer, Header
@@ -76,6 +77,11 @@ class Console(QWidget):
         closing = [self._closing_notice()] if self._asks_to_close else []
         self.banners.show_notices([*self._prompts.current(), *closing], self._prompts.rig_status())
         self.scan_page.keep_up()
+        if (series := desk.series_to_show) and (library := self.pages.get("Library")):
+            desk.series_to_show = None
+            library.show_series(series)
+        if series:
+            self.open_page("Library")
         page.refresh()  # type: ignore[union-attr]
         on_queue = page is self.pages.get("Queue")
         can_start = bool(desk.queue.next()) if on_queue else page is self.scan_page
@@ -140,7 +146,7 @@ class Console(QWidget):
     def _add_page(self, name: str, make: Callable[[Desk], Any]) -> None:
         page = self.pages[name] = make(self.desk)
         if name == "Library":
-            page.open_requested.connect(self._open_files)
+            page.open_requested.connect(self.open_files)
             page.changed.connect(self.scan_page.follow_files)
         # Styling and the first painting each get a turn of the event loop to themselves.
         QTimer.singleShot(BREATH_MS, self, lambda: self._show_new_page(page))
@@ -151,7 +157,11 @@ class Console(QWidget):
         page.ensurePolished()
         QTimer.singleShot(BREATH_MS, self, lambda: self._turn_to(list(_PAGES)[self.header.pages.currentIndex()]))
 
-    def _open_files(self, paths: list[Path]) -> None:
+    def open_files(self, paths: list[Path]) -> None:
+        """One to show, two to compare, or none to turn to the running scan."""
+        if series := next(filter(is_series, paths), None):
+            self.desk.series_to_show = series
+            return
         if paths:
             self.scan_page.open(*paths)
         self.open_page("Scan")

@@ -51,7 +51,7 @@ class Controller(Emulator):
 
     @property
     def rests_at_s(self) -> float:
-        return max(axis.rests_at_s for axis in self.axes)
+        return max(axis.rests_at_s for axis in self.axes) if self.axes else 0.0
 
     def _strike(self) -> None:
         if not (self._mishaps and self.moving):

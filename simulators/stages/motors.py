@@ -33,6 +33,15 @@ class MotorController(Controller):
         super().__init__(settings, bench, carries)
         self.motors: dict[Any, Motor] = {}
         """By what the protocol calls them."""
+        self.settings_of: dict[Axis, Mapping[str, Any]] = {}
+        self.further: dict[Any, Axis] = {}
+        """Axes besides X and Y, by the same names."""
+
+    def carry(self, axis: Axis, settings: Mapping[str, Any]) -> None:
+        """Add an axis before serving. `settings` describe it as they would X."""
+        own, self.settings = self.settings, settings
+        self.further[self.channel("x", 1)], self.settings = axis, own
+        self.settings_of[axis] = settings
 
     def channel(self, letter: str, default_index: int) -> Any:
         """What the rig's settings call axis "x" or "y"."""
@@ -44,6 +53,11 @@ class MotorController(Controller):
             axis.recount(0.0)
             motor = Motor(axis, *limits, self.mechanics.speed_mm_s, self.mechanics.acceleration_mm_s2)
             self.motors[self.channel("xy"[index], index + 1)] = motor
+        for channel, axis in self.further.items():
+            axis.recount(0.0)
+            low, high = axis.needed_mm
+            limits = min(low, 0.0), self.settings_of[axis].get("travel_mm") or max(high, 25.0)
+            self.motors[channel] = Motor(axis, *limits, self.mechanics.speed_mm_s, self.mechanics.acceleration_mm_s2)
 
     def motor_of(self, axis: Axis) -> tuple[Any, Motor]:
         return next((channel, motor) for channel, motor in self.motors.items() if motor.axis is axis)

@@ -123,7 +123,7 @@ class ZaberEmulator(MotorController):
 
     def _step_mm(self, motor: Motor) -> float:
         own_um = self.settings.get("y_microstep_um") if motor.axis is self.bench.axes[1] else None
-        return (own_um or self.settings["microstep_um"]) / 1000
+        return (own_um or self.settings_of.get(motor.axis, self.settings)["microstep_um"]) / 1000
 
     def _limits(self, axis: Axis) -> tuple[float, float]:
         if travel := self.settings.get("travel_mm"):

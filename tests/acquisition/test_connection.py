@@ -54,7 +54,7 @@ def test_a_restart_between_scans_needs_consent_again(tmp_path):
         lab.scan(tmp_path / "a.scan", readings=3)
         simulator.inject("stage", Fault.RESET)
         rest_s = simulator.bench.at_rest_since()
-        with pytest.raises(UserError, match="lost its position.*consent"):
+        with pytest.raises(UserError, match=r"lost its position.*consent"):
             lab.scan(tmp_path / "b.scan", readings=3)
         with pytest.raises(UserError, match="Home it first"):
             lab.jog(1)

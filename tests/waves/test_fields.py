@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from waves.optics import GAP_MM, PITCH_MM, PLATE, WAVELENGTH_MM, across, error_of, fine_scene, pixels, read
+from waves.optics import GAP_MM, PITCH_MM, WAVELENGTH_MM, across, error_of, fine_scene, pixels, read
 
 from maskraster.recon import InputError, Memory, SpotSensing
 from maskraster.recon.waves.field import Waves

@@ -87,7 +87,9 @@ class ScanQueue:
             if len(self.entries) >= MAX_ENTRIES:
                 raise UserError(f"The queue holds at most {MAX_ENTRIES} entries. Clear finished ones, or use repeats.")
             other_sample = bool(self.entries) and self.entries[-1].recipe.sample != recipe.sample
-            entry = Entry(recipe=recipe, setup=setup, settings=settings, repeats=repeats, ask_first=other_sample)
+            entry = Entry(
+                recipe=recipe.scheduled(), setup=setup, settings=settings, repeats=repeats, ask_first=other_sample
+            )
             self._store.change(entries=(*self.entries, entry))
         return entry
 

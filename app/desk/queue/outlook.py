@@ -41,7 +41,7 @@ def outlook(entries: Iterable[Entry], seen: Mapping[str, InstrumentInfo]) -> Out
                 found.seconds[entry.key] = entry.left * (plan.duration_s or 0.0)
                 found.caveat = found.caveat or plan.remark
                 found.moves_a_real_rig |= not rig.simulated
-                found.readings += entry.left * plan.count
+                found.readings += entry.left * plan.count * plan.scans
         except Exception as error:
             if entry.left:
                 found.problems[entry.key] = f"{entry.recipe.sample or 'A queued scan'} cannot run. {explain(error)}"

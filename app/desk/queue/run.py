@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maskraster.app.acquisition.control import State
 from maskraster.app.desk.queue.entries import Entry, ScanQueue
 from maskraster.app.desk.runner import POLL_S, Runner
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
+    from maskraster.app.acquisition.series_run import SeriesRun
 
 
 class QueueRun:
@@ -29,8 +29,8 @@ class QueueRun:
 
     def work(
         self,
-        job_for: Callable[[Entry, Path | None], ScanJob],
-        scan: Callable[[ScanJob], None],
+        job_for: Callable[[Entry, Path | None], ScanJob | SeriesRun],
+        take: Callable[[ScanJob | SeriesRun], bool],
     ) -> None:
         while (entry := self._queue.next()) and not self.last_one and not self._runner.cancelled.is_set():
             begun = Path(entry.begun) if entry.begun and Path(entry.begun).exists() else None
@@ -41,8 +41,7 @@ class QueueRun:
             job = job_for(entry, begun)
             self._queue.edit(entry.key, begun=str(job.path))
             self._queue.flush()
-            scan(job)
-            if job.status.state != State.FINISHED:
+            if not take(job):
                 return
             self._queue.count_one(entry.key)
 

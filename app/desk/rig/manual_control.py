@@ -15,6 +15,7 @@ from maskraster.app.files.scan import Scan
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.rig import Rig
+from maskraster.config.typed import number_or_text
 from maskraster.drivers.errors import HaltedError, PositionLostError
 from maskraster.drivers.stage import StageStatus
 
@@ -100,6 +101,13 @@ class ManualControl:
 
     def read(self) -> None:
         self.order(lambda tools: setattr(self, "result", f"{tools.read()}."))
+
+    def set(self, name: str, typed: str) -> None:
+        """A further setting."""
+        if isinstance(value := number_or_text(typed), float):
+            self.order(lambda tools: setattr(self, "result", tools.set_in_words(name, value)))
+        else:
+            self.message = f"Give {name} as a number, without its unit."
 
     def scan_line(self, start: XY, end: XY, step_mm: float) -> None:
         def scan(tools: SetupTools) -> None:

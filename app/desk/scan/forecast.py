@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.recipe import Recipe, Region
 from maskraster.config.rig import Rig
+from maskraster.config.series import Series
+from maskraster.config.typed import moment_of
 from maskraster.drivers.detector import DetectorInfo
 from maskraster.drivers.stage import StageInfo
 from maskraster.recon.arrays import Ints, Shape
@@ -31,6 +34,8 @@ class Forecast:
     duration_s: float | None
     """Bench time. None for instruments that were never connected and have no emulator."""
     remark: str
+    scans: int = 1
+    """Of a series. `count` is for each of them, and `duration_s` for all."""
 
 
 def instruments_of(rig: Rig) -> str:
@@ -39,6 +44,30 @@ def instruments_of(rig: Rig) -> str:
 
 
 def forecast(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advise: bool = False) -> Forecast:
+    """Raises `UserError` if the recipe cannot be carried out on the rig."""
+    recipe.require_within(rig)
+    found, series = _of_one_scan(rig, recipe, seen, advise), recipe.series or Series()
+    remarks = (
+        [f"It waits until {moment_of(recipe.start, datetime.now().astimezone()):%Y-%m-%d %H:%M}."]
+        if recipe.start
+        else []
+    )
+    remarks += ["Reaching each value takes time on top."] * bool(series.setting or recipe.settings)
+    duration_s = found.duration_s
+    if duration_s is not None:
+        stepping_s, interval_s = (
+            rig.settings[series.setting].settling_s if series.setting else 0,
+            series.interval_s or 0,
+        )
+        changes = max(len(series.values) - 1, 0)
+        between_s = changes * max(duration_s + stepping_s, interval_s) + (series.count - 1 - changes) * max(
+            duration_s, interval_s
+        )
+        duration_s += between_s + stepping_s + sum(rig.settings[name].settling_s for name in recipe.settings)
+    return replace(found, duration_s=duration_s, remark=" ".join([*remarks, found.remark]).strip(), scans=series.count)
+
+
+def _of_one_scan(rig: Rig, recipe: Recipe, seen: Mapping[str, InstrumentInfo], advise: bool) -> Forecast:
     from maskraster.app.acquisition.choice import chosen
     from maskraster.app.acquisition.planning import Planner
     from maskraster.app.desk.scan.advice import advice_on

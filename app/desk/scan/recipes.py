@@ -1,6 +1,6 @@
 """A recipe in a few words."""
 
-from maskraster.app.common.formatting import duration
+from maskraster.app.common.formatting import duration, pairs_in_words
 from maskraster.config.recipe import Recipe
 from maskraster.recon.solvers import SOLVERS
 
@@ -33,9 +33,24 @@ def unusual(recipe: Recipe) -> list[str]:
     ]
 
 
+def as_typed(seconds: float | None) -> str | None:
+    return None if not seconds else f"{seconds:.10g}s" if seconds % 60 else f"{seconds / 60:.10g}min"
+
+
+def series_in_words(recipe: Recipe) -> list[str]:
+    """With its start, and the further settings that keep one value."""
+    parts = []
+    if series := recipe.series:
+        parts += [f"{len(series.values)} values of {series.setting}"] if series.setting else []
+        parts += [f"{series.repeats} repeats"] * (series.repeats > 1)
+        parts += [f"every {duration(series.interval_s)}"] if series.interval_s else []
+    parts += [f"from {recipe.start[:16].replace('T', ' ')}"] if recipe.start else []
+    return parts + [pairs_in_words(recipe.settings)] * bool(recipe.settings)
+
+
 def in_short(recipe: Recipe) -> str:
     region = recipe.region
     parts = [f"Raster of {region.width_mm:g} × {region.height_mm:g} mm" if region else "Coded mask"]
     parts += [recipe.readings.replace("%", " %")] if recipe.readings else []
     parts += [f"until {' or '.join(rules)}"] if (rules := stop_rules(recipe)) else []
-    return ", ".join([*parts, *unusual(recipe)])
+    return ", ".join([*parts, *series_in_words(recipe), *unusual(recipe)])

@@ -74,7 +74,7 @@ class ViewedScan:
 
     @property
     def away_from_live(self) -> bool:
-        return self._desk.runner.scanning and not isinstance(self.subject, Live)
+        return self._desk.runner.scanning and self._job is self._desk.job and not isinstance(self.subject, Live)
 
     @property
     def has_ended(self) -> bool:
@@ -106,10 +106,15 @@ class ViewedScan:
         return " · ".join(parts)
 
     def keep_up(self) -> None:
-        """A new scan takes the view, unless a queue started it while the operator studies a file."""
-        if (job := self._desk.job) is not self._job:
+        """A new scan takes the view, unless a queue or a series started it while the operator studies a file.
+
+        While a series waits for its next scan, the last image stays.
+        """
+        job = self._desk.job
+        follows_on = bool(job and job.turn and self._job and self._job.path.parent == job.path.parent)
+        if job is not self._job and not (job and follows_on and not job.status.saved):
             self._job = job
-            if not (self._chosen and self._desk.queue_run):
+            if not (self._chosen and (self._desk.queue_run or follows_on)):
                 self.follow()
 
     def follow(self) -> None:
@@ -151,6 +156,8 @@ class ViewedScan:
         """Turn the scan that has ended into one to review. It takes a moment for a long one."""
         if isinstance(live := self.subject, Live):
             scan = live.job.snapshot()
-            review = Review.of_job(live.job, scan) if scan and scan.readings else None
+            review = None
+            if scan and scan.readings:  # within a series, a job ends without its final picture
+                review = Review.of_scan(live.path, scan) if live.job.is_followed else Review.of_job(live.job, scan)
             if self.subject is live:
                 self.subject = review

@@ -53,9 +53,12 @@ class ManualPanel(QWidget):
         scan = button("Scan the line", self._scan_line, tip="The stage stops at each point. Halt ends it")
         ends = {"From x, y": row(*self.ends[:2]), "To x, y": row(*self.ends[2:]), "Step": row(self.step, scan)}
         self.line = Fold("One line, in mm from the origin", form(ends))
+        self.setting, self.value = Choice(), Entry("value")
+        apply = button("Set", lambda: self._manual.set(self.setting.value, self.value.text()))
+        self.further = Fold("Further settings", row((self.setting, 1), (self.value, 1), apply, gap=4))
         jogs = row(self.pad, STRETCH, column(self.home, self.origin, self.back, gap=4))
         going = row(*((field, 2) for field in self.target), (self.axes, 3), go, gap=4)
-        self._moves = holder(column(jogs, going, self.line, gap=GAP - 2))
+        self._moves = holder(column(jogs, going, self.line, self.further, gap=GAP - 2))
         self.message = Remarks(2)
         self.meter = Meter(lambda: self._manual.read())
         stage = column(label("Stage", "heading"), self.position, self.stage_state, gap=2)
@@ -75,6 +78,9 @@ class ManualPanel(QWidget):
             *((manual.message, "danger") if manual and manual.message else (manual.result if manual else "",))
         )
         self._moves.setEnabled(bool(manual and devices and status and not manual.moving))
+        settings = (manual.rig if manual and devices else self._desk.rig).settings
+        self.setting.offer({name: f"{name} ({spec.unit})".removesuffix(" ()") for name, spec in settings.items()})
+        self.further.setVisible(bool(settings))
         self.meter.refresh(manual if devices else None)
         if not (manual and devices and status):
             self.position.setText(NO_VALUE)

@@ -22,7 +22,7 @@ class MoveButton(QPushButton):
         view.clicked.connect(self._move)
 
     def refresh(self, scan: Scan | None) -> None:
-        """`scan` is the one on show, unless that is running. It comes up for another, so that no click moves unasked."""
+        """`scan` is the one on show, unless that is running. For another it comes up again."""
         offered = scan is not None and scan.recipe.region is not None and not self._desk.busy
         if scan is not self._scan or not offered:
             self.setChecked(False)

@@ -80,6 +80,7 @@ class NextScan(Card):
 
     def _plan(self) -> None:
         rig, seen = self._planned_for = self._desk.rig, self._desk.settings.seen
+        self.form.series.offer(rig)
         if recipe := self.recipe():
             self._planning.run(lambda: forecast(rig, recipe, seen, advise=True), self._show, self._refuse)
 
@@ -89,7 +90,8 @@ class NextScan(Card):
         self.map.show_route(route)
         self.time.setText("Time unknown" if found.duration_s is None else duration(round(found.duration_s)))
         share = f"{100 * found.count / (rows * cols):.0f} % of {rows} × {cols} pixels"
-        self.amount.setText(f"{counted(found.count, 'reading')}\n{share}")
+        scans = f"{found.scans} scans of " * (found.scans > 1)
+        self.amount.setText(f"{scans}{counted(found.count, 'reading')}\n{share}")
         self.remark.say(found.remark, "caption")
         self._summary.show()
         self.planned.emit(route)

@@ -5,7 +5,8 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
-from maskraster.app.desk.scan.recipes import METHOD_HINTS, stop_rules, unusual
+from maskraster.app.desk.scan.recipes import METHOD_HINTS, as_typed, series_in_words, stop_rules, unusual
+from maskraster.app.gui.scan.series_form import SeriesForm
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, column, form, holder, label, row, with_tip
 from maskraster.config.model import changed, validated
 from maskraster.config.recipe import Recipe, Region
@@ -55,12 +56,15 @@ class RecipeForm(QWidget):
         size = row(width, label("×", "muted"), height, gap=4)
         self._raster = holder(form({"Size (mm)": size, "From x, y": row(x, y), "Step (mm)": step}))
         self.stopping = Fold("Stop early", self.steady, self.decoded)
+        self.series = SeriesForm()
         rare = {"Motion": self.motion, "Order": self.order, "Settling": self.settling, "Method": self.method}
         sizes = {"Speed (mm/s)": self.speed, "Gap (mm)": self.gap, "Seed": self.seed, "Retry for": self.reconnect}
         self.advanced = Fold("Advanced", form(rare | sizes))
         common = form({"Sample": self.sample, "Notes": self.notes, "Mode": self.mode})
         amount = form({"Time": self.duration, "Quality": self.quality, "Readings": self.readings})
-        self.setLayout(column(common, self._raster, amount, column(self.stopping, self.advanced, gap=0), gap=GAP - 2))
+        self.setLayout(
+            column(common, self._raster, amount, column(self.stopping, self.series, self.advanced, gap=0), gap=GAP - 2)
+        )
 
         self.show_recipe(recipe)
         self.notes.textChanged.connect(self._edited)
@@ -92,7 +96,7 @@ class RecipeForm(QWidget):
             "stop_when_decoded": self.decoded.isChecked(),
             "reconnect_s": self.reconnect.number,
         }
-        return validated(Recipe, settings, "The recipe")
+        return validated(Recipe, settings | self.series.settings(), "The recipe")
 
     def show_recipe(self, recipe: Recipe) -> None:
         self.sample.setText(recipe.sample)
@@ -102,7 +106,7 @@ class RecipeForm(QWidget):
         for name, size in recipe.region or _FIRST_REGION:
             self.region[name].show_value(size)
         for field, seconds in ((self.duration, recipe.duration_s), (self.reconnect, recipe.reconnect_s)):
-            field.show_value(seconds and (f"{seconds:.10g}s" if seconds % 60 else f"{seconds / 60:.10g}min"))
+            field.show_value(as_typed(seconds))
         self.speed.show_value(recipe.sweep_mm_s)
         self.gap.show_value(recipe.largest_gap_mm)
         self.quality.show_value(recipe.stop_at_psnr_db)
@@ -110,12 +114,14 @@ class RecipeForm(QWidget):
         self.decoded.setChecked(recipe.stop_when_decoded)
         for name in ("order", "motion", "settling", "method"):
             getattr(self, name).select(getattr(recipe, name))
+        self.series.show_recipe(recipe)
         self.seed.show_value(recipe.seed or None)
         self._edited()
 
     def summarise(self, recipe: Recipe) -> None:
         """A folded setting that is in force shows in its title."""
         self.stopping.summarise(", ".join(stop_rules(changed(recipe, duration_s=None, stop_at_psnr_db=None))))
+        self.series.summarise(", ".join([*series_in_words(recipe), *recipe.named_values]))
         self.advanced.summarise(", ".join(unusual(recipe)))
 
     def _edited(self) -> None:
