@@ -8,7 +8,7 @@ from maskraster.recon.solvers.interpolation import interpolated
 
 _SHIFTS = np.arange(-4, 9)
 """In half steps."""
-_PAIRS = 40_000
+_PAIRS = 25_000
 _SURE = 6.0
 """Standard errors."""
 _WORTH_MENDING = 0.02

@@ -8,6 +8,7 @@ from maskraster.recon.solvers.bayes import neighbourhood_mean
 _TENSION = 0.15
 """Keeps the surface from overshooting beside an edge, and levels it far from all readings."""
 _STEPS = 10
+_SETTLED = 1e-20
 
 
 def interpolated(values: Floats, known: Bools, steps: int = _STEPS) -> Floats:
@@ -24,8 +25,18 @@ def interpolated(values: Floats, known: Bools, steps: int = _STEPS) -> Floats:
     """
     if known.all():
         return values
-    sums, counts = _halved(np.where(known, values, 0)), _halved(known.astype(float))
-    coarse = interpolated(sums / np.maximum(counts, 1), counts > 0, steps)
+    # Single precision takes half the time, and is enough once level and unit are taken out.
+    level, scale = values[known].mean(), np.ptp(values[known]) or 1
+    surface = _surface((np.where(known, values - level, 0) / scale).astype(np.float32), known, steps)
+    return np.where(known, values, level + scale * surface.astype(float))
+
+
+def _surface(values: Floats, known: Bools, steps: int) -> Floats:
+    """`values` are zero where they are not known."""
+    if known.all():
+        return values
+    sums, counts = _halved(values), _halved(known.astype(values.dtype))
+    coarse = _surface(sums / np.maximum(counts, 1), counts > 0, steps)
     start = neighbourhood_mean(coarse.repeat(2, axis=0).repeat(2, axis=1))[: known.shape[0], : known.shape[1]]
     image, free = np.where(known, values, start), ~known
 
@@ -37,7 +48,7 @@ def interpolated(values: Floats, known: Bools, steps: int = _STEPS) -> Floats:
     size = np.vdot(residual, residual)
     for _ in range(steps):
         pushed = stiffness(direction)
-        if (resistance := np.vdot(direction, pushed)) <= 0:
+        if (resistance := np.vdot(direction, pushed)) <= _SETTLED:
             break
         image += size / resistance * direction
         residual = residual - size / resistance * pushed

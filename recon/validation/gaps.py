@@ -20,7 +20,7 @@ _WIDE_GAP = 1.5
 """Times the distance of the held-out pixels from the rest. These say little about places further out."""
 _OF_A_DIFFERENCE = 0.6
 """Deep in a gap, the squared error against the mean squared difference of two pixels as far apart as its rim is."""
-_PAIRS = 40_000
+_PAIRS = 12_000
 
 
 @dataclass(frozen=True)
