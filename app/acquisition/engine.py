@@ -91,8 +91,8 @@ class Engine:
         self._flagged_in_a_sweep.clear()
 
     def _take_stock(self) -> None:
-        taken = {reading.step for reading in self._scan.usable_readings()}.union(self._given_up)
-        self._pending = deque(step for step in range(len(self._stepper.plan)) if step not in taken)
+        taken = np.append(self._scan.readings.table["step"][self._scan.is_usable], np.array(self._given_up, int))
+        self._pending = deque(np.flatnonzero(np.isin(np.arange(len(self._stepper.plan)), taken, invert=True)).tolist())
 
     def _work_through_plan(self) -> None:
         while not self._control.goal and (self._pending or self._choose_more()):

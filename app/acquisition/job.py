@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -156,7 +156,7 @@ class ScanJob:
         state, question, writer = self.control.state, self.control.question, self._writer
         total = len(self._time_left_s) - 1
         saved, done = (writer.saved, min(writer.saved_usable, total)) if writer else (0, 0)
-        elapsed_s = writer.scan.readings[saved - 1].time_s if writer and saved else 0.0
+        elapsed_s = float(writer.scan.readings.table["time_s"][saved - 1]) if writer and saved else 0.0
         awaited = self.control.awaited if state in (State.DELAYED, State.SETTLING) else ""
         remaining_s = 0.0 if state.ended else float(self._time_left_s[done])
         return Status(state, saved, done, total, elapsed_s, remaining_s, question, self._message, self.turn, awaited)
@@ -238,7 +238,7 @@ class ScanJob:
             if writer.saved_usable >= 1.06 * seen + 4:
                 self.live.catch_up()
 
-    def _on_saved(self, readings: list[Reading]) -> None:
+    def _on_saved(self, readings: Sequence[Reading]) -> None:
         if self.live:
             self.live.refresh()
         if self._options.on_reading:

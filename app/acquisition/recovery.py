@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from maskraster.app.acquisition import slip_check
 from maskraster.app.acquisition.control import HOMING_PROMPT, Question, State
 from maskraster.app.acquisition.rereading import SignalError, read_again
@@ -44,6 +46,7 @@ class Recovery:
         if self._reference.sample not in (None, self._writer.scan.recipe.sample) and not self._devices.rig.simulated:
             self._reference.origin_mm = None
         self._gauged: Callable[[Sequence[Reading]], list[Reading]] = list
+        self._gauged_by: list[int] = []
         self.faults_in_a_row = 0
         self.rule_out_others: Callable[[], None] = lambda: None
         """It raises if readings may differ for another cause than a slip."""
@@ -87,40 +90,40 @@ class Recovery:
 
     def verify_unchanged(self) -> None:
         """After an interruption, compare the first readings and the last with how they read now."""
-        indices, readings = self._comparable()
+        readings = self._comparable()
         if self._unverified and len(readings) > slip_check.RUN:
             self._control.state = State.CHECKING
             if self._check.matches(readings, 0):
-                self.doubt(indices[self._check.start_of_mismatch(readings) :])
+                self.doubt(readings.indices[self._check.start_of_mismatch(readings) :])
                 self._writer.log("checked", "Sample and alignment are unchanged.")
             elif not self._just_referenced:
-                raise self._slipped(indices, readings)
+                raise self._slipped(readings)
             else:
                 self.rule_out_others()
                 cause = "Earlier positions no longer read the same: the sample or the alignment has changed."
                 self._control.ask(Question("changed", cause, "Leave all readings so far out, and take them again?"))
                 self._writer.log("changed", cause)
-                self.doubt(indices)
+                self.doubt(readings.indices)
         self._unverified = self._just_referenced = False
 
     def check_for_slip(self, only_if_suspect: bool = False) -> None:
         """`only_if_suspect` follows a revisit, and costs no bench time unless that reads differently."""
-        indices, readings = self._comparable()
+        readings = self._comparable()
         if len(readings) < slip_check.READINGS_TO_CHECK or (
             only_if_suspect and not slip_check.revisit_is_suspect(readings)
         ):
             return
         self._control.state = State.CHECKING
         if not self._check.matches(readings, 0):
-            raise self._slipped(indices, readings)
+            raise self._slipped(readings)
 
-    def _slipped(self, indices: list[int], readings: list[Reading]) -> SlipError:
+    def _slipped(self, readings: slip_check.Compared) -> SlipError:
         self.rule_out_others()
         self._stepper.at_fault = None
         self._unverified = True
         cause = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
         self._reference.lost = cause
-        self.doubt(indices[self._check.start_of_slip(readings) :])
+        self.doubt(readings.indices[self._check.start_of_slip(readings) :])
         return SlipError(cause)
 
     def recover(self, fault: UserError) -> None:
@@ -197,18 +200,17 @@ class Recovery:
             self._writer.log("refused", "That jog would take the stage past the end of its travel.")
         return self._devices.stage.status().position
 
-    def _comparable(self) -> tuple[list[int], list[Reading]]:
-        readings = self._writer.scan.readings
-        indices = [index for index, reading in enumerate(readings) if not reading.flags]
-        usable = [readings[index] for index in indices]
-        if len(usable) > slip_check.RUN and usable[0].trace is not None:
-            from maskraster.app.tds.gauge import gauge_of
+    def _comparable(self) -> slip_check.Compared:
+        readings, indices = self._writer.scan.readings, np.flatnonzero(self._writer.scan.is_usable)
+        if len(indices) > slip_check.RUN and readings.store:
+            from maskraster.app.tds.gauge import LEARNED_FROM, gauge_of
 
-            self._gauged = gauge_of(usable)
-        return indices, self._gauged(usable) if usable else []
+            if (first := indices[:LEARNED_FROM].tolist()) != self._gauged_by:
+                self._gauged, self._gauged_by = gauge_of(readings.take(np.array(first))), first
+        return slip_check.Compared(readings, indices, self._gauged)
 
-    def doubt(self, indices: list[int]) -> None:
-        if indices:
+    def doubt(self, indices: Sequence[int] | np.ndarray) -> None:
+        if len(indices):
             self._writer.flag(indices, Flag.POSITION_DOUBTFUL)
             self._control.goal = None  # it was judged with these readings
             self._writer.log("doubt", f"The last {len(indices)} readings are flagged and will be taken again.")

@@ -69,7 +69,7 @@ def open_new(
         raise UserError(f"A scan's name ends in .scan, and {path.name} does not. Images are made from it afterwards.")
     rig = with_own_objects(rig, stage, detector)
     scan = Scan(rig, recipe, geometry_of(rig, recipe.region).plate, timestamp(), version("maskraster"))
-    check_size(scan.shape)
+    check_size(scan.shape, raster=True)
     with sole_writer(path):
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists already. Resume it, rename it, or give --overwrite (overwrite=True).")
@@ -151,7 +151,7 @@ def _going_on(scan: Scan, readings: str | None, path: Path) -> tuple[Recipe, int
         # Sweeps were rounded to whole lines, so the same amount again would differ from their plan.
         if recipe != scan.recipe or recipe.motion != "continuous":
             total = count_readings(str(recipe.readings), scan.shape, recipe.order)
-        reached = 1 + max((reading.step for reading in scan.readings if reading.step is not None), default=-1)
+        reached = 1 + int(scan.readings.table["step"].max(initial=-1))
         if total < reached:
             raise UserError(f"{path} has {reached} readings already. To extend it, give a larger total.")
     if scan.outcome == "finished":

@@ -5,13 +5,14 @@ Drift and a step in level change the readings of a run smoothly; a shifted plate
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median, median_low
 
 import numpy as np
 from scipy.special import fdtri
 
-from maskraster.app.files.scan import Reading
+from maskraster.app.files.scan import Reading, Readings
 
 RUN = 7
 """Readings in one run, after the move that leads into it."""
@@ -26,6 +27,35 @@ QUIET_SNR = 2 / _HARMLESS**2
 _LIKE_NOISE = 1.5
 """A mismatch below this many times the noise passes."""
 _FALSE_ALARMS = 3e-6
+_SAMPLED, _LATEST_VISITS = 400, 50
+"""So many readings tell the spread of all, and so many visits their usual change. No check grows with the scan."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    """The usable readings of a scan, each with the value by which it is compared. That is worked out on demand."""
+
+    readings: Readings
+    indices: np.ndarray
+    gauged: Callable[[Sequence[Reading]], list[Reading]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> list[Reading]:
+        return self.gauged(self.readings.take(self.indices[chosen]))
+
+    def some_values(self) -> np.ndarray:
+        return np.array(
+            [each.value for each in self[np.linspace(0, len(self) - 1, min(len(self), _SAMPLED), dtype=int)]]
+        )
+
+    def revisit_changes(self, index: int) -> list[float]:
+        """From visit to visit of this reading's position."""
+        table = self.readings.table
+        here = (table["row"] == table["row"][self.indices[index]]) & (table["col"] == table["col"][self.indices[index]])
+        visits = self[np.flatnonzero(here[self.indices])[-_LATEST_VISITS:]]
+        return [abs(new.value - old.value) for old, new in pairwise(visits) if new.segment == old.segment]
 
 
 class SlipCheck:
@@ -34,13 +64,14 @@ class SlipCheck:
         self._read_again = read_again
         self._noise: list[float] = []
 
-    def matches(self, readings: list[Reading], block: int) -> bool:
+    def matches(self, readings: Compared, block: int) -> bool:
         """Whether this block of the readings still reads the same."""
-        return self._runs_match(readings, _runs(readings[max(min(block * BLOCK, len(readings) - BLOCK), 0) :][:BLOCK]))
+        start = max(min(block * BLOCK, len(readings) - BLOCK), 0)
+        return self._runs_match(readings, _runs(readings[start : start + BLOCK]))
 
-    def _runs_match(self, readings: list[Reading], runs: list[list[Reading]]) -> bool:
+    def _runs_match(self, readings: Compared, runs: list[list[Reading]]) -> bool:
         """A sequential F-test, which ends after one run if that settles it."""
-        values = np.array([reading.value for reading in readings])
+        values = readings.some_values()
         harmless = (_HARMLESS * float(np.std(np.clip(values, *np.percentile(values, (2, 98)))))) ** 2
         mismatches: list[float] = []
         for run in runs:
@@ -61,12 +92,12 @@ class SlipCheck:
                 return False
         return True
 
-    def start_of_slip(self, readings: list[Reading]) -> int:
+    def start_of_slip(self, readings: Compared) -> int:
         """With the stage still displaced, the index from which on readings may have been taken displaced."""
         first_alike = bisect_left(range(_blocks(readings)), True, 1, key=lambda block: self.matches(readings, block))
         return (first_alike - 1) * BLOCK
 
-    def start_of_mismatch(self, readings: list[Reading]) -> int:
+    def start_of_mismatch(self, readings: Compared) -> int:
         """With the stage in place, the index from which on readings do not compare; their count if all do."""
         last = _blocks(readings) - 1
         # Only the very last run shows a slip that came just before the interruption.
@@ -76,26 +107,21 @@ class SlipCheck:
         return max(min((unlike - 1) * BLOCK, len(readings) - BLOCK), 0)
 
 
-def revisit_is_suspect(readings: list[Reading]) -> bool:
+def revisit_is_suspect(readings: Compared) -> bool:
     """Whether the last reading differs from the visit before it by more than drift and noise have so far."""
-    *earlier, change = _revisit_changes(readings, readings[-1]) or [0.0]
+    *earlier, change = readings.revisit_changes(-1) or [0.0]
     if len(earlier) < 2:
         return False
-    return change > max(5 * median(earlier), 0.25 * float(np.std([reading.value for reading in readings])))
+    return change > 5 * median(earlier) and change > 0.25 * float(readings.some_values().std())
 
 
-def _revisit_changes(readings: list[Reading], visit: Reading) -> list[float]:
-    visits = [reading for reading in readings if (reading.row, reading.col) == (visit.row, visit.col)]
-    return [abs(new.value - old.value) for old, new in pairwise(visits) if new.segment == old.segment]
-
-
-def _revisit_noise(readings: list[Reading]) -> float:
+def _revisit_noise(readings: Compared) -> float:
     """A low guess at the scatter of a repeat. The median would take in the drift between visits."""
-    changes = _revisit_changes(readings, readings[0])
+    changes = readings.revisit_changes(0)
     return float(np.percentile(changes, 25)) if len(changes) >= 4 else 0.0
 
 
-def _blocks(readings: list[Reading]) -> int:
+def _blocks(readings: Compared) -> int:
     return -(-len(readings) // BLOCK)
 
 

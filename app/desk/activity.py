@@ -65,7 +65,7 @@ class Activity:
     def _of_file(cls, shown: Review) -> Activity:
         if not (scan := shown.scan):
             return cls("Opened", f"{counted(shown.total, 'reading')}  ·  {shown.path.name}", 1.0)
-        planned, bench_s = len(scan.arrays["plan"]), scan.readings[-1].time_s if scan.readings else 0
+        planned, bench_s = len(scan.arrays["plan"]), scan.bench_time_s
         parts = f"{shown.total} of {planned} readings", f"{duration(round(bench_s))} on the bench", shown.path.name
         return cls(scan.outcome.title(), "  ·  ".join(parts), shown.total / planned if shown.unfinished else 1.0)
 

@@ -1,8 +1,8 @@
 """Readings and planned positions as CSV tables."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from maskraster.app.datasets.footprints import footprints_of
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
 from maskraster.config.rig import Rig
+
+_ROWS_AT_ONCE = 10_000
 
 
 def save_readings(scan: Scan | Path | str, path: Path | str) -> None:
@@ -37,25 +39,21 @@ def save_readings(scan: Scan | Path | str, path: Path | str) -> None:
         constants["peak_to_peak"] = 1
     if scan.plate is None:
         constants |= {"raster_rows": scan.shape[0], "raster_cols": scan.shape[1]}
-    rows = ((*row, *constants.values()) for row in zip(*columns.values(), strict=True))
-    write_table(path, [(*columns, *constants), *rows])
+    count = len(columns["row"])
+    parts = (_cells(columns, slice(start, start + _ROWS_AT_ONCE)) for start in range(0, count, _ROWS_AT_ONCE))
+    rows = ((*row, *constants.values()) for part in parts for row in zip(*part, strict=True))
+    write_table(path, chain([(*columns, *constants)], rows))
 
 
-def scan_columns(scan: Scan) -> dict[str, list[Any]]:
+def scan_columns(scan: Scan) -> dict[str, np.ndarray]:
     """The planned readings of a scan, flagged ones too, by column."""
-    readings = [reading for reading in scan.readings if reading.step is not None]
+    table = scan.readings.table[scan.readings.table["step"] >= 0]
     return {
-        "row": _cells(reading.row for reading in readings),
-        "col": _cells(reading.col for reading in readings),
-        "value": [reading.value for reading in readings],
-        **({"quadrature": [reading.channels.imag for reading in readings]} if scan.is_complex else {}),
-        "time_s": [reading.time_s for reading in readings],
-        "segment": [reading.segment for reading in readings],
-        "excluded": [int(reading.flags) for reading in readings],
-        "x_mm": [reading.read_back.x_mm for reading in readings],
-        "y_mm": [reading.read_back.y_mm for reading in readings],
-        "commanded_x_mm": [reading.commanded.x_mm for reading in readings],
-        "commanded_y_mm": [reading.commanded.y_mm for reading in readings],
+        **{name: table[name] for name in ("row", "col", "value")},
+        **({"quadrature": np.nan_to_num(table["quadrature"])} if scan.is_complex else {}),
+        **{name: table[name] for name in ("time_s", "segment")},
+        "excluded": table["flags"],
+        **{name: table[name] for name in ("x_mm", "y_mm", "commanded_x_mm", "commanded_y_mm")},
     }
 
 
@@ -83,19 +81,24 @@ def save_positions(positions: np.ndarray, path: Path | str, rig: Rig | None = No
         return [round(mm, 6) for mm in rig.geometry.to_stage(row, col, rig.plate.pitch_mm)] if rig else []
 
     header = ("row", "col", "x_mm", "y_mm") if rig else ("row", "col")
-    write_table(path, [header, *((*_cells(cell), *stage_mm(*cell)) for cell in np.asarray(positions).tolist())])
+    write_table(path, [header, *((*_whole(cell), *stage_mm(*cell)) for cell in np.asarray(positions).tolist())])
 
 
-def _effective_columns(scan: Scan) -> dict[str, list[float]]:
+def _effective_columns(scan: Scan) -> dict[str, np.ndarray]:
     """Where readings that had not fully settled were centred, given the plate's path and the detector's memory."""
-    if all(np.isinf(reading.rest_s) for reading in scan.usable_readings()):
+    table = scan.readings.table
+    if np.isinf(table["rest_s"][scan.is_usable]).all():
         return {}
-    centres = scan.geometry.sensing(footprints_of(scan)[0]).positions
-    positions = np.array([(reading.row, reading.col) for reading in scan.readings], float)
-    positions[[not reading.flags for reading in scan.readings]] = centres.round(5)
-    rows, cols = positions[[reading.step is not None for reading in scan.readings]].T.tolist()
+    positions = np.column_stack([table["row"], table["col"]])
+    positions[scan.is_usable] = scan.geometry.sensing(footprints_of(scan)[0]).positions.round(5)
+    rows, cols = positions[table["step"] >= 0].T
     return {"effective_row": rows, "effective_col": cols}
 
 
-def _cells(cells: Iterable[float]) -> list[float]:
+def _cells(columns: dict[str, np.ndarray], rows: slice) -> list[list[float]]:
+    lists = {name: column[rows].tolist() for name, column in columns.items()}
+    return [_whole(cells) if name in ("row", "col") else cells for name, cells in lists.items()]
+
+
+def _whole(cells: Iterable[float]) -> list[float]:
     return [int(cell) if float(cell).is_integer() else cell for cell in cells]

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from datetime import datetime
@@ -61,7 +61,7 @@ def create_scan_file(path: Path, scan: Scan) -> None:
 class ScanWriter:
     """`scan` changes at once, for the engine; `snapshot` and `on_saved` give only what is on disk."""
 
-    def __init__(self, path: Path, scan: Scan, on_saved: Callable[[list[Reading]], None]) -> None:
+    def __init__(self, path: Path, scan: Scan, on_saved: Callable[[Sequence[Reading]], None]) -> None:
         self.path, self.scan, self._on_saved = path, scan, on_saved
         self.saved, self.saved_usable = len(scan.readings), len(scan.usable_readings())
         self._waiting: list[scanfile.Statement] = []
@@ -88,10 +88,10 @@ class ScanWriter:
     def flag(self, indices: Iterable[int], flags: Flag) -> None:
         """Flag earlier readings, all in one commit. Their rows stay as they were taken."""
         with self._changed:
-            readings = self.scan.readings
-            for index in indices:
-                self.saved_usable -= index < self.saved and not readings[index].flags
-                readings[index] = replace(readings[index], flags=readings[index].flags | flags)
+            flagged = np.fromiter(indices, int)
+            self.saved_usable -= int(self.scan.is_usable[flagged[flagged < self.saved]].sum())
+            self.scan.readings.flag(flagged, flags)
+            for index in flagged.tolist():
                 self._queue(scanfile.flag_statement(index, flags))
 
     def log(self, kind: str, message: str) -> None:
@@ -165,8 +165,10 @@ class ScanWriter:
                 self._failure = failure
                 if not failure:
                     readings = self.scan.readings[self.saved : count]
-                    self.saved, self.saved_usable = count, self.saved_usable + sum(not r.flags for r in readings)
+                    self.saved, self.saved_usable = count, self.saved_usable + int(np.sum(readings.table["flags"] == 0))
                     self._on_saved(readings)
+                    if readings.store:
+                        readings.store.let_go(count, scanfile.trace_loader(self.path, self.scan.started))
                     del self._waiting[: len(batch)]
                 self._changed.notify_all()
 

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from maskraster.app.common.formatting import printable
-from maskraster.app.files.scan import Event, Flag, Reading, Scan
+from maskraster.app.files.scan import COLUMNS, Event, Flag, Reading, Readings, Scan
+from maskraster.app.files.trace_store import Loader, TraceStore
 from maskraster.config.errors import UserError
-from maskraster.config.geometry import Point
 from maskraster.config.model import validated
 from maskraster.config.recipe import Recipe
 from maskraster.config.rig import Rig
 from maskraster.recon.plates import Plate
+from maskraster.recon.stored_traces import HELD_BYTES
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"MRSC")
@@ -110,7 +111,8 @@ def read_scan(path: str | Path, traces: bool = True) -> Scan:
     path
         The .scan file. It is not changed.
     traces
-        False leaves out a time-domain scan's traces, which is quicker.
+        False leaves out a time-domain scan's traces, which is quicker. Otherwise many traces stay in the file
+        and are read when they are used, so the file must then stay in its place.
 
     Returns
     -------
@@ -123,7 +125,33 @@ def read_scan(path: str | Path, traces: bool = True) -> Scan:
     """
     path = Path(path)
     with _reading(path) as connection:
-        return _parse(path, _fetch(connection, path, traces))
+        scan = _parse(path, _fetch(connection, path))
+    if traces and "delays_ps" in scan.arrays:
+        load = trace_loader(path, scan.started)
+        if path.stat().st_size > HELD_BYTES:
+            scan.readings.store = TraceStore(load)
+        else:
+            for number, trace in load(scan.readings.table["id"].tolist()).items():
+                scan.readings.store.add(number, trace)
+    return scan
+
+
+def trace_loader(path: Path, started: str) -> Loader:
+    """For the scan that started then. Each call is one short transaction."""
+    path = path.absolute()
+
+    def load(numbers: list[int]) -> dict[int, np.ndarray]:
+        with _reading(path) as connection:
+            if (
+                json.loads(connection.execute("SELECT json FROM header WHERE name = 'started'").fetchone()[0])
+                != started
+            ):
+                raise UserError(f"{path} has been replaced by another scan, so its traces are gone. Open it again.")
+            query = "SELECT id, trace FROM readings WHERE id IN (SELECT value FROM json_each(?)) AND trace NOTNULL"
+            rows = connection.execute(query, (json.dumps(numbers),))
+            return {number: np.frombuffer(trace, _TRACE_TYPE) for number, trace in rows}
+
+    return load
 
 
 def read_recipe(path: Path) -> tuple[Recipe, dict[str, Any]]:
@@ -146,7 +174,7 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
             yield connection
     except sqlite3.OperationalError as error:
         raise UserError(f"Cannot read {path}: {error}.") from None
-    except sqlite3.DatabaseError, ValueError, KeyError, TypeError, EOFError, zlib.error:
+    except sqlite3.DatabaseError, ValueError, LookupError, TypeError, OverflowError, EOFError, zlib.error:
         raise UserError(f"{path} is damaged or cut short. Copy it again from where it came from.") from None
 
 
@@ -168,38 +196,33 @@ def _check_signature(path: Path) -> None:
         )
 
 
-def _fetch(connection: sqlite3.Connection, path: Path, traces: bool) -> dict[str, list[Any]]:
+def _fetch(connection: sqlite3.Connection, path: Path) -> dict[str, Any]:
     """Every table in one short transaction, since an open reader holds the writer up."""
     connection.execute("BEGIN")
     ((size,),) = connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
     if path.stat().st_size < size:
         raise sqlite3.DatabaseError("the last page is incomplete")
-    columns = "row, col, commanded_x_mm, commanded_y_mm, x_mm, y_mm, time_s, value, flags, segment, step, rest_s"
-    channels = f"{'trace' if traces else 'NULL'}, {'quadrature' if _format(connection) > 1 else 'NULL'}"
     queries = {
         "header": "SELECT name, json FROM header",
         "arrays": "SELECT name, zipped_npy FROM arrays",
-        "readings": f"SELECT id, {columns}, {channels} FROM readings ORDER BY id",
         "later_flags": "SELECT reading, flags FROM later_flags",
         "events": "SELECT at, kind, message FROM events ORDER BY rowid",
     }
-    tables = {name: connection.execute(query).fetchall() for name, query in queries.items()}
+    tables: dict[str, Any] = {name: connection.execute(query).fetchall() for name, query in queries.items()}
+    # The quadrature is stored behind the trace, so asking for it would read all traces.
+    lacks_y = _format(connection) == 1 or "delays_ps" in dict(tables["arrays"])
+    spelled = {"step": "ifnull(step, -1)", "quadrature": "NULL" if lacks_y else "quadrature"}
+    columns = ", ".join(spelled.get(name, name) for name in COLUMNS.names or ())
+    tables["readings"] = np.fromiter(connection.execute(f"SELECT {columns} FROM readings ORDER BY id"), COLUMNS)
     connection.rollback()
     return tables
 
 
-def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
+def _parse(path: Path, tables: dict[str, Any]) -> Scan:
     header = {name: json.loads(text) for name, text in tables["header"]}
     arrays = {name: np.load(io.BytesIO(zlib.decompress(blob)), allow_pickle=False) for name, blob in tables["arrays"]}
-    later: dict[int, int] = {}
-    for index, flags in tables["later_flags"]:
-        later[index] = later.get(index, 0) | flags
-    readings = []
-    for index, row, col, *stage, time_s, value, flags, segment, step, rest_s, trace, quadrature in tables["readings"]:
-        where = row, col, Point(*stage[:2]), Point(*stage[2:])
-        value, flags = np.nan if value is None else value, Flag(flags | later.get(index, 0))
-        trace = None if trace is None else np.frombuffer(trace, _TRACE_TYPE)
-        readings.append(Reading(*where, time_s, value, flags, segment, step, trace, rest_s, quadrature))
+    table, (flagged, flags) = tables["readings"], np.array(tables["later_flags"], np.int32).reshape(-1, 2).T
+    np.bitwise_or.at(table["flags"], np.searchsorted(table["id"], flagged), flags)
     recipe = validated(Recipe, header["recipe"], f"The recipe in {path.name}")
     if "plan" not in arrays:
         raise KeyError("plan")
@@ -211,7 +234,7 @@ def _parse(path: Path, tables: dict[str, list[Any]]) -> Scan:
         software=header["software"],
         instruments=header["instruments"],
         arrays=arrays,
-        readings=readings,
+        readings=Readings(table, TraceStore()),
         events=[Event(*event) for event in tables["events"]],
         outcome=header["outcome"],
         conditions=header.get("conditions", {}),

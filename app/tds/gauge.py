@@ -8,13 +8,13 @@ import numpy as np
 from maskraster.app.files.scan import Reading
 from maskraster.recon.tds.gauge import trace_gauge
 
-_LEARNED_FROM = 100
+LEARNED_FROM = 100
 _TRACES_AT_ONCE = 100
 
 
 def gauge_of(readings: Sequence[Reading]) -> Callable[[Sequence[Reading]], list[Reading]]:
     """Learns from a scan's first usable readings. Returns what gives copies of any readings a jitter-proof value."""
-    first = readings[:_LEARNED_FROM]
+    first = readings[:LEARNED_FROM]
     labels = np.unique([(reading.row, reading.col) for reading in first], axis=0, return_inverse=True)[1]
     gauge = trace_gauge(_traces(first), labels.ravel())
 

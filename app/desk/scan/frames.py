@@ -99,13 +99,12 @@ class Frame:
 
 
 def _route(scan: Scan) -> Route:
-    usable, plan = scan.usable_readings(), scan.arrays["plan"]
+    table, usable, plan = scan.readings.table, scan.is_usable, scan.arrays["plan"]
     visited = np.zeros(scan.shape, bool)
-    if usable:
-        cells = np.round([[reading.row for reading in usable], [reading.col for reading in usable]]).astype(int)
-        visited[tuple(np.clip(cells.T, 0, np.subtract(scan.shape, 1)).T)] = True
-    current = (scan.readings[-1].row, scan.readings[-1].col) if scan.readings else None
-    return Route(scan.shape, Route.ahead(scan.shape, plan[max(len(usable) - 1, 0) :]).path, visited, current)
+    cells = [np.rint(table[axis][usable]).astype(int) for axis in ("row", "col")]
+    visited.flat[np.ravel_multi_index(cells, scan.shape, mode="clip")] = True
+    current = (float(table["row"][-1]), float(table["col"][-1])) if len(table) else None
+    return Route(scan.shape, Route.ahead(scan.shape, plan[max(usable.sum() - 1, 0) :]).path, visited, current)
 
 
 def _chart(scan: Scan | None, picture: Picture | None) -> Chart | None:
@@ -113,7 +112,7 @@ def _chart(scan: Scan | None, picture: Picture | None) -> Chart | None:
         measurements, unit = picture.dataset.measurements, picture.dataset.unit
         values, times = measurements.values, measurements.times_s
     elif scan and (readings := scan.usable_readings()):
-        (values, times), unit = np.array([(reading.value, reading.time_s) for reading in readings]).T, scan.unit
+        values, times, unit = readings.table["value"], readings.table["time_s"], scan.unit
     else:
         return None
     drift = picture.reconstruction.drift if picture else np.zeros(len(values))
@@ -125,7 +124,7 @@ def _chart(scan: Scan | None, picture: Picture | None) -> Chart | None:
         x_caption, per = ("Bench time (s)", 1) if times.max() < 600 else ("Bench time (min)", 60)
     low, high = value_range(values[~rejected])
     scale = ColourScale.of((low, high), "Readings", unit)
-    flagged = np.array([r.time_s for r in scan.readings if r.flags and r.step is not None] if scan else [])
+    flagged = scan.readings.table["time_s"][~scan.is_usable & (scan.readings.table["step"] >= 0)] if scan else times[:0]
     margin = (high - low) / 8
 
     def points(x: Floats, y: Floats) -> Points:
