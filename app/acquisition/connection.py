@@ -96,6 +96,7 @@ class Connection:
                 raise
             finally:
                 hold.stage_info, hold.detector_info = devices.stage_info, devices.detector_info
+                hold.goes_on = self._in_a_series
                 if not self._in_a_series:
                     hold.stand_by()
 
@@ -152,6 +153,8 @@ class _Hold:
     def __init__(self, home: bool) -> None:
         self.stage: Any = None
         self.reference = Reference(agreed=home)
+        self.goes_on = False
+        """Between the scans of a series nothing is asked of the instruments: only a scan can recover from a fault."""
         self.wiring: object = None
         self.wake: threading.Event | None = None
         self._detector_was_open, self._home = False, home
@@ -182,9 +185,10 @@ class _Hold:
             wired = self._simulate(rig, geometry, scene)
         try:
             self._lock(wanted := addresses_of(wired))
-            self._ready_stage(stage or wired.stage)
-            self.wiring = _wiring(rig.stage)
-            self._ready_detector(detector or wired.detector)
+            if not self.goes_on:
+                self._ready_stage(stage or wired.stage)
+                self.wiring = _wiring(rig.stage)
+                self._ready_detector(detector or wired.detector)
         finally:
             if not self.stage:
                 self.close()
@@ -200,10 +204,8 @@ class _Hold:
         from maskraster.app.acquisition.further_settings import HeldSetting, setter_for
 
         if held := self._settings.get(name):
-            if held.axis:  # it ends an earlier halt, and shows whether the controller was restarted
-                value = held.value
+            if not self.goes_on:  # it ends an earlier halt, and shows whether the controller was restarted
                 held.resynchronise()
-                held.value = value
             return held
         functions = self._simulator.stand_ins() if self._simulator else functions
         setter = setter_for(name, self._wired, self.stage, self._clock, functions)
@@ -217,9 +219,8 @@ class _Hold:
 
     def stand_by(self) -> None:
         """Undo what a use has set on the instruments."""
+        self.goes_on = False
         self._close_settings([name for name, held in self._settings.items() if not held.axis])
-        for held in self._settings.values():
-            held.value = None
         with suppress(DeviceError):
             if put_back := getattr(self.stage, "put_speed_back", None):
                 put_back()
@@ -232,7 +233,7 @@ class _Hold:
                 self._close_detector()
 
     def close(self) -> None:
-        simulator, locks = self._simulator, self._locks
+        simulator, locks, self.goes_on = self._simulator, self._locks, False
         self._simulator, self._locks, self._detector_was_open = None, {}, False
         with ExitStack() as stack:
             if simulator:

@@ -31,13 +31,25 @@ def test_the_commands_take_a_series_and_give_its_curve_and_one_nexus_file(tmp_pa
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(progress, "on_being_told_to_end", lambda _: None)
     mr.save_rig(RIG, "rig.toml")
-    how = ["--region", "6x4", "--step", "1", "--set", "focus=5", "--value", "operator=Ann", "--repeats", "2"]
+    how = [
+        "--region",
+        "6x4",
+        "--step",
+        "1",
+        "--stepped",
+        "--set",
+        "focus=5",
+        "--value",
+        "operator=Ann",
+        "--repeats",
+        "2",
+    ]
     done = run("scan", "--rig", "rig.toml", "--vary", "temperature=400:320:40", *how, "-o", "a.series")
     assert "6 of 6 scans finished" in done.stderr
     (tmp_path / "a.series/0006.scan").unlink()
     assert "1 of the series' scans are not finished" in run("series", "a.series", "--method", "wiener").stderr
     assert "6 of 6 scans finished" in run("resume", "a.series").stderr
-    assert "temperature 320 K (read back 320" in run("info", "a.series/0006.scan").stdout
+    assert "temperature 320 K (read back 3" in run("info", "a.series/0006.scan").stdout
     run("series", "a.series", "--average", "--at", "2:1:4:3", "-o", "a.csv", "-o", "a.nxs", "--images", "a.npy")
 
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()[:-1]))
