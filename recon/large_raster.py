@@ -5,6 +5,7 @@ spline fills the gaps, a prior improves on it tile by tile, and held-out pixels 
 """
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import USUAL_GAIN_DRIFT
 from maskraster.recon.preprocessing.preparation import rounding_variance
 from maskraster.recon.preprocessing.revisited import from_revisits
+from maskraster.recon.preprocessing.spikes import THRESHOLD
 from maskraster.recon.problem import Problem
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.solvers import INTERPOLATED, LEARNED, MEASURED, Solver, require_suited
+from maskraster.recon.solvers.bayes import neighbourhood_mean
 from maskraster.recon.solvers.interpolation import interpolated
 from maskraster.recon.solvers.measured import COMPLETE, measured_image
 from maskraster.recon.solvers.tiles import ReadPixels, solved_in_tiles, tiles_of
@@ -29,6 +32,8 @@ from maskraster.recon.validation.uncertainty import WIDENING, squared_slopes
 
 _LIKE_NOISE = 0.3
 """Revisits may understate the noise variance by so much."""
+_STAGE_ERROR = 0.0005
+"""Of the distance travelled, in scale and squareness: 50 µm in 100 mm, as a usual lead screw has."""
 _TRIED_TILES = 8
 _UNMIXING_STEPS = 20
 
@@ -52,7 +57,7 @@ def reconstruct_large(measurements: Measurements, solver: Solver, live: bool) ->
     if not sensing.is_settled:
         trial, noise = _allowing_for_motion(replace(measurements, values=values), kept, trial, noise, live)
 
-    image, slopes = trial.image, squared_slopes(trial.image)
+    image, doubt = trial.image, _of_spikes(trial.image, known & (visits < 3), noise_std, revisited.spike_share)
     unread = trial.gap_variance(float(noise[known].mean()))
     is_complete = known.mean() >= COMPLETE
     blend = {MEASURED if is_complete else INTERPOLATED: 1.0}
@@ -63,11 +68,11 @@ def reconstruct_large(measurements: Measurements, solver: Solver, live: bool) ->
 
     findings, harm = diagnose_large_raster(measurements, pixels)
     terms = {
-        "noise": noise,
+        "noise": noise + doubt,
         "unread": unread,
         # What drifts may be the gain, which no revisit of one pixel tells from an offset.
         "drift": np.full(1, revisited.drift_variance + USUAL_GAIN_DRIFT**2 * image.var()),
-        "placement": (measurements.placement_cells**2 + harm / (slopes.mean() or 1)) * slopes,
+        "placement": _of_placement(image, noise, measurements.placement_cells, harm),
     }
     variances = sum(terms.values(), np.zeros(sensing.shape))
     error_rms, contrast = float(np.sqrt(variances.mean())), _contrast(trial.image, known, noise_std)
@@ -141,6 +146,22 @@ def _by_prior(
     ratio = sharp / linear
     # A lead over the spline holds only near the readings.
     return trial.image + change, share, noise * min(ratio, 1), unread * np.where(trial.is_near, ratio, max(ratio, 1))
+
+
+def _of_spikes(image: Floats, unchecked: Bools, noise_std: float, share: float) -> Floats:
+    """A single pixel that stands out is shown as it was measured. Its variance holds the chance that it is a spike."""
+    padded = np.pad(image, 1, mode="reflect" if min(image.shape) > 1 else "edge")
+    around = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
+    apart = np.abs(image - np.clip(image, reduce(np.minimum, around), reduce(np.maximum, around)))
+    standing_out = unchecked & (apart > THRESHOLD * noise_std)
+    return standing_out * apart**2 * min(share * unchecked.sum() / max(standing_out.sum(), 1), 1)
+
+
+def _of_placement(image: Floats, noise: Floats, placement_cells: float, harm: float) -> Floats:
+    """A misplaced reading errs by the sample's slope. `harm` is the mean squared error from a lag."""
+    down, across = np.indices(image.shape, sparse=True)
+    slopes = np.maximum(neighbourhood_mean(squared_slopes(image)) - 4 * noise.max(), 0)
+    return (placement_cells**2 + _STAGE_ERROR**2 * (down**2 + across**2) + harm / (slopes.mean() or 1)) * slopes
 
 
 def _contrast(image: Floats, known: Bools, noise_std: float) -> float:

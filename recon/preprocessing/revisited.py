@@ -21,6 +21,8 @@ _PAUSE = 0.2
 """Over a pause the level may move as far as in this share of the scan."""
 _WALKS = 10.0 ** np.arange(-3, 7, 0.25)
 """The variance that the drift may gain over the scan, against that of the noise."""
+_USUAL_SPIKES, _WORTH_READINGS = 0.5, 100
+"""Beforehand, spikes are taken to be as common as so many in so many readings."""
 _ROUNDS = 4
 _HUBER = 2.0
 """Standard deviations. A revisit that is further off, such as one across an edge, counts for less."""
@@ -35,6 +37,8 @@ class Revisited:
     noise_std: float | None
     """None where too few pixels were read again."""
     spikes: Bools
+    spike_share: float
+    """Of all readings, as far as the revisits tell."""
 
 
 def from_revisits(measurements: Measurements, pixels: Ints) -> Revisited:
@@ -51,15 +55,19 @@ def from_revisits(measurements: Measurements, pixels: Ints) -> Revisited:
     repeats = np.isin(sample, again) & ~np.isin(sample, again[np.unique(pixels[again], return_index=True)[1]])
     hidden = inseparable_drift(measurements.take(sample), repeats)
     if len(again) - len(places) < _FEWEST_REPEATS:
-        return Revisited(np.zeros(count), hidden, None, np.zeros(count, bool))
+        return Revisited(np.zeros(count), hidden, None, np.zeros(count, bool), _USUAL_SPIKES / _WORTH_READINGS)
     ages, labels = _ages(measurements), np.searchsorted(places, pixels[again])
     knots = _knots(ages, len(again) - len(places))
-    levels, doubt, noise_std = _walk(measurements.values[again], labels, ages[again], knots)
+    levels, doubt, noise_std, misfits = _walk(measurements.values[again], labels, ages[again], knots)
     drift = np.interp(ages, knots, levels)
     drift -= drift.mean()
     # On the move, two readings of one pixel lie a little apart, and differ across an edge.
     judged = (visits > 2) & (measurements.sensing.is_settled or not measurements.sensing.sweeps)
-    return Revisited(drift, doubt + hidden, noise_std, _spikes(measurements.values - drift, pixels, judged, noise_std))
+    spikes = _spikes(measurements.values - drift, pixels, judged, noise_std)
+    # Both readings of a pair stand out if one is a spike.
+    seen = np.sum((1 - 1 / visits[again])[misfits > THRESHOLD * noise_std])
+    share = float(seen + _USUAL_SPIKES) / (len(again) + _WORTH_READINGS)
+    return Revisited(drift, doubt + hidden, noise_std, spikes, share)
 
 
 def _ages(measurements: Measurements) -> Floats:
@@ -80,8 +88,8 @@ def _knots(ages: Floats, repeats: int) -> Floats:
     return np.unique(ages[np.r_[even, pauses, pauses + 1]])
 
 
-def _walk(values: Floats, labels: Ints, ages: Floats, knots: Floats) -> tuple[Floats, float, float]:
-    """The drift at the knots, the mean variance of its error, and the noise's standard deviation."""
+def _walk(values: Floats, labels: Ints, ages: Floats, knots: Floats) -> tuple[Floats, float, float, Floats]:
+    """The drift at the knots, the mean variance of its error, the noise's standard deviation, and the misfits."""
     lengths = np.diff(knots)
     # Each curve rises between two knots. With N(0, 1) amounts they add up to a random walk.
     curves = np.clip((ages[:, None] - knots[:-1]) / lengths, 0, 1) * np.sqrt(lengths)
@@ -105,7 +113,7 @@ def _walk(values: Floats, labels: Ints, ages: Floats, knots: Floats) -> tuple[Fl
         noise_std = float(np.quantile(misfits, 0.8) / 1.282 * np.sqrt(freedom / max(freedom - strengths @ shrunk, 1)))
         weights = np.minimum(_HUBER * noise_std / np.maximum(misfits, 1e-300), 1) ** 2 if noise_std else weights
     modes = (at_knots - at_knots.mean(axis=0)) @ directions
-    return at_knots @ amounts, float(noise_std**2 * np.mean(modes**2 @ shrunk)), noise_std
+    return at_knots @ amounts, float(noise_std**2 * np.mean(modes**2 @ shrunk)), noise_std, misfits
 
 
 def _spikes(values: Floats, pixels: Ints, judged: Bools, noise_std: float) -> Bools:

@@ -55,6 +55,12 @@ def test_revisits_take_out_drift_and_a_spike_but_leave_a_defect(order):
     assert np.std(once.image - scene) < (0.03 if order == "progressive" else 0.04)
 
 
+def test_spikes_that_no_revisit_can_judge_stay_in_the_image_and_count_in_its_error():
+    readings, hit = read(ROWS), np.random.default_rng(3).random(len(ROWS)) < 0.01
+    result = reconstruct(replace(readings, values=readings.values + hit))
+    assert np.std(result.image - SCENE) > 0.09 and abs(hope_db(result)) < 3
+
+
 @pytest.mark.parametrize(
     "positions",
     [
