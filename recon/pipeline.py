@@ -9,6 +9,7 @@ from maskraster.recon.diagnosis import Diagnosis, diagnose, lack_of_signal
 from maskraster.recon.large_raster import reconstruct_large
 from maskraster.recon.limits import is_large
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.preprocessing.beam import Beam
 from maskraster.recon.preprocessing.faint_spikes import without_faint_spikes
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.preprocessing.stray_light import can_show_lines, without_stray_light
@@ -26,7 +27,12 @@ __all__ = ["METHODS", "Memory", "reconstruct"]
 
 @one_blas_thread()
 def reconstruct(
-    measurements: Measurements, method: str = "auto", *, live: bool = False, memory: Memory | None = None
+    measurements: Measurements,
+    method: str = "auto",
+    *,
+    live: bool = False,
+    memory: Memory | None = None,
+    beam: Beam | None = None,
 ) -> Reconstruction:
     """Make an image from readings, with its error and with any reason why the readings do not fit.
 
@@ -40,6 +46,8 @@ def reconstruct(
         Asks for a quick preview. A final image depends on its readings alone.
     memory
         Previews that share one are quicker, steadier and better at judging their error.
+    beam
+        Where a calibration has measured it. It makes a final image through a plate better, and keeps its units.
 
     Returns
     -------
@@ -55,10 +63,14 @@ def reconstruct(
     solver, readings = solver_named(method), measurements.as_real()
     if is_large(readings.sensing.shape) and readings.sensing.is_spot:
         return reconstruct_large(readings, solver, live)
-    return _preview(readings, solver, memory or Memory()) if live else _final(readings, solver)
+    return (
+        _preview(readings, solver, memory or Memory())
+        if live
+        else _final(readings, solver, beam if solver.has_prior else None)
+    )
 
 
-def _final(measurements: Measurements, solver: Solver) -> Reconstruction:
+def _final(measurements: Measurements, solver: Solver, beam: Beam | None) -> Reconstruction:
     prepared = prepare(measurements)
     now = Fold(prepared.problem)
     diagnosis = diagnose(prepared, now)
@@ -67,12 +79,15 @@ def _final(measurements: Measurements, solver: Solver) -> Reconstruction:
     sensing = prepared.problem.sensing
     if solver.has_prior and can_show_lines(sensing):
         prepared = without_faint_spikes(without_stray_light(prepared, now.enter(LEARNED).image), now.enter(LEARNED))
+    if beam:
+        prepared, lighting = beam.inside(prepared)
     # Unless a prior is chosen, a complete set keeps what may be fine detail. The budget allows for that being noise.
     judge = LEARNED if solver.chooses and sensing.count < sensing.pixels else solver
     if judge.knows_edges and prepared.noise_is_a_guess and sensing.count >= 60:
         prepared = prepared.noisier(selection.noise_factor(prepared.problem, judge))
     now = now if prepared.problem is now.problem else Fold(prepared.problem)
-    return stated(final_outcome(now, solver), prepared, diagnosis, now, 1.0)
+    solved = stated(final_outcome(now, solver), prepared, diagnosis, now, 1.0)
+    return beam.lit(solved, prepared.problem.level, lighting) if beam else solved
 
 
 def final_outcome(now: Fold, solver: Solver) -> selection.Outcome:

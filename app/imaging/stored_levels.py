@@ -9,9 +9,12 @@ from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Scan
 from maskraster.config.calibration import Conditions, Levels, Map
 from maskraster.recon.arrays import Floats
-from maskraster.recon.calibration.levels import TwoPointRescaling
+from maskraster.recon.calibration.levels import TwoPointRescaling, dimmest_lit
+from maskraster.recon.preprocessing.beam import Beam
 
 _STEPS = 2**16 - 1
+_EVEN = 0.1
+"""A beam that varies by less gains nothing from being in the forward model."""
 _HARMLESS = (
     "time_constant",
     "slope",
@@ -44,6 +47,18 @@ def unpacked(stored: Map) -> Floats:
 def rescaling_of(levels: Levels) -> TwoPointRescaling:
     maps = unpacked(levels.background), unpacked(levels.beam)
     return TwoPointRescaling.of(*maps, levels.errors, levels.stray_light, levels.low, levels.high)
+
+
+def beam_of(dataset: Dataset) -> Beam | None:
+    """The lighting that a calibration has measured for these readings through a plate, unless it is even."""
+    levels = dataset.rig.calibration.levels if dataset.rig else None
+    if not levels or not levels.conditions.plate or misfit(levels, dataset):
+        return None
+    shape = dataset.measurements.sensing.shape
+    background, profile = (np.broadcast_to(unpacked(each), shape) for each in (levels.background, levels.beam))
+    sign = np.sign(profile.mean())
+    profile = sign * np.maximum(sign * profile, dimmest_lit(profile, levels.errors))
+    return Beam(background, profile) if np.ptp(profile) > _EVEN * np.abs(profile).max() else None
 
 
 def conditions_of(scan: Scan) -> Conditions:
