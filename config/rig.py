@@ -14,6 +14,7 @@ from maskraster.config.model import Model, validated
 from maskraster.config.series import SettingLimits
 from maskraster.config.simulation import Simulation
 from maskraster.config.typed import Name
+from maskraster.config.waves import WaveSetup
 
 OWN_OBJECT = "python"
 """The driver name of an instrument that a script passes in as an object."""
@@ -63,6 +64,7 @@ class Rig(Model):
     raster_snr_db: Annotated[float, Field(ge=-60, le=150)] | None = None
     """The same under the focused spot."""
     geometry: Geometry = Geometry()
+    waves: WaveSetup = WaveSetup()
     settings: dict[Name, FurtherSetting] = {}  # noqa: RUF012 - pydantic copies it
     calibration: Calibration = Calibration()
     simulation: Simulation | None = None

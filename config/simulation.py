@@ -8,6 +8,7 @@ from maskraster.config.geometry import Geometry
 from maskraster.config.model import Model
 from maskraster.config.tds import TdsBench
 from maskraster.config.typed import Name
+from maskraster.config.waves import WaveBench
 
 
 class Mechanics(Model):
@@ -92,6 +93,7 @@ class Simulation(Model):
     radiometer: Radiometer = Radiometer()
     imperfections: Imperfections = Imperfections()
     tds: TdsBench = TdsBench()
+    waves: WaveBench = WaveBench()
     effects: dict[Literal["contrast", "blur"], Name] = {}  # noqa: RUF012 - pydantic copies it
     """The further setting that raises the sample's contrast, and the one that blurs it away from its middle value."""
     link_latency_s: NonNegativeFloat = 0.002

@@ -16,6 +16,7 @@ from maskraster.simulators.clock import SimulatedClock
 from maskraster.simulators.optics import FINE, Optics
 
 _MOST_SAMPLES = 400
+_USUAL_GAP_MM = 20.0
 
 
 class Bench:
@@ -35,6 +36,11 @@ class Bench:
         self.geometry = self.simulation.geometry or rig.geometry
         """The true one."""
         self.flaws = self.simulation.flaws
+        waves, believed = self.simulation.waves, rig.waves
+        self.wavelength_mm = waves.wavelength_mm or believed.wavelength_mm
+        """None unless the source is coherent and has one frequency."""
+        usual_mm = _USUAL_GAP_MM if self.wavelength_mm or believed.gap_mm == "auto" else 0.0
+        self.gap_mm = next(gap for gap in (waves.gap_mm, believed.gap_mm, usual_mm) if isinstance(gap, float))
         if region:
             shape, self.pitch_mm = region.shape, region.step_mm
             self._corner = (region.y_mm / region.step_mm, region.x_mm / region.step_mm)

@@ -41,6 +41,9 @@ def scan(
     largest_gap: Annotated[
         float | None, typer.Option(metavar="MM", help="Adaptive raster: miss no round defect of this diameter.")
     ] = None,
+    wavelength: Annotated[str | None, typer.Option(metavar="MM", help="Replaces the rig's, for this scan.")] = None,
+    gap: Annotated[str | None, typer.Option(metavar="MM|auto", help="Replaces the rig's, for this scan.")] = None,
+    pitch: Annotated[str | None, typer.Option(metavar="MM", help="Simulated rigs: the size of a cell.")] = None,
     method: Annotated[str | None, typer.Option(metavar="NAME", help="The solver that judges the stop rules.")] = None,
     stop_at: Annotated[float | None, typer.Option(metavar="DB", help="Scan until the image has this PSNR.")] = None,
     stop_when_steady: Annotated[
@@ -85,7 +88,7 @@ def scan(
     from maskraster.app.acquisition.series_run import SeriesRun
     from maskraster.app.api import rig_and_recipe
     from maskraster.app.cli.progress import run_in_terminal, run_series_in_terminal
-    from maskraster.app.files.rigs import dry_run_of, load_rig
+    from maskraster.app.files.rigs import dry_run_of, load_rig, with_waves
     from maskraster.app.files.series import is_series
 
     if continuous and stepped:
@@ -115,7 +118,7 @@ def scan(
         "start": start,
     }
     loaded = dry_run_of(load_rig(rig)) if dry_run else load_rig(rig)
-    loaded, checked = rig_and_recipe(loaded, scene, speed, seed, recipe)
+    loaded, checked = rig_and_recipe(with_waves(loaded, wavelength, gap, pitch), scene, speed, seed, recipe)
     # Nobody can follow an estimate at full speed.
     live = not loaded.simulation or loaded.simulation.speed != "max"
     if checked.series or is_series(output):

@@ -14,6 +14,7 @@ from maskraster.app.files.plates import load_plate
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated
 from maskraster.config.rig import Rig
+from maskraster.config.waves import Pitch
 from maskraster.recon.plates import Plate, make_plate
 
 MAX_RIG_BYTES = 5_000_000
@@ -113,6 +114,17 @@ def with_simulation(rig: Rig, **settings: Any) -> Rig:
     if not rig.simulation:
         raise UserError(f"{rig.name} is a real rig, and {' and '.join(given)} can only be set for a simulated one.")
     return changed(rig, simulation=changed(rig.simulation, "The simulation", **given))
+
+
+def with_waves(rig: Rig, wavelength_mm: str | None, gap_mm: str | None, pitch_mm: str | None) -> Rig:
+    """The rig with other lengths, as they were typed. Those of None stay. Only a simulated plate can change."""
+    given = {"wavelength_mm": wavelength_mm, "gap_mm": gap_mm}
+    rig = rig.with_settings(waves={name: value for name, value in given.items() if value is not None})
+    if pitch_mm is None:
+        return rig
+    if not rig.simulation:
+        raise UserError(f"{rig.name} is a real rig, whose plate has one pitch. Add --dry-run to try another.")
+    return rig.with_settings(plate=dict(validated(Pitch, {"pitch_mm": pitch_mm}, "The pitch")))
 
 
 def _toml_text(path: Path) -> str:

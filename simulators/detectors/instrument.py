@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from maskraster.simulators.bench import Bench
+from maskraster.simulators.coherent import CoherentReceiver
 from maskraster.simulators.emulator import Emulator
 from maskraster.simulators.faults import LINK_FAULTS, Fault
 from maskraster.simulators.receiver import Receiver
@@ -23,7 +24,8 @@ class Instrument(Emulator):
 
     def __init__(self, settings: Mapping[str, Any], bench: Bench) -> None:
         super().__init__(settings, bench)
-        self.receiver = Receiver(bench, settings.get(self.RANGE[0]) or self.RANGE[1])
+        receiver = CoherentReceiver if bench.wavelength_mm else Receiver
+        self.receiver = receiver(bench, settings.get(self.RANGE[0]) or self.RANGE[1])
         self.rs232 = self._is_serial()
 
     @property

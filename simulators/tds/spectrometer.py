@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from maskraster.simulators.bench import Bench
+from maskraster.simulators.tds.across_gap import DiffractedSample
 from maskraster.simulators.tds.sample import STEP_PS, LayeredSample
 from maskraster.simulators.tds.truth import mirror_swing
 
@@ -84,7 +85,9 @@ class Spectrometer:
         optics = self._bench.optics
         scene, profile = optics.pixels(optics.scene), optics.pixels(optics.beam(self._setup.beam_edge))
         self._beam = np.ones(scene.shape) if optics.raster else profile / profile.sum()
-        self._sample = LayeredSample(self._setup, scene, bool(np.allclose(scene, 1)), self._through)
+        kind = bool(np.allclose(scene, 1)), self._through
+        gap_mm = self._bench.gap_mm
+        self._sample = DiffractedSample(self._bench, *kind) if gap_mm else LayeredSample(self._setup, scene, *kind)
 
     def _lit(self, start_s: float, end_s: float) -> np.ndarray:
         """Each pixel's mean transmission over this span."""
