@@ -30,6 +30,7 @@ from .files.rigs import load_rig as load_rig
 from .files.rigs import save_rig as save_rig
 from .files.scan import Scan as Scan
 from .files.scanfile import read_scan as read_scan
+from .imaging.field_picture import FieldPicture as FieldPicture
 from .imaging.picture import Picture as Picture
 from .pipeline import cube as cube
 from .pipeline import material as material

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from maskraster.app.common.notebook import progress
 from maskraster.app.common.pixel_grid import Place
@@ -12,6 +12,9 @@ from maskraster.app.datasets.loading import load_dataset
 from maskraster.app.datasets.options import FileOptions
 from maskraster.app.files.rigs import load_rig
 from maskraster.app.files.scan import Scan
+from maskraster.app.imaging import stored_levels
+from maskraster.app.imaging.complex_readings import field_picture, in_phase, is_coherent, parts_to_judge
+from maskraster.app.imaging.field_picture import FieldPicture, checked_part
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.cube import Cube, cube_of
 from maskraster.app.tds.material import Material, material_of
@@ -30,7 +33,11 @@ def read_dataset(
     plate: Plate | str | Path | None = None,
     rig: Rig | str | Path | None = None,
     correct: bool = False,
-    phase_deg: float = 0.0,
+    phase_deg: float | None = None,
+    *,
+    pitch_mm: float | str | None = None,
+    wavelength_mm: float | str | None = None,
+    gap_mm: float | str | None = None,
     **reading: Any,
 ) -> Dataset:
     """The readings of any source. The parameters are those of `reconstruct`."""
@@ -43,10 +50,13 @@ def read_dataset(
         source = Dataset.of_scan(source) if isinstance(source, Scan) else source
         source = Dataset("", source) if isinstance(source, Measurements) else source
         dataset = replace(source, rig=rig or source.rig)
-    dataset = dataset.rephased(phase_deg) if phase_deg else dataset
+    if phase_deg or (phase_deg is not None and dataset.measurements.values.dtype.kind == "c"):
+        dataset = dataset.rephased(phase_deg)
+    dataset = dataset if pitch_mm is None else dataset.with_pitch(pitch_mm)
+    dataset = dataset.with_waves(wavelength_mm=wavelength_mm, gap_mm=gap_mm)
     if not correct:
         return dataset
-    judged_by = cube_of(dataset, live=True).field.telling_readings() if dataset.has_traces else ()
+    judged_by = cube_of(dataset, live=True).field.telling_readings() if dataset.has_traces else parts_to_judge(dataset)
     corrections = (*dataset.corrections, "Readings mended as diagnosed")
     return replace(dataset, measurements=corrected(dataset.measurements, judged_by), corrections=corrections)
 
@@ -58,7 +68,10 @@ def reconstruct(
     plate: Plate | str | Path | None = None,
     rig: Rig | str | Path | None = None,
     correct: bool = False,
-    phase_deg: float = 0.0,
+    phase_deg: float | None = None,
+    pitch_mm: float | None = None,
+    wavelength_mm: float | None = None,
+    gap_mm: float | Literal["auto"] | None = None,
     **reading: Any,
 ) -> Picture:
     """Reconstruct an image from readings.
@@ -76,13 +89,19 @@ def reconstruct(
     correct
         Whether to apply the correction that a finding offers.
     phase_deg
-        For a lock-in's X + iY: use X cos φ + Y sin φ, as if its phase had been set higher by this angle.
+        For a lock-in's X + iY: use X cos φ + Y sin φ, as if its phase had been set higher by this angle. Left
+        out, the readings find their own phase.
+    pitch_mm
+        The size of a pixel, where neither a rig nor the file gives it.
+    wavelength_mm, gap_mm
+        Of a coherent wave, and from the sample to the plate or the spot. They replace the rig's.
     **reading
         What another program's file leaves open: the fields of `FileOptions`, such as `shape="32x32"`.
 
     Returns
     -------
     The image with its uncertainty. `reconstruction.findings` says why the readings do not fit, if they do not.
+    Of a coherent wave it is a `FieldPicture`.
 
     Raises
     ------
@@ -93,6 +112,7 @@ def reconstruct(
     """
     solver_named(method)
     with progress("Reconstructing"):
+        reading |= {"pitch_mm": pitch_mm, "wavelength_mm": wavelength_mm, "gap_mm": gap_mm}
         return picture_of(read_dataset(source, plate, rig, correct, phase_deg, **reading), method)
 
 
@@ -150,9 +170,19 @@ def material(
     return material_of(sample, view, against, at)
 
 
+def complex_picture(dataset: Dataset, method: str, part: str) -> FieldPicture:
+    """One part of the complex image of X + iY, even of a single phase. Raises `UserError` for no such part."""
+    checked_part(part)
+    return field_picture(dataset, method, False, None).showing(part)
+
+
 def picture_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> Picture:
     """With `live`, a quick preview instead of the final image. The previews of one scan share a `memory`."""
     if dataset.has_traces:
         return cube_of(dataset, method, live, memory).picture()
+    if is_coherent(dataset):
+        return field_picture(dataset, method, live, memory)
+    dataset = in_phase(dataset)
     dataset = replace(dataset, measurements=dataset.measurements.as_real())
-    return Picture.of(dataset, pipeline.reconstruct(dataset.measurements, method, live=live, memory=memory))
+    beam = None if live else stored_levels.beam_of(dataset)
+    return Picture.of(dataset, pipeline.reconstruct(dataset.measurements, method, live=live, memory=memory, beam=beam))

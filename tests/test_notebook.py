@@ -73,7 +73,8 @@ def test_a_scan_taken_at_the_wrong_phase_can_be_rephased_from_its_file_or_its_ta
         mr.scan(tmp_path / f"{phase}.scan", rig(detector={"phase_deg": phase}), readings="50%") for phase in (0, 90)
     )
     expected = mr.reconstruct(right, "bayes").image
-    assert np.std(mr.reconstruct(wrong, "bayes").image) < 0.2 * expected.std()
+    assert np.std(mr.reconstruct(wrong, "bayes", phase_deg=0).image) < 0.2 * expected.std()
+    assert np.std(mr.reconstruct(wrong, "bayes").image - expected) < 0.2 * expected.std()
     mr.save_readings(wrong, tmp_path / "wrong.csv")
     for source in (tmp_path / "90.scan", tmp_path / "wrong.csv"):
         image = mr.reconstruct(source, "bayes", rig=wrong.rig, phase_deg=-90).image

@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.pipeline import picture_of
+from maskraster.config.waves import WaveSetup
 from maskraster.recon import Memory
 from maskraster.recon.limits import READINGS_TO_PREVIEW
 
@@ -36,6 +37,8 @@ class LiveWorker:
         """Why the newest readings gave no picture."""
         self.method: str | None = None
         """Set it to preview by another method than the recipe's."""
+        self.waves: WaveSetup | None = None
+        """Set it to focus otherwise than the rig says."""
         self._memory = Memory()
         self._stale = self._busy = self._closing = self._hurry = False
         self._changed = threading.Condition()
@@ -62,9 +65,8 @@ class LiveWorker:
 
     def update(self, scan: Scan, live: bool) -> None:
         try:
-            picture = picture_of(
-                Dataset.of_scan(scan, self._name), self.method or scan.recipe.method, live, self._memory
-            )
+            dataset = replace(Dataset.of_scan(scan, self._name), given_waves=self.waves)
+            picture = picture_of(dataset, self.method or scan.recipe.method, live, self._memory)
         except Exception as error:
             _log.debug("No picture", exc_info=True)
             self.failure = str(error) or type(error).__name__

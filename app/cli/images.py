@@ -12,6 +12,7 @@ from maskraster.config.errors import UserError
 
 if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
+    from maskraster.config.rig import Rig
 
 ScanFile = Annotated[Path, typer.Argument(metavar="RUN.scan")]
 
@@ -30,14 +31,19 @@ def reconstruct(
     probability: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Two-level methods: also write the chance of the high level.")
     ] = None,
+    save_gap: Annotated[
+        Path | None, typer.Option(metavar="RIG.toml", help="Keep the gap, the phase's zero and its sense in this rig.")
+    ] = None,
     imaging: Imaging,
 ) -> None:
     """Make an image from readings."""
     from maskraster.app.export.formats import MAP_SUFFIXES, PICTURE_SUFFIXES, save_picture
+    from maskraster.app.files.rigs import save_rig
 
     maps = list(filter(None, (uncertainty, probability)))
     kinds = dict.fromkeys(output, PICTURE_SUFFIXES) | dict.fromkeys(maps, MAP_SUFFIXES)
     check_outputs(kinds, len(output) + len(maps), "Images", imaging.inputs(source))
+    rig = _rig_to_change(save_gap) if save_gap else None
     picture = imaging.picture(source)
     for path in output:
         save_picture(picture, path)
@@ -46,6 +52,9 @@ def reconstruct(
     if probability:
         save_picture(picture.probability_map(), probability)
     _tell(picture, output)
+    if rig and save_gap:
+        save_rig(picture.keeping_gap(rig), save_gap)
+        typer.echo(f"Saved the gap in {save_gap}.", err=True)
 
 
 @with_groups
@@ -104,9 +113,19 @@ def tell_findings(picture: Picture) -> None:
         typer.echo(remark, err=True)
 
 
+def _rig_to_change(path: Path) -> Rig:
+    from maskraster.app.files.rigs import load_rig
+
+    if not path.is_file():
+        raise UserError(f"There is no rig file {path}. Save the rig as a file of your own first.")
+    return load_rig(path)
+
+
 def _tell(picture: Picture, written: list[Path]) -> None:
     result = picture.reconstruction
     tell_findings(picture)
+    for label, text, _ in picture.facts():
+        typer.echo(f"{label}: {text}.", err=True)
     if result.text is not None:
         typer.echo(f"The code reads {result.text!r}.", err=True)
     basis = "" if result.noise_measured else " (no position was repeated, so this rests on the model)"

@@ -41,7 +41,10 @@ class Reading:
     rig: Annotated[Text, _option("FILE|PRESET", "Gives plate, millimetres and calibration.")] = None
     method: Annotated[str, _option("NAME", f"{', '.join(METHODS)}.")] = "auto"
     correct: Annotated[bool, typer.Option("--correct", help="Apply the correction that a diagnosis offers.")] = False
-    phase: Annotated[float, _option("DEGREES", "Use the lock-in's signal at this phase.")] = 0
+    phase: Annotated[float | None, _option("DEGREES", "Use the lock-in's signal at this phase.")] = None
+    pitch: Annotated[Text, _option("MM", "The size of a pixel, where no rig or file gives it.")] = None
+    wavelength: Annotated[Text, _option("MM", "Of a coherent source. The image is then complex.")] = None
+    gap: Annotated[Text, _option("MM|auto", "Refocus across this gap from the sample.")] = None
 
 
 @dataclass
@@ -98,7 +101,9 @@ class OfSample:
 class OfView:
     """The other fields of `CubeView`."""
 
-    quantity: Annotated[Text, _option("NAME", f"Traces: {_VIEWS}.", "--view")] = None
+    quantity: Annotated[
+        Text, _option("NAME", f"Complex: amplitude, phase, real, imaginary. Traces: {_VIEWS}.", "--view")
+    ] = None
     delay_ps: Annotated[Text, _option("PS", "Traces: slice at this delay.", "--delay")] = None
     depth_um: Annotated[Text, _option("UM", "Traces: slice so many µm below the surface.", "--depth")] = None
     index: Annotated[Text, _option("N[:N...]", "Traces: the layers' refractive index, from the top.")] = None
@@ -127,16 +132,28 @@ class Imaging:
 
         how = self.reading
         return pipeline.read_dataset(
-            source, how.plate, how.rig, how.correct, how.phase, **given(self.numbers, self.file)
+            source,
+            how.plate,
+            how.rig,
+            how.correct,
+            how.phase,
+            pitch_mm=how.pitch,
+            wavelength_mm=how.wavelength,
+            gap_mm=how.gap,
+            **given(self.numbers, self.file),
         )
 
     def picture(self, source: Path) -> Picture:
         from maskraster.app import pipeline
 
-        view, method = self.sample.view(**vars(self.view)), self.reading.method
+        dataset, method, part = self.dataset(source), self.reading.method, self.view.quantity
         if (self.sample, self.view) == (OfSample(), OfView()):
-            return pipeline.reconstruct(self.dataset(source), method)
-        return pipeline.cube(self.dataset(source), method).picture(view, self.sample.reference_cube(method))
+            return pipeline.reconstruct(dataset, method)
+        if dataset.measurements.values.dtype.kind == "c" and (self.sample, self.view) == (OfSample(), OfView(part)):
+            return pipeline.complex_picture(dataset, method, str(part).strip().lower())
+        return pipeline.cube(dataset, method).picture(
+            self.sample.view(**vars(self.view)), self.sample.reference_cube(method)
+        )
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

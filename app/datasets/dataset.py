@@ -2,19 +2,20 @@
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from maskraster.app.common.pixel_grid import PixelGrid
+from maskraster.app.common.pixel_grid import XY, PixelGrid
 from maskraster.app.datasets.footprints import footprints_of, noise_correlation
 from maskraster.app.datasets.options import OpenChoice
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.errors import UserError
-from maskraster.config.model import validated
+from maskraster.config.model import changed, validated
 from maskraster.config.rig import Rig, valid_alignment
 from maskraster.config.tds import SpectrometerSettings
+from maskraster.config.waves import Pitch, WaveSetup
 from maskraster.recon.arrays import Floats
 from maskraster.recon.measurements import USUAL_PLACEMENT_CELLS, Measurements
 
@@ -67,8 +68,8 @@ class Dataset:
     """How the readings were mended after a diagnosis."""
     delay_s: float | None = None
     """Of a continuous scan: the detector's delay beyond its filter, as estimated and allowed for."""
-    phase_deg: float = 0.0
-    """By which a lock-in's X + iY were turned after the scan."""
+    phase_deg: float | None = None
+    """By which the user turned a lock-in's X + iY after the scan. None leaves the phase to the readings."""
     _: KW_ONLY
     file_grid: PixelGrid | None = None
     file_setup: TraceSetup | None = None
@@ -78,6 +79,36 @@ class Dataset:
     """How the file was read, where that is not plain."""
     assumed: tuple[OpenChoice, ...] = ()
     """Choices that were made for the user, since no answer gives a wrong image."""
+    given_waves: WaveSetup | None = None
+    """In the place of the rig's."""
+
+    @property
+    def waves(self) -> WaveSetup:
+        return self.given_waves or (self.rig.waves if self.rig else WaveSetup())
+
+    @property
+    def steps_mm(self) -> XY:
+        """From one stage position to the next, across and down. Raises `UserError` if that is not known."""
+        if geometry := self.geometry:
+            return geometry.pitch_mm, geometry.pitch_mm
+        if not self.grid.plane:
+            raise UserError("Refocusing needs the size of a pixel. Give --pitch in millimetres, or --rig.")
+        return self.grid.step
+
+    def with_waves(self, **settings: Any) -> Dataset:
+        """With other fields of `WaveSetup`. Those of None stay. Raises `UserError` for a wrong one."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        return replace(self, given_waves=changed(self.waves, "The waves", **given)) if given else self
+
+    def with_pitch(self, pitch_mm: float | str) -> Dataset:
+        """Raises `UserError` if it is no length, or if the rig or the file gives another."""
+        length = validated(Pitch, {"pitch_mm": pitch_mm}, "The pitch").pitch_mm
+        if not self.grid.plane:
+            plane: Literal["mask", "sample"] = "sample" if self.measurements.sensing.is_spot else "mask"
+            return replace(self, file_grid=PixelGrid(self.grid.shape, (0.0, 0.0), (length, length), plane))
+        if not np.allclose(known := self.steps_mm, length, rtol=1e-3):
+            raise UserError(f"The pitch is {known[0]:g} mm by the rig or the file, not {length:g}. Leave out --pitch.")
+        return self
 
     @property
     def has_traces(self) -> bool:
@@ -122,7 +153,7 @@ class Dataset:
         if not np.iscomplexobj(values := self.measurements.values):
             raise UserError("Some or all of these readings have no Y (quadrature), so their phase cannot be changed.")
         turned = replace(self.measurements, values=values * np.exp(-1j * np.radians(degrees)))
-        return replace(self, measurements=turned, phase_deg=self.phase_deg + degrees)
+        return replace(self, measurements=turned, phase_deg=(self.phase_deg or 0) + degrees)
 
     @classmethod
     def of_scan(cls, scan: Scan, name: str = "") -> Dataset:

@@ -100,6 +100,7 @@ class PositionedReadings:
             unit=self.columns["value"].unit,
             excluded=len(self.numbers["value"]) - len(kept),
             file_grid=grid.in_mm() if grid and self._has_lengths else None,
+            given_waves=rig.waves if rig and sensing.is_spot and np.iscomplexobj(values) else None,
             assumed=(NO_UNIT,) if grid and "x" in taken and not self._has_lengths else (),
         )
 

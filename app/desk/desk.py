@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from maskraster.app.acquisition.job import Options, ScanJob
     from maskraster.app.acquisition.series_run import SeriesRun
     from maskraster.app.acquisition.setup_tools import SetupTools
+    from maskraster.app.imaging.picture import Picture
 
 _RIGS_REMEMBERED = 8
 
@@ -105,6 +106,10 @@ class Desk:
         if rig.simulation and (own := self.saved_rig.simulation):
             rig = with_simulation(rig, scene=own.scene, speed=own.speed)
         return self.adopt_rig(rig)
+
+    def keep_gap(self, picture: Picture) -> Path:
+        """Save the gap and the phase's zero of this picture with the rig."""
+        return self.adopt_rig(picture.keeping_gap(self.saved_rig))
 
     def adopt_rig(self, rig: Rig, as_copy: bool = False) -> Path:
         """Save the rig in the place of the chosen one, or beside it, and work with it from now on."""

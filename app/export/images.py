@@ -25,7 +25,7 @@ def write_values(picture: Picture, path: Path) -> None:
 
         write_nexus(picture, content)
     elif suffix == ".npy":
-        np.save(content, np.ascontiguousarray(picture.reconstruction.image, float), allow_pickle=False)
+        np.save(content, np.ascontiguousarray(picture.array, np.result_type(picture.array, float)), allow_pickle=False)
     else:
         _write_tiff(picture, content)
     write_file(path, content.getvalue())
@@ -35,13 +35,15 @@ def _write_tiff(picture: Picture, file: BinaryIO) -> None:
     import tifffile
 
     per_cm = 10 / picture.pixel_mm if picture.pixel_mm else None
+    others = picture.other_parts
+    pages = {"pages": [each.label for each in (picture, *others.values())]} if others else {}
     tifffile.imwrite(
         file,
-        _narrowest_floats(picture.image),
+        _narrowest_floats(np.stack([each.image for each in (picture, *others.values())]) if others else picture.image),
         photometric="minisblack",
         resolution=(per_cm, per_cm / picture.aspect) if per_cm else None,
         resolutionunit="CENTIMETER" if per_cm else None,
-        description=json.dumps(as_fields(picture_facts(picture))),
+        description=json.dumps(as_fields(picture_facts(picture)) | pages),
         metadata=None,
         software=software(),
     )

@@ -12,6 +12,7 @@ from maskraster.app.common.formatting import printable
 from maskraster.app.export.provenance import SIMULATED, as_fields, as_text, picture_facts, software
 from maskraster.app.export.tables import scan_columns
 from maskraster.app.files.scan import Scan
+from maskraster.app.imaging.field_picture import FieldPicture
 from maskraster.app.imaging.picture import Picture
 
 
@@ -28,11 +29,11 @@ def _write_entry(entry: h5py.Group, picture: Picture) -> None:
     _field(entry, "title", title)
     _field(entry, "program_name", software())
     _field(_group(entry, "sample", "NXsample"), "name", dataset.name)
-    long_name = f"{picture.label} ({picture.unit})" if picture.unit else picture.label
-    data = _image(entry, "data", picture, picture.image, title, long_name)
-    data["image"].attrs["units"] = printable(picture.unit)
-    if picture.std is not None:
-        _field(data, "image_errors", picture.std, units=picture.unit)
+    for name, part in {"data": picture, **picture.other_parts}.items():
+        data = _image(entry, name, part, part.image, title, f"{part.label} ({part.unit})" if part.unit else part.label)
+        data["image"].attrs["units"] = printable(part.unit)
+        if part.std is not None:
+            _field(data, "image_errors", part.std, units=part.unit)
     if picture.probability is not None:
         _image(entry, "probability", picture, picture.probability, title, long_name="Probability of the higher level")
     _write_readings(entry, picture)
@@ -66,6 +67,8 @@ def _write_readings(entry: h5py.Group, picture: Picture) -> None:
     measurements, result, unit = picture.dataset.measurements, picture.reconstruction, picture.dataset.unit
     readings = _group(entry, "readings", "NXdata", signal="value")
     _field(readings, "value", measurements.values, units=unit)
+    if isinstance(picture, FieldPicture):
+        _field(readings, "complex_value", picture.source.measurements.values, units=unit)
     _field(readings, "drift", result.drift, units=unit)
     _field(readings, "rejected", result.rejected.astype(np.uint8))
     if measurements.times_s is not None:

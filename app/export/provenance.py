@@ -177,6 +177,7 @@ def _method(picture: Picture) -> Iterator[Fact]:
         f"{picture.label} in {picture.unit or 'the unit of the readings'}, {pixel}",
         {"quantity": picture.label, "unit": picture.unit, "pixel_mm": picture.pixel_mm, "plane": picture.plane},
     )
+    yield from (Fact(*fact) for fact in picture.facts())
     yield Fact("Calibration", picture.withheld or "", {"calibration_withheld": picture.withheld})
     yield Fact("Orientation", picture.unverified or "", {"orientation_unverified": picture.unverified})
     corrections = list(_corrections(picture))

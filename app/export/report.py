@@ -73,7 +73,8 @@ class _Panel:
 def save_report(picture: Picture, path: Path | str) -> None:
     """Write a one-page report that states the method. It solves again by `bayes` and by `learned`, for comparison.
 
-    The report of a time-domain scan also shows the mean trace and its spectrum.
+    The report of a time-domain scan also shows the mean trace and its spectrum. That of a complex image shows its
+    parts instead of the comparison.
 
     Parameters
     ----------
@@ -93,7 +94,8 @@ def save_report(picture: Picture, path: Path | str) -> None:
     graphs = _graphs(picture) if isinstance(picture, CubePicture) else []
     is_image = picture.image.size > 1 or not graphs
     facts = [fact for fact in facts if is_image or fact.label in _OF_ONE_TRACE]
-    compared = {solver.name: _solved_by(solver, picture) for solver in (LEARNED, BAYES) if is_image}
+    compares = is_image and not picture.other_parts
+    compared = {solver.name: _solved_by(solver, picture) for solver in (LEARNED, BAYES) if compares}
     with paper_style(font_size=6.5):
         page = Figure((_PAGE.width / 72, _PAGE.height / 72), dpi=200)
         _draw_heading(page, picture)
@@ -145,6 +147,9 @@ def _images(picture: Picture, compared: dict[str, Picture | str]) -> Iterator[_P
         return ColourScale.of(value_range(np.array(alike)), shown.label, shown.unit)
 
     yield _Panel(f"Result: {picture.reconstruction.method}", picture.image, scale_of(picture))
+    parts = picture.other_parts
+    for part in [parts[name] for name in ("amplitude", "phase", "real") if name in parts][:2]:
+        yield _Panel(part.label, part.image, ColourScale.of(part.levels, part.label, part.unit))
     others = {method: other for method, other in compared.items() if other is not picture}
     for method, other in others.items():
         if isinstance(other, str):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from maskraster.app.imaging.calibration_status import orientation_remark
 from maskraster.app.imaging.graph import Curve, Graph, Panel
 from maskraster.config.calibration import Levels
 from maskraster.config.errors import UserError
+from maskraster.config.model import changed
 from maskraster.config.rig import Rig, valid_alignment
+from maskraster.config.waves import WaveSetup
 from maskraster.recon.arrays import Floats
 from maskraster.recon.calibration.levels import Rescaling, TwoPointRescaling
 from maskraster.recon.reconstruction import Reconstruction
@@ -42,6 +44,8 @@ class Profile(Graph):
 class Picture(ShownInline):
     """An image as the operator sees it. `reconstruction` has the same in the units of the readings."""
 
+    is_complex: ClassVar[bool] = False
+    """Whether it shows one part of a complex image."""
     image: Floats
     """First index down."""
     std: Floats | None
@@ -128,9 +132,43 @@ class Picture(ShownInline):
         rig = dataset.scan.rig if dataset.scan else dataset.rig
         return orientation_remark(rig) if rig and not dataset.simulated else None
 
-    def as_shown(self, image: Floats) -> Floats:
+    @property
+    def array(self) -> np.ndarray:
+        """What an .npy file holds: the image in the units and the order of the readings' equation."""
+        return self.reconstruction.image
+
+    @property
+    def other_parts(self) -> dict[str, Picture]:
+        """Of a complex image, by name."""
+        return {}
+
+    def facts(self) -> list[tuple[str, str, dict[str, object]]]:
+        """What is to be said of this kind of picture alone: a label, a text and the same for programs."""
+        return []
+
+    @property
+    def gap_mm(self) -> float | None:
+        """Across which the image was refocused, if it was."""
+        return None
+
+    @property
+    def waves(self) -> WaveSetup:
+        """The gap, the phase's zero and the sense of Y that were used, as a rig keeps them."""
+        return WaveSetup(gap_mm=self.gap_mm and round(self.gap_mm, 2))
+
+    def keeping_gap(self, rig: Rig) -> Rig:
+        """The rig with this picture's `waves`. Raises `UserError` unless the gap is known well."""
+        if self.gap_mm is None:
+            raise UserError("This image was not refocused, so there is no gap to save. Give --wavelength or --gap.")
+        if any(finding.kind in ("gap-unsure", "no-signal") for finding in self.reconstruction.findings):
+            raise UserError("These readings hardly tell the gap, so it was not saved. Scan a sample with sharp edges.")
+        if self.dataset.simulated and not rig.simulated:
+            raise UserError("What a dry run finds is not true of the real rig, so it is not saved.")
+        return changed(rig, waves=self.waves)
+
+    def as_shown(self, image: np.ndarray) -> Floats:
         """Another image in the units of the readings, such as the simulator's truth, treated as this one was."""
-        return self.dataset.upright(self.rescaling.values(image))
+        return self.dataset.upright(self.rescaling.values(np.abs(image) if np.iscomplexobj(image) else image))
 
     def profile(self, start: XY | None = None, end: XY | None = None) -> Profile:
         """The values along a line, with its length and the width at half height.

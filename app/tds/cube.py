@@ -17,11 +17,13 @@ from maskraster.app.datasets.options import AmbiguityError, OpenChoice
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.layer_maps import layer_caption, layer_map, um_per_ps
 from maskraster.app.tds.material import material_map
+from maskraster.app.tds.refocusing import Refocusing, at_the_sample
 from maskraster.app.tds.view import CubeView
 from maskraster.config.calibration import Calibration
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.measurements import Measurements
 from maskraster.recon.preview import Memory
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.solvers import solver_named
@@ -40,10 +42,14 @@ _BLANKS = {"layer": "no such echo", "material": "in the noise"}
 def cube_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: Memory | None = None) -> Cube:
     """With `live`, a quick preview instead of the final cube. For a stored cube, `auto` is the method that made it."""
     setup = dataset.setup
-    inputs = (dataset.measurements, setup.delays_ps, setup.method if solver_named(method).chooses else method)
-    if dataset.measurements.sensing.is_spot:
-        return Cube(dataset, RasterCube(*inputs, live=live, memory=memory))
-    return Cube(dataset, MaskCube(*inputs, live=live, memory=memory, negative=setup.negative))
+    inputs = setup.delays_ps, setup.method if solver_named(method).chooses else method
+
+    def cube_from(readings: Measurements) -> FieldCube:
+        if readings.sensing.is_spot:
+            return RasterCube(readings, *inputs, live=live, memory=memory)
+        return MaskCube(readings, *inputs, live=live, memory=memory, negative=setup.negative)
+
+    return Cube(dataset, *at_the_sample(dataset, cube_from))
 
 
 def _blank_pixels(image: Floats, why: str, has_reference: bool) -> tuple[Finding, ...]:
@@ -65,11 +71,19 @@ class CubePicture(Picture):
     truth: Floats | None = None
     """What this view of a simulated sample should show, where that has been worked out."""
 
+    @property
+    def gap_mm(self) -> float | None:
+        return self.cube.refocusing.gap_mm
+
+    def facts(self) -> list[tuple[str, str, dict[str, object]]]:
+        return [] if self.gap_mm is None else [("Gap", self.cube.refocusing.text, {"gap_mm": self.gap_mm})]
+
 
 class Cube(ShownInline):
     """Rows and columns are those of its pictures."""
 
-    def __init__(self, dataset: Dataset, field: FieldCube) -> None:
+    def __init__(self, dataset: Dataset, field: FieldCube, refocusing: Refocusing | None = None) -> None:
+        self.refocusing = refocusing or Refocusing()
         self.dataset, self.field, self.setup, self.grid = dataset, field, dataset.setup, dataset.grid
         self.scan, self.delays_ps, self.shape = dataset.scan, field.delays_ps, field.shape
         self.flat_pixels: Ints = dataset.upright(np.arange(self.shape[0] * self.shape[1]).reshape(self.shape))
@@ -182,7 +196,8 @@ class Cube(ShownInline):
             (solved, measurements), (label, unit) = self._slice(view), self._caption(view, reference is not None)
             solved, own_unit = self._against(solved, view, reference), self._caption(view, False)[1]
         blank = _BLANKS.get(view.kind.family, Picture.blank)
-        solved = replace(solved, findings=solved.findings + _blank_pixels(solved.image, blank, reference is not None))
+        more = self.refocusing.findings + _blank_pixels(solved.image, blank, reference is not None)
+        solved = replace(solved, findings=solved.findings + more)
         dataset = replace(self.dataset, measurements=measurements)
         if measurements.sensing.is_spot:  # its readings are the view's own values, before any reference
             dataset = replace(dataset, unit="ps" if view.quantity == "height" else own_unit)

@@ -151,6 +151,13 @@ class CrossValidation:
         parts = [fold.scores(self._problem, held) for fold, held in zip(self.folds, self._held, strict=True)]
         return reduce(Scores.then, parts) if parts else None
 
+    def mean_square(self, solver: Solver) -> float:
+        """Of this method's misses, in the readings' own unit. It compares different problems of the same readings."""
+        problem, images = self._problem, in_parallel(lambda fold: fold.enter(solver).image, self.folds)
+        pairs = zip(images, self._held, strict=True)
+        misses = [(problem.values - problem.sensing.forward(image))[held] for image, held in pairs]
+        return problem.scale**2 * float(np.mean(np.square(np.concatenate(misses)))) if misses else 0.0
+
 
 def _in_sweeps(problem: Problem) -> bool:
     """Whether the readings lie close together along their lines, with gaps between the lines."""

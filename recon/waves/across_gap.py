@@ -9,7 +9,7 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import final_outcome, stated
 from maskraster.recon.preview import Memory
 from maskraster.recon.solvers import LEARNED, Solver
-from maskraster.recon.validation.folds import Fold
+from maskraster.recon.validation.folds import CrossValidation, Fold
 from maskraster.recon.validation.uncertainty import squared_slopes
 from maskraster.recon.waves.field import Field, Focus, Waves
 from maskraster.recon.waves.focusing import Focusing
@@ -66,10 +66,10 @@ def final_field(measurements: Measurements, waves: Waves, solver: Solver) -> Fie
         parts = survey.parts(measurements)
     setting, judge = survey.setting, solver if solver.knows_edges else LEARNED
     models = [Model(parts, setting, one_phase) for one_phase in (True, False)[: 1 if solver.two_level else 2]]
-    errors = {model: model.held_out_error(judge) for model in models}
+    errors = {model: CrossValidation(model.problem).mean_square(judge) for model in models}
     if setting.misfit > np.mean(parts.noise_variance / parts.scan.gains) / parts.spectrum.mean():
         noisier = Model(parts, setting, min(errors, key=errors.__getitem__).one_phase, setting.misfit)
-        errors[noisier] = noisier.held_out_error(judge)
+        errors[noisier] = CrossValidation(noisier.problem).mean_square(judge)
     model = min(errors, key=errors.__getitem__)
     now = Fold(model.problem)
     solved = stated(final_outcome(now, solver), model.prepared(), Diagnosis(diagnosis.findings), now, 1.0)
@@ -113,7 +113,7 @@ def _finished(solved: Field, survey: Survey, waves: Waves, measurements: Measure
     if measurements.sensing.is_scanned:
         doubt += measurements.placement_cells**2 * (squared_slopes(image.real) + squared_slopes(image.imag))
     findings = focus.findings(waves.gap_mm, waves.depth_of_focus_mm) if focus else ()
-    if focus and findings:
+    if focus and (findings or waves.gap_mm is None):
         off_mm = focus.error_mm if waves.gap_mm is None else focus.gap_mm - setting.gap_mm
         doubt += np.abs(refocused(image, waves, off_mm) - image) ** 2
     turn = np.exp(1j * setting.sense * survey.turn)

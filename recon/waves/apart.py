@@ -57,7 +57,7 @@ def moved_back(field: Field, waves: Waves, checks: bool) -> Field:
     moved = refocused(image, waves, gap_mm)
     # Light that left the scanned area is missed. Another guess at it shows how much, and where.
     doubt = np.abs(refocused(image, waves, gap_mm, "symmetric") - moved) ** 2
-    if focus and findings:
+    if focus and (findings or waves.gap_mm is None):
         other_mm = gap_mm + focus.error_mm if waves.gap_mm is None else focus.gap_mm
         doubt += np.abs(refocused(image, waves, other_mm) - moved) ** 2
     # A gap spreads each pixel's error over its neighbours and over both parts.

@@ -44,7 +44,7 @@ class Spectra:
         self._thz = fft.rfftfreq(self._size, step_of(delays_ps))
 
     def focus(self) -> tuple[Focus, float]:
-        """The sharpest gap, and the depth of focus. The gap is negative for a sample that lies nearer than the focus."""
+        """The sharpest gap, and the depth of focus. Under a spot, the gap may have either sign."""
         powers = self._images[1:].var(axis=(1, 2))
         below = np.cumsum(np.maximum(powers - np.median(powers), 0))
         chosen = 1 + np.searchsorted(below, np.multiply(_JUDGED, below[-1]))

@@ -9,8 +9,6 @@ from maskraster.recon.preprocessing.preparation import Prepared
 from maskraster.recon.problem import Problem
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.sensing import Operator, QuadratureSensing
-from maskraster.recon.solvers import Solver
-from maskraster.recon.validation.folds import CrossValidation
 from maskraster.recon.waves.field import Field
 from maskraster.recon.waves.parts import Parts
 
@@ -59,11 +57,6 @@ class Model:
             scale,
             spectrum,
         )
-
-    def held_out_error(self, solver: Solver) -> float:
-        """The mean square, in the readings' unit. Every model of the same readings holds out the same ones."""
-        scores = CrossValidation(self.problem).scores(solver)
-        return float(np.mean(scores.residuals[solver] ** 2) * scores.unit * self.problem.scale**2) if scores else 0.0
 
     def prepared(self) -> Prepared:
         """X and Y count as one reading each."""

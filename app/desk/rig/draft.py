@@ -10,6 +10,7 @@ from maskraster.config.errors import UserError
 from maskraster.config.geometry import Geometry, Point
 from maskraster.config.model import validated
 from maskraster.config.rig import PlateSpec, Rig, valid_alignment
+from maskraster.config.waves import WaveSetup
 from maskraster.drivers.catalogue import checked_settings, driver_named, driver_names
 from maskraster.recon.plates import plate_sizes
 
@@ -74,7 +75,7 @@ class Draft:
             for f in fields_of(PlateSpec)
         ]
         instruments = {role: fields_of(driver_named(role, self.tables[role]["driver"]).Settings) for role in ROLES}
-        return {"plate": plate, "geometry": fields_of(Geometry)} | instruments
+        return {"plate": plate, "geometry": fields_of(Geometry), "waves": fields_of(WaveSetup)} | instruments
 
     def rig(self) -> Rig:
         """Raises `UserError` for a setting that is wrong. It imports the drivers and reads the plate."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
 
 IMAGE, UNCERTAINTY, PROBABILITY, TRUTH = "Image", "Uncertainty", "Probability", "Truth"
-OTHER, DIFFERENCE = "Other scan", "Difference"
+OTHER, DIFFERENCE, PHASE = "Other scan", "Difference", "Phase"
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ def layers_of(
         layers[UNCERTAINTY] = replace(Layer.of(picture.uncertainty_map()), palette="spread")
     if picture.probability is not None:
         layers[PROBABILITY] = replace(Layer.of(picture.probability_map()), levels=(0, 1), palette="spread")
+    if phase := picture.other_parts.get("phase"):
+        layers[PHASE] = replace(Layer.of(phase), palette="signed")
     scan = picture.dataset.scan
     if picture.dataset.has_traces:
         if (truth := getattr(picture, "truth", None)) is not None:

@@ -15,6 +15,7 @@ from maskraster.app.files.scanfile import read_scan
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import count_of
 from maskraster.config.rig import Rig
+from maskraster.config.waves import WaveSetup
 from maskraster.recon.limits import MAX_READINGS, READINGS_TO_PREVIEW
 
 if TYPE_CHECKING:
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
 
 _CURVE_POINTS = 10
+_Solve = tuple[str, bool, WaveSetup | None]
+"""A method, whether the readings are corrected, and the waves."""
 
 
 class Review:
-    """Set `method`, `count` and `corrected` from any thread. `frame` and `trace_further` take a solver's time."""
+    """Any thread may set `method`, `count`, `corrected` and `waves`. `frame` and `trace_further` are slow."""
 
     def __init__(self, path: Path, scan: Scan | None, dataset: Dataset | None) -> None:
         self.path, self.scan, self._dataset = path, scan, dataset
@@ -37,12 +40,14 @@ class Review:
         self.corrected = False
         self.job: ScanJob | None = None
         """Set for the scan that has just been taken."""
+        self.waves: WaveSetup | None = None
+        """In the place of the scan's own."""
         self.options = FileOptions()
         self.assumed = dataset.assumed if dataset else ()
-        self._finals: dict[tuple[str, bool], Picture] = {}
+        self._finals: dict[_Solve, Picture] = {}
         self._curves: dict[tuple[str, bool], dict[int, Progress | None]] = {}
         self._repaired: Dataset | None = None
-        self._previewed: set[tuple[str, bool]] = set()
+        self._previewed: set[_Solve] = set()
         self._latest: tuple[object, Frame] | None = None
 
     @classmethod
@@ -57,7 +62,10 @@ class Review:
             review = cls(path, None, load_dataset(path, None, rig if options.mode == "mask" else None, options))
         except NeedsPlateError as unanswered:
             try:
-                review = cls(path, None, load_dataset(path, plate_of(rig), None, options))
+                dataset = load_dataset(path, plate_of(rig), None, options)
+                if np.iscomplexobj(dataset.measurements.values):
+                    dataset = replace(dataset.with_pitch(rig.plate.pitch_mm), given_waves=rig.waves)
+                review = cls(path, None, dataset)
             except UserError as error:
                 choice = unanswered.choice
                 misfit = str(error).removeprefix(f"{path}: ")
@@ -80,14 +88,15 @@ class Review:
         review.job = job
         if (live := job.live) and live.picture and not live.failure:
             review.method = live.method or review.method
-            review._finals[review.method, False] = live.picture
+            review.waves = live.waves
+            review._finals[review.method, False, live.picture.dataset.given_waves] = live.picture
             review._curves[review.method, False] = {point.readings: point for point in live.history}
         return review
 
     @property
     def stamp(self) -> tuple[object, ...]:
         """It changes whenever `frame` would."""
-        return self.method, self.corrected, self.count, len(self._curve), len(self._previewed)
+        return self.method, self.corrected, self.waves, self.count, len(self._curve), len(self._previewed)
 
     @property
     def unfinished(self) -> bool:
@@ -109,12 +118,12 @@ class Review:
 
     def frame(self) -> Frame:
         """A quick image comes first, where the final one has yet to be made."""
-        wanted = method, corrected, count, final = self._wanted()
+        wanted = method, corrected, waves, count, final = self._wanted()
         if not self._latest or self._latest[0] != wanted:
             picture, failure = None, None if count else "The scan holds no usable readings."
             try:
                 if count:
-                    picture = self._picture(method, corrected, count, final)
+                    picture = self._picture(method, corrected, waves, count, final)
                     # Only the final solve looks for the cause, so a preview would name the wrong one.
                     if count == self.total and not final:
                         picture = replace(picture, reconstruction=replace(picture.reconstruction, findings=()))
@@ -122,7 +131,7 @@ class Review:
                 failure = explain(error)
             self._latest = wanted, Frame.of(self._scan_up_to(count), picture, failure, ())
         if count == self.total and not final:
-            self._previewed.add((method, corrected))
+            self._previewed.add((method, corrected, waves))
         curve = dict(self._curves.get((method, corrected), {}))
         return replace(self._latest[1], history=[point for _, point in sorted(curve.items()) if point])
 
@@ -132,7 +141,7 @@ class Review:
         return not self._latest or self._latest[0] != self._wanted()
 
     def final_picture(self) -> Picture:
-        return self._picture(self.method, self.corrected, self.total, final=True)
+        return self._picture(self.method, self.corrected, self.waves, self.total, final=True)
 
     @property
     def untraced(self) -> list[int]:
@@ -145,7 +154,7 @@ class Review:
         method, corrected = self.method, self.corrected
         for count in self.untraced[:1]:
             try:
-                self._picture(method, corrected, count, final=False)
+                self._picture(method, corrected, self.waves, count, final=False)
             except Exception as error:
                 explain(error)
                 self._curves.setdefault((method, corrected), {})[count] = None
@@ -154,17 +163,17 @@ class Review:
     def _curve(self) -> dict[int, Progress | None]:
         return self._curves.get((self.method, self.corrected), {})
 
-    def _wanted(self) -> tuple[str, bool, int, bool]:
-        key, count = (self.method, self.corrected), self.count
+    def _wanted(self) -> tuple[str, bool, WaveSetup | None, int, bool]:
+        key, count = (self.method, self.corrected, self.waves), self.count
         return *key, count, count == self.total and (key in self._previewed or key in self._finals)
 
-    def _picture(self, method: str, corrected: bool, count: int, final: bool) -> Picture:
+    def _picture(self, method: str, corrected: bool, waves: WaveSetup | None, count: int, final: bool) -> Picture:
         from maskraster.app.acquisition.live import Progress
         from maskraster.app.pipeline import picture_of, read_dataset
         from maskraster.app.tds.cube import cube_of
         from maskraster.app.tds.view import CubeView
 
-        if final and (known := self._finals.get((method, corrected))):
+        if final and (known := self._finals.get((method, corrected, waves))):
             return known
         assert self._dataset
         if corrected and not self._repaired:
@@ -173,6 +182,7 @@ class Review:
             self._repaired if corrected and self._repaired else self._dataset,
             self._scan_up_to(count),
         )
+        dataset = replace(dataset, given_waves=waves or dataset.given_waves)
         if count < len(dataset.measurements):
             dataset = replace(dataset, scan=scan, measurements=dataset.measurements.take(np.arange(count)))
         picture: Picture
@@ -181,7 +191,7 @@ class Review:
         else:
             picture = picture_of(dataset, method, live=not final)
         if final:
-            self._finals[method, corrected] = picture
+            self._finals[method, corrected, waves] = picture
         result, time_s = picture.reconstruction, scan.readings[-1].time_s if scan else 0.0
         self._curves.setdefault((method, corrected), {})[count] = Progress(count, time_s, result.psnr_db, result.method)
         return picture

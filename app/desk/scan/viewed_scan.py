@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from maskraster.app.datasets.options import AmbiguityError, FileOptions
 from maskraster.app.desk.desk import Desk
+from maskraster.app.desk.scan.focus import FocusControl
 from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.desk.scan.layers import DIFFERENCE, IMAGE, OTHER
 from maskraster.app.desk.scan.opening import Opening
 from maskraster.app.desk.scan.review import Review
+from maskraster.config.waves import WaveSetup
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
@@ -36,6 +38,16 @@ class Live:
     def method(self, method: str) -> None:
         if live := self.job.live:
             live.method = method
+            live.refresh()
+
+    @property
+    def waves(self) -> WaveSetup | None:
+        return self.job.live.waves if self.job.live else None
+
+    @waves.setter
+    def waves(self, waves: WaveSetup | None) -> None:
+        if live := self.job.live:
+            live.waves = waves
             live.refresh()
 
     @property
@@ -66,6 +78,7 @@ class ViewedScan:
         """A scan to compare with."""
         self.levels: tuple[float, float] | None = None
         """In the place of the image's own range."""
+        self.focus = FocusControl()
         self.opening: Opening | None = None
         """A file that waits for an answer."""
         self._job: ScanJob | None = None

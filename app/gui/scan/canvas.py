@@ -13,7 +13,7 @@ from maskraster.app.gui.scan.marks import Marks
 from maskraster.app.gui.tiles import Tile
 from maskraster.app.gui.widgets import STRETCH, OneLine, button, column, holder, label, row
 
-_SMALL = (names.TRUTH, names.OTHER, names.DIFFERENCE, names.UNCERTAINTY, names.PROBABILITY)
+_SMALL = (names.PHASE, names.TRUTH, names.OTHER, names.DIFFERENCE, names.UNCERTAINTY, names.PROBABILITY)
 _TILE_PX, _CAPTION_PX = 112, 24
 
 

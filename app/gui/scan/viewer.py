@@ -17,6 +17,7 @@ from maskraster.app.gui.background import Background
 from maskraster.app.gui.scan.canvas import Canvas
 from maskraster.app.gui.scan.export_button import ExportButton, Shown
 from maskraster.app.gui.scan.file_question import FileQuestion
+from maskraster.app.gui.scan.focus_bar import FocusBar
 from maskraster.app.gui.scan.message import Message
 from maskraster.app.gui.scan.move_button import MoveButton
 from maskraster.app.gui.scan.replay_bar import ReplayBar
@@ -78,7 +79,9 @@ class Viewer(Card):
         self.move_by_click = MoveButton(desk, self.canvas.main)
         remarks = holder(row(self.code, self.note, STRETCH, self.correct, self.move_by_click))
         remarks.setFixedHeight(_REMARKS_HEIGHT)
-        self.replay = ReplayBar(desk)
+        self.replay, self.focus = ReplayBar(desk), FocusBar(desk, viewed)
+        self._solved: Picture | None = None
+        """What `picture` is a part or a sketch of."""
         self._stack, self._importing = stack(self.message, self.canvas), Background(self)
         actions = row(self.back, self.method, self.compare, self.export)
         top = row(self.recipe, (column(self.title, self.subtitle, gap=0), 1), actions)
@@ -88,11 +91,13 @@ class Viewer(Card):
         self.question.given_up.connect(lambda: setattr(viewed, "opening", None))
         self.body.addLayout(column(top, remarks, gap=2))
         self.body.addWidget(self._pages, 1)
+        self.body.addWidget(self.focus)
         self.body.addWidget(self.replay)
         self.body.setContentsMargins(MARGIN, GAP, MARGIN, GAP)
         self.body.setSpacing(4)
         self.replay.hide()
         self.method.activated.connect(self._pick_method)
+        self.focus.moved.connect(self.redraw)
         self.show_frame(self.frame)
 
     def refresh(self, drawn: bool) -> None:
@@ -102,7 +107,8 @@ class Viewer(Card):
         self.replay.refresh(review if review and (review.scan or review.total > READINGS_TO_PREVIEW) else None, drawn)
         self.move_by_click.refresh(review.scan if review and self.picture else None)
         provisional = (review and review.working) or (self._has_traces and self.traces.is_sketch)
-        self.export.setEnabled(self.picture is not None and not provisional)
+        is_sketch = self.picture and self._solved and self.picture.gap_mm != self._solved.gap_mm
+        self.export.setEnabled(self.picture is not None and not provisional and not is_sketch)
         if (opening := self._viewed.opening) and opening is not self.question.opening:
             self.question.ask(opening)
         self._pages.setCurrentIndex(opening is not None)
@@ -111,7 +117,7 @@ class Viewer(Card):
     def show_frame(self, frame: Frame, another_scan: bool = False) -> None:
         before, self.frame = self.frame, frame
         if another_scan:
-            self.picture = None
+            self.picture = self._solved = None
             if self.traces:
                 self.traces.forget()
             self.canvas.beside = OTHER if self._viewed.other else self.canvas.beside
@@ -126,13 +132,15 @@ class Viewer(Card):
             self.laid_out.emit(has_traces)
         if has_traces and (frame.picture is not before.picture or another_scan):
             self._show_traces()
-        if not has_traces and (frame.picture is not self.picture or not frame.picture):
+        if not has_traces and (frame.picture is not self._solved or not frame.picture):
             self._show_picture(frame.picture)
 
     def redraw(self) -> None:
-        self._show_picture(self.picture)
+        self._show_picture(self._solved)
 
-    def _show_picture(self, picture: Picture | None) -> None:
+    def _show_picture(self, solved: Picture | None) -> None:
+        self._solved, picture = solved, solved and self._viewed.focus.shown(solved, self._viewed.subject)
+        self.focus.show_picture(solved)
         self.picture, shown = picture, Display.of(self._viewed, picture, self.frame.failure)
         self._stack.setCurrentWidget(self.canvas if shown.layers else self.message)
         self.canvas.names = self._viewed.file_names
