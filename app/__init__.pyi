@@ -39,3 +39,4 @@ from .tds.curves import depth_slice as depth_slice
 from .tds.curves import spectrum_graph as spectrum_graph
 from .tds.curves import trace_graph as trace_graph
 from .tds.view import CubeView as CubeView
+from .zooms import in_place as in_place

@@ -16,6 +16,7 @@ from maskraster.app.acquisition.foreground import run_to_end
 from maskraster.app.acquisition.job import Options, ScanJob
 from maskraster.app.acquisition.planning import Plan, Planner
 from maskraster.app.acquisition.series_run import SeriesRun
+from maskraster.app.acquisition.zooming import with_survey
 from maskraster.app.common.notebook import progress
 from maskraster.app.export.series_images import SeriesImages, read_series
 from maskraster.app.files.rigs import load_rig, with_simulation
@@ -65,7 +66,7 @@ def scan(
         scan.
     **settings
         The fields of `Recipe`, such as `readings="20%"`, and of `Options`, such as `home=True`. For raster mode give
-        `region="30x20"` and `step=1`, in millimetres.
+        `region="30x20"` and `step=1`, in millimetres. `survey="wide.scan"` makes the scan a zoom into that one.
 
     Returns
     -------
@@ -272,7 +273,7 @@ def rig_and_recipe(
     rig = load_rig(rig)
     scene = None if scene is None else str(scene)
     rig = with_simulation(rig, scene=scene, speed=speed, seed=seed if rig.simulated else None)
-    return rig, validated(Recipe, with_series(with_region(recipe | {"seed": seed})), "The recipe")
+    return rig, validated(Recipe, with_series(with_region(with_survey(recipe | {"seed": seed}))), "The recipe")
 
 
 def inline_figure(shown: Any) -> bytes | None:

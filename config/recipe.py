@@ -46,6 +46,20 @@ class Region(Model):
         """Both edges are included. The slack keeps 0.3 / 0.1 from rounding down to 2."""
         return int(self.height_mm / self.step_mm + 1e-6) + 1, int(self.width_mm / self.step_mm + 1e-6) + 1
 
+    @property
+    def corners(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """(x, y) of the first and the last pixel's centre."""
+        rows, cols = self.shape
+        return (self.x_mm, self.y_mm), (self.x_mm + (cols - 1) * self.step_mm, self.y_mm + (rows - 1) * self.step_mm)
+
+
+class Survey(Model):
+    """The raster scan that a zoom is a part of. Its start and region tell it from others, whatever its name."""
+
+    path: Text
+    started: Text
+    region: Region
+
 
 def with_region(settings: dict[str, Any]) -> dict[str, Any]:
     """Typed settings without those that are None, and with a `region` such as "30x20+5+10" and its `step` joined."""
@@ -90,6 +104,8 @@ class Recipe(Model):
     """Whether to allow for what a lock-in remembers of each move, or to wait until it has forgotten."""
     region: Region | None = None
     """Makes it a raster scan: the stage moves the sample under a focused spot, with no mask."""
+    survey: Survey | None = None
+    """Makes it a zoom, which is shown in its place on that scan."""
     largest_gap_mm: PositiveFloat | None = None
     """For an adaptive raster: any disc of this diameter holds a reading, so that no such defect is missed."""
     method: str = "auto"

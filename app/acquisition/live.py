@@ -73,7 +73,7 @@ class LiveWorker:
             return
         result = picture.reconstruction
         count = len(picture.dataset.measurements)
-        point = Progress(count, scan.readings[-1].time_s, result.psnr_db, result.method)
+        point = Progress(count, scan.bench_time_s, result.psnr_db, result.method)
         self.history = [*(earlier for earlier in self.history if earlier.readings < count), point]
         self.picture, self.failure = picture, None
         self._on_picture(picture)

@@ -16,6 +16,7 @@ from maskraster.app.acquisition.overnight import require_disk_space
 from maskraster.app.acquisition.planning import Planner
 from maskraster.app.acquisition.positioner import Positioner
 from maskraster.app.acquisition.positions import count_readings
+from maskraster.app.acquisition.zooming import zoomed_scene
 from maskraster.app.files.rigs import with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import geometry_of
@@ -74,8 +75,8 @@ def open_new(
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists already. Resume it, rename it, or give --overwrite (overwrite=True).")
         parts = {"stage": stage, "detector": detector, "settings": recipe.settings, "functions": functions}
-        wired = _with_detector_of(like, rig) if like and not detector else rig
-        with open_devices(wired, scan.geometry, connection=connection, **parts) as devices:
+        wired, scene = _with_detector_of(like, rig) if like and not detector else rig, zoomed_scene(path, rig, recipe)
+        with open_devices(wired, scan.geometry, connection=connection, scene=scene, **parts) as devices:
             if like:
                 _set_as_for(like, devices)
                 planner = Planner(rig, recipe, scan.geometry, devices.stage_info, devices.detector_info)

@@ -34,19 +34,22 @@ def reconstruct(
     save_gap: Annotated[
         Path | None, typer.Option(metavar="RIG.toml", help="Keep the gap, the phase's zero and its sense in this rig.")
     ] = None,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Figures: draw zooms on their survey.")] = False,
     imaging: Imaging,
 ) -> None:
     """Make an image from readings."""
-    from maskraster.app.export.formats import MAP_SUFFIXES, PICTURE_SUFFIXES, save_picture
+    from maskraster.app.export.formats import FIGURE, MAP_SUFFIXES, PICTURE_SUFFIXES, save_picture
     from maskraster.app.files.rigs import save_rig
+    from maskraster.app.zooms import placed
 
     maps = list(filter(None, (uncertainty, probability)))
-    kinds = dict.fromkeys(output, PICTURE_SUFFIXES) | dict.fromkeys(maps, MAP_SUFFIXES)
-    check_outputs(kinds, len(output) + len(maps), "Images", imaging.inputs(source))
+    kinds = dict.fromkeys(output, FIGURE.suffixes if in_place else PICTURE_SUFFIXES) | dict.fromkeys(maps, MAP_SUFFIXES)
+    check_outputs(kinds, len(output) + len(maps), "Zooms in place" if in_place else "Images", imaging.inputs(source))
     rig = _rig_to_change(save_gap) if save_gap else None
     picture = imaging.picture(source)
+    shown = placed(source, picture, imaging.reading.method) if in_place else picture
     for path in output:
-        save_picture(picture, path)
+        save_picture(shown, path)
     if uncertainty:
         save_picture(picture.uncertainty_map(), uncertainty)
     if probability:

@@ -38,6 +38,10 @@ def scan(
         typer.Option(metavar="WxH[+X+Y]", help="Raster mode: move the sample over this region, in mm. Needs --step."),
     ] = None,
     step: Annotated[str | None, typer.Option(metavar="MM", help="Raster mode: the pixel size.")] = None,
+    survey: Annotated[
+        Path | None,
+        typer.Option(metavar="WIDE.scan", help="Zoom into this raster, by default at a quarter of its step."),
+    ] = None,
     largest_gap: Annotated[
         float | None, typer.Option(metavar="MM", help="Adaptive raster: miss no round defect of this diameter.")
     ] = None,
@@ -103,6 +107,7 @@ def scan(
         "settling": "full" if settle else None,
         "region": region,
         "step": step,
+        "survey": survey,
         "method": method,
         "stop_at_psnr_db": stop_at,
         "stop_when_steady": stop_when_steady,

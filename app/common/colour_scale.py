@@ -9,6 +9,9 @@ from maskraster.app.common.formatting import readable_unit
 from maskraster.config.errors import UserError
 from maskraster.recon.arrays import Floats
 
+MARK = "#2ee6d6"
+"""For what is drawn over an image. It is in none of the colour maps."""
+
 
 @dataclass(frozen=True)
 class ColourScale:

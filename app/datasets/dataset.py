@@ -162,18 +162,20 @@ class Dataset:
             cause = "every reading is flagged" if scan.readings else "it holds no readings yet"
             raise UserError(f"There is no image to make from {name or 'the scan'}: {cause}.")
         footprints, delay_s = footprints_of(scan)
-        if len({np.shape(reading.channels) for reading in readings} | {np.shape(scan.arrays.get("delays_ps", 0))}) > 1:
-            raise UserError(f"Some traces of {name or 'the scan'} do not match its time axis: it is damaged.")
-        values = np.array([reading.channels for reading in readings])
+        table, values = readings.table, readings.table["value"].copy()
+        if "delays_ps" in scan.arrays:
+            values = readings.traces(len(scan.arrays["delays_ps"]))
+        elif scan.is_complex:
+            values = values + 1j * table["quadrature"]
         measurements = Measurements(
             scan.geometry.sensing(footprints),
-            values if scan.is_complex else values.real,
-            np.array([reading.time_s for reading in readings]),
-            np.array([reading.segment for reading in readings]),
+            values,
+            table["time_s"].copy(),
+            table["segment"].astype(int),
             _placement_cells(scan),
             noise_correlation=0.0 if delay_s is None else noise_correlation(scan),
         )
-        excluded = sum(reading.step is not None for reading in scan.readings) - len(readings)
+        excluded = int(np.sum(scan.readings.table["step"] >= 0)) - len(readings)
         name = scan.recipe.sample or name
         return cls(name, measurements, scan.rig, scan, scan.rig.simulated, scan.unit, excluded, delay_s=delay_s)
 

@@ -160,7 +160,7 @@ class PositionedReadings:
         if not {"rasterrows", "rastercols"} <= taken.keys():
             return None
         shape = int(taken["rasterrows"][0]), int(taken["rastercols"][0])
-        check_size(shape)
+        check_size(shape, raster=True)
         return shape
 
     def _check_inside(self, positions: Floats, shape: Shape, kept: Ints) -> None:

@@ -20,12 +20,13 @@ from maskraster.app.desk.rig.manual_control import ManualControl
 from maskraster.app.desk.rig.saved_rigs import store_rig
 from maskraster.app.desk.runner import POLL_S, Runner
 from maskraster.app.desk.scan.forecast import instruments_of
-from maskraster.app.desk.settings import Settings, Setup, reality
+from maskraster.app.desk.settings import Settings, Setup
 from maskraster.app.desk.store import Store
 from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.files.series import SERIES_SUFFIX, SeriesFolder, is_series
+from maskraster.app.files.surveys import require_same_frame
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
@@ -204,12 +205,7 @@ class Desk:
         """Bring a place of this raster's image under the spot, and read it. Raises `UserError` if that is not safe."""
         if not scan.recipe.region:
             raise UserError("The stage moves the mask, and not the sample. Only a raster's image has places to go to.")
-        if scan.rig.simulated != self.rig.simulated or scan.rig.stage.driver != self.rig.stage.driver:
-            raise UserError(
-                f"This image is from {scan.rig.name} ({reality(scan.rig, scan.rig).lower()}). Choose that rig."
-            )
-        if scan.rig.geometry != self.rig.geometry:
-            raise UserError("The rig's origin or axes have changed since this scan, so its places no longer hold.")
+        require_same_frame(scan, self.rig)
 
         def go(tools: SetupTools) -> None:
             try:

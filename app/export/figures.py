@@ -4,7 +4,7 @@ import logging
 import textwrap
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from math import floor, log10
@@ -17,11 +17,12 @@ from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from maskraster.app.common.access import write_file
-from maskraster.app.common.colour_scale import ColourScale
+from maskraster.app.common.colour_scale import MARK, ColourScale
 from maskraster.app.common.formatting import one_line
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.export.formats import COLOUR_MAP
@@ -72,6 +73,7 @@ def draw_figure(
         figure = Figure((COLUMN_INCHES, height), layout="constrained")
         axes = figure.add_subplot()
         add_colour_bar(draw_image(axes, picture, picture.image, scale, colour_map), scale)
+        _add_insets(axes, picture.insets, scale, colour_map)
         if picture.grid.plane and _upright(picture) <= 2:  # under a narrower image the caption leaves it no room
             _add_scale_bar(axes, picture.grid.size[0])
         if remarks := "\n".join(_remarks(picture)):
@@ -100,6 +102,9 @@ def _remarks(picture: Picture) -> Iterator[str]:
     for finding in picture.reconstruction.findings:
         if finding.kind != "too-weak":
             yield from wrapped(finding.message.split(". ")[0] + ".", 200, 7, max_lines=3)
+    if picture.insets:
+        steps = ", ".join(dict.fromkeys(f"{inset.grid.step[0]:g}" for inset in picture.insets))
+        yield f"Framed: steps of {steps} mm instead of {picture.grid.step[0]:g} mm"
     if weak := np.count_nonzero(np.isnan(picture.image)):
         yield f"Hatched: {picture.blank} ({weak} of {picture.image.size} pixels)"
 
@@ -181,6 +186,22 @@ def _missing_glyphs(figure: Figure) -> str:
     known = {code for path in paths for code in font_manager.get_font(path).get_charmap()}
     written = dict.fromkeys("".join(text.get_text() for text in figure.findobj(Text)))
     return "".join(character for character in written if ord(character) not in known and not character.isspace())
+
+
+def _add_insets(axes: Axes, insets: Iterable[Picture], scale: ColourScale, colour_map: str) -> None:
+    look: dict[str, Any] = {
+        "vmin": scale.drawn(scale.low),
+        "vmax": scale.drawn(scale.high),
+        "aspect": axes.get_aspect(),
+    }
+    axes.set_autoscale_on(False)
+    for layer, inset in enumerate(insets, 1):
+        (left, top), (width, height) = inset.grid.corner, inset.grid.size
+        place = {"extent": (left, left + width, top + height, top), "zorder": layer / 100}
+        axes.imshow(scale.drawn(inset.image), colour_map, interpolation="none", **look | place)
+        axes.add_patch(
+            Rectangle((left, top), width, height, fill=False, color=MARK, lw=0.6, zorder=layer / 100 + 0.005)
+        )
 
 
 def _add_scale_bar(axes: Axes, width_mm: float) -> None:

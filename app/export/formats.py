@@ -31,6 +31,7 @@ VALUES = Export("Image values", (".tiff", ".tif", ".nxs", ".npy", ".csv"), "_ima
 READINGS = Export("Readings", (".csv",), "_readings")
 REPORT = Export("Report", (".pdf", ".png"), "_report")
 CUBE = Export("Time-domain cube", (".thz",), "_cube")
+IN_PLACE = Export("Figure, with zooms in place", FIGURE.suffixes, "_in-place")
 EXPORTS = (FIGURE, VALUES, READINGS, REPORT, CUBE)
 CURVE_SUFFIXES = (".csv", *FIGURE.suffixes)
 MAP_SUFFIXES = (*FIGURE.suffixes, *VALUES.suffixes)
@@ -74,12 +75,16 @@ def save_picture(
 def export(
     kind: Export, picture: Picture, source: Path, path: Path, colour_map: str, levels: tuple[float, float] | None
 ) -> None:
-    """Write one of `EXPORTS`, of a picture that came from the file `source`."""
+    """Write one of `EXPORTS` or `IN_PLACE`, of a picture that came from the file `source`."""
     if kind == READINGS:
         # From the file, since a picture that is being replayed holds only some of them.
         from maskraster.app.export.tables import save_readings
 
         save_readings(source, path)
+    elif kind == IN_PLACE:
+        from maskraster.app.zooms import placed
+
+        save_picture(placed(source, picture), path, colour_map)
     elif kind == REPORT:
         from maskraster.app.export.report import save_report
 

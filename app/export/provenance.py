@@ -69,9 +69,10 @@ def _origin(name: str, simulated: bool, imported: bool = False) -> Iterator[Fact
 
 def _scan(scan: Scan) -> Iterator[Fact]:
     recipe, outcome = scan.recipe, scan.outcome
-    times = np.array([reading.time_s for reading in scan.readings])
+    table = scan.readings.table
+    times, planned = table["time_s"], table[["flags", "rest_s"]][table["step"] >= 0]
     bench_s = float(times.max(initial=0))
-    breaks = len({reading.segment for reading in scan.readings}) - 1
+    breaks = len(np.unique(table["segment"])) - 1
     interruptions = f", in {breaks + 1} stretches" if breaks > 0 else ""
     yield Fact(
         "Scan",
@@ -79,14 +80,13 @@ def _scan(scan: Scan) -> Iterator[Fact]:
         {"started": scan.started, "outcome": outcome, "bench_time_s": bench_s},
     )
     yield _optics(scan.plate, scan.shape, scan.geometry.pitch_mm)
-    planned = [reading for reading in scan.readings if reading.step is not None]
-    flagged = Counter(reading.flags for reading in planned if reading.flags)
+    flagged = Counter(map(Flag, planned["flags"][planned["flags"] > 0].tolist()))
     reasons = ", ".join(f"{count} {_reason(flags)}" for flags, count in flagged.most_common())
     yield _readings(len(planned), flagged.total(), scan.shape, reasons)
     motion = f"read on the move at {recipe.sweep_mm_s:.2g} mm/s" if recipe.sweep_mm_s else "read on the move"
-    motion = motion if any(reading.rest_s == 0 for reading in planned) else "stopping at each position"
+    motion = motion if np.any(planned["rest_s"] == 0) else "stopping at each position"
     yield Fact("Order", f"{recipe.order}, {motion}", {"order": recipe.order, "motion": recipe.motion})
-    rests_s = [reading.rest_s for reading in planned if 0 < reading.rest_s < inf]
+    rests_s = planned["rest_s"][(planned["rest_s"] > 0) & (planned["rest_s"] < inf)].tolist()
     yield _dwell(times, scan.instruments.get("detector", {}) | {"rest_s": float(np.median(rests_s or 0))})
     yield from _conditions(scan)
     yield Fact("Rig", scan.rig.name, {"rig": scan.rig.name})
@@ -219,7 +219,7 @@ def _corrections(picture: Picture) -> Iterator[str]:
     dataset = picture.dataset
     if drift := float(np.ptp(picture.reconstruction.drift)):
         yield f"Drift of {quantity(drift, dataset.unit)} peak to peak taken off"
-    if dataset.scan and any(reading.rest_s < inf for reading in dataset.scan.readings):
+    if dataset.scan and np.any(dataset.scan.readings.table["rest_s"] < inf):
         yield "Detector's memory of earlier positions modelled"
     if dataset.scan and dataset.has_traces:
         yield "Each trace's gain and delay taken out" if dataset.scan.plate else "Traces aligned on the surface's echo"

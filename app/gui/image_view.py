@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
-from maskraster.app.common.colour_scale import ColourScale
+from maskraster.app.common.colour_scale import MARK, ColourScale
 from maskraster.app.desk.scan.layers import Layer
 from maskraster.app.gui.colour_maps import table_for
 from maskraster.app.gui.plots import set_caption, style_axis
@@ -28,6 +28,23 @@ def _show(part: pg.GraphicsObject, shown: bool) -> None:
     (part.show if shown else part.hide)()
 
 
+class _Box(pg.ViewBox):
+    drawn = Signal(QRectF)
+
+    def __init__(self) -> None:
+        super().__init__(invertY=True, enableMenu=False, defaultPadding=0)
+        self.draws = False
+        """Whether dragging draws a rectangle instead of panning."""
+
+    def mouseDragEvent(self, event: pg.GraphicsScene.mouseEvents.MouseDragEvent, axis: int | None = None) -> None:
+        if self.draws and event.button() == Qt.MouseButton.LeftButton:
+            event.accept()
+            corners = (self.mapSceneToView(point) for point in (event.buttonDownScenePos(), event.scenePos()))
+            self.drawn.emit(QRectF(*corners).normalized())
+        else:
+            super().mouseDragEvent(event, axis)
+
+
 class ImageView(pg.GraphicsView):
     """The wheel zooms, dragging pans, and a double click shows the whole image again."""
 
@@ -44,9 +61,10 @@ class ImageView(pg.GraphicsView):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setMinimumSize(200, 140)
-        self.box = pg.ViewBox(invertY=True, enableMenu=False, defaultPadding=0)
+        self.box = _Box()
         self.image = pg.ImageItem(axisOrder="row-major")
         self.box.addItem(self.image)
+        self._insets: list[pg.ImageItem] = []
         self.box.background.show()  # its hatching shows through the pixels that have no value
         self._y, self._x = pg.AxisItem("left", linkView=self.box), pg.AxisItem("bottom", linkView=self.box)
         self._y.setWidth(self._left)
@@ -73,6 +91,7 @@ class ImageView(pg.GraphicsView):
             scale, table = ColourScale.of(layer.levels, layer.label, layer.unit), table_for(layer, colour_map)
             levels, grid = (scale.drawn(scale.low), scale.drawn(scale.high)), layer.grid
             self.image.setImage(scale.drawn(layer.values), levels=levels, lut=table, rect=(*grid.corner, *grid.size))
+            self._show_insets(layer, scale, table)
             for bar, axis in (self._beside, self._below):
                 bar.setLookupTable(table)
                 axis.setRange(*levels)
@@ -86,6 +105,15 @@ class ImageView(pg.GraphicsView):
                 _show(part, layer is not None)
             self._lay_out()
             self._show_all()
+
+    def _show_insets(self, layer: Layer, scale: ColourScale, table: np.ndarray) -> None:
+        for item in self._insets:
+            self.box.removeItem(item)
+        self._insets = [pg.ImageItem(axisOrder="row-major") for _ in layer.insets]
+        for item, inset in zip(self._insets, layer.insets, strict=True):
+            place, frame = (*inset.grid.corner, *inset.grid.size), pg.mkPen(MARK)
+            item.setImage(scale.drawn(inset.values), levels=self.image.levels, lut=table, rect=place, border=frame)
+            self.box.addItem(item, ignoreBounds=True)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)

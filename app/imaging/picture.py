@@ -70,6 +70,8 @@ class Picture(ShownInline):
     """A pixel's height against its width, which is `pixel_mm`."""
     blank: str = "too weak to time"
     """Why a pixel may have no value."""
+    insets: tuple[Picture, ...] = ()
+    """Zooms, which a figure draws in their places."""
 
     @classmethod
     def of(cls, dataset: Dataset, reconstruction: Reconstruction) -> Picture:
@@ -121,7 +123,7 @@ class Picture(ShownInline):
     @property
     def levels(self) -> tuple[float, float]:
         """The values at the ends of the colour scale. Contrast well below the error is not stretched to fill it."""
-        low, high = value_range(self.image)
+        low, high = value_range(self.image, *(inset.image for inset in self.insets))
         spare = 0 if self.std is None else max(_LEAST_SPAN * self.error_rms - (high - low), 0) / 2
         return low - spare, high + spare
 

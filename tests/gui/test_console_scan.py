@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import scans
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
 from maskraster.app import read_scan
+from maskraster.config.recipe import Recipe, Region
 
 
 def likeness(layers):
@@ -70,3 +71,37 @@ def test_halt_stops_the_stage_in_mid_move(open_console, halt):
     operator.see("Halted")
     assert not axis.moving
     assert abs(axis.count_mm - goal_mm) > 1
+
+
+def test_a_box_on_a_survey_is_scanned_finer_and_shown_in_place(operator, tmp_path):
+    form, canvas = operator.form, operator.viewer.canvas
+    form.show_recipe(
+        Recipe(sample="Car", method="wiener", region=(region := Region(x_mm=2, width_mm=16, height_mm=12, step_mm=2)))
+    )
+    survey = operator.scan().path
+    operator.press("Zoom scan")
+    view, left = canvas.main, Qt.MouseButton.LeftButton
+    start, end = (view.mapFromScene(view.box.mapViewToScene(QPointF(*place))) for place in ((9, 7), (5, 4)))
+    QTest.mousePress(view.viewport(), left, pos=start)
+    for place in ((start + end) / 2, end):
+        QTest.qWait(20)  # the view drops moves that come faster
+        QTest.mouseMove(view.viewport(), place)
+    QTest.mouseRelease(view.viewport(), left, pos=end)
+    box = Region(x_mm=5, y_mm=4, width_mm=4, height_mm=3, step_mm=0.5)
+    assert form.typed_region == box
+    operator.see("of 7 × 9 pixels")
+
+    zoom = read_scan(operator.scan().path)
+    assert (zoom.recipe.region, zoom.recipe.survey.path) == (box, str(survey))
+    operator.wait(lambda: canvas.second.isVisible() and canvas.second.layer.insets)
+    assert canvas.second.layer.insets[0].corner == (4.75, 3.75)
+    assert (form.recipe().region, form.recipe().survey) == (region, None)
+
+    operator.page.open(survey)
+    operator.wait(lambda: canvas.main.layer and canvas.main.layer.pixel == 2 and "In place" in canvas.layers)
+    operator.wait(operator.viewer.export.isEnabled)
+    operator.viewer.export.kinds.aboutToShow.emit()
+    next(action for action in operator.viewer.export.kinds.actions() if "in place" in action.text()).trigger()
+    operator.choose_file(tmp_path / "both.svg")
+    operator.see("Saved")
+    assert "steps of 0.5 mm instead of 2 mm" in (tmp_path / "both.svg").read_text(encoding="utf-8")

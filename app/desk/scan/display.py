@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from maskraster.app.desk.scan.layers import Layer, layers_of
+from maskraster.app.desk.scan.layers import IN_PLACE, Layer, layers_of
 from maskraster.app.desk.scan.review import Review
 from maskraster.app.desk.scan.viewed_scan import ViewedScan
 
@@ -30,7 +30,8 @@ class Display:
             can_correct = correctable and isinstance(subject, Review) and not subject.corrected
             remark = "\n\n".join(filter(None, [*causes, failure, picture.withheld]))
             other = viewed.other.picture if viewed.other else None
-            return cls(layers_of(picture, other, viewed.levels), remark=remark, can_correct=can_correct)
+            in_place = {IN_PLACE: Layer.of(viewed.placed)} if viewed.placed else {}
+            return cls(layers_of(picture, other, viewed.levels) | in_place, remark=remark, can_correct=can_correct)
         if failure:
             return cls({}, "There is no image", failure)
         if subject:

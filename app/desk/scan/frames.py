@@ -101,8 +101,8 @@ class Frame:
 def _route(scan: Scan) -> Route:
     table, usable, plan = scan.readings.table, scan.is_usable, scan.arrays["plan"]
     visited = np.zeros(scan.shape, bool)
-    cells = [np.rint(table[axis][usable]).astype(int) for axis in ("row", "col")]
-    visited.flat[np.ravel_multi_index(cells, scan.shape, mode="clip")] = True
+    # During a sweep, the stage has moved on by the time that a position is read.
+    visited[tuple(plan.take(table["step"][usable], axis=0, mode="clip").astype(int).T)] = True
     current = (float(table["row"][-1]), float(table["col"][-1])) if len(table) else None
     return Route(scan.shape, Route.ahead(scan.shape, plan[max(usable.sum() - 1, 0) :]).path, visited, current)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
 
 IMAGE, UNCERTAINTY, PROBABILITY, TRUTH = "Image", "Uncertainty", "Probability", "Truth"
-OTHER, DIFFERENCE, PHASE = "Other scan", "Difference", "Phase"
+OTHER, DIFFERENCE, PHASE, IN_PLACE = "Other scan", "Difference", "Phase", "In place"
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,13 @@ class Layer:
     aspect: float = 1.0
     blank: str = ""
     """Why a pixel may have no value."""
+    insets: tuple[Layer, ...] = ()
 
     @classmethod
     def of(cls, picture: Picture) -> Layer:
         place = picture.grid.corner, picture.grid.step[0], picture.grid.plane, picture.aspect
-        return cls(picture.image, picture.label, picture.unit, picture.levels, "signal", *place, picture.blank)
+        insets = tuple(map(cls.of, picture.insets))
+        return cls(picture.image, picture.label, picture.unit, picture.levels, "signal", *place, picture.blank, insets)
 
     @property
     def grid(self) -> PixelGrid:
@@ -117,5 +119,6 @@ def read_out(layers: dict[str, Layer], under: Layer, pixel: tuple[int, int]) -> 
     if not (pixel[0] < under.values.shape[0] and pixel[1] < under.values.shape[1]):
         return ""
     x, y = under.grid.centre(*pixel)
-    values = (f"{name} {layer.text(layer.values[pixel])}" for name, layer in layers.items() if layer.grid == under.grid)
+    alike = {name: layer for name, layer in layers.items() if layer.grid == under.grid and name != IN_PLACE}
+    values = (f"{name} {layer.text(layer.values[pixel])}" for name, layer in (alike or {"Survey": under}).items())
     return "  ·  ".join([f"x {x:.4g}, y {y:.4g} {under.grid.unit}", *values])

@@ -49,8 +49,8 @@ def series_in_words(recipe: Recipe) -> list[str]:
 
 
 def in_short(recipe: Recipe) -> str:
-    region = recipe.region
-    parts = [f"Raster of {region.width_mm:g} × {region.height_mm:g} mm" if region else "Coded mask"]
+    region, kind = recipe.region, "Zoom" if recipe.survey else "Raster"
+    parts = [f"{kind} of {region.width_mm:g} × {region.height_mm:g} mm" if region else "Coded mask"]
     parts += [recipe.readings.replace("%", " %")] if recipe.readings else []
     parts += [f"until {' or '.join(rules)}"] if (rules := stop_rules(recipe)) else []
     return ", ".join([*parts, *series_in_words(recipe), *unusual(recipe)])

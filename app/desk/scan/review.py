@@ -16,7 +16,7 @@ from maskraster.config.errors import UserError
 from maskraster.config.recipe import count_of
 from maskraster.config.rig import Rig
 from maskraster.config.waves import WaveSetup
-from maskraster.recon.limits import MAX_READINGS, READINGS_TO_PREVIEW
+from maskraster.recon.limits import READINGS_TO_PREVIEW, most_readings
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
@@ -113,7 +113,8 @@ class Review:
             f"{count}x": f"To {count} full passes" for count in (passes + 1, passes + 2, 2 * passes + 2) if count > 1
         }
         rest: dict[str | None, str] = {None: f"To the {planned} planned"} if self.total < planned else {}
-        longer = [amount for amount in amounts if planned < count_of(amount, rows * cols) <= MAX_READINGS]
+        most = most_readings(self.scan.shape)
+        longer = [amount for amount in amounts if planned < count_of(amount, rows * cols) <= most]
         return rest | {amount: amounts[amount] for amount in longer}
 
     def frame(self) -> Frame:
@@ -192,12 +193,12 @@ class Review:
             picture = picture_of(dataset, method, live=not final)
         if final:
             self._finals[method, corrected, waves] = picture
-        result, time_s = picture.reconstruction, scan.readings[-1].time_s if scan else 0.0
+        result, time_s = picture.reconstruction, scan.bench_time_s if scan else 0.0
         self._curves.setdefault((method, corrected), {})[count] = Progress(count, time_s, result.psnr_db, result.method)
         return picture
 
     def _scan_up_to(self, count: int) -> Scan | None:
         if not self.scan or count == self.total:
             return self.scan
-        last = [index for index, reading in enumerate(self.scan.readings) if not reading.flags][count - 1]
+        last = np.flatnonzero(self.scan.is_usable)[count - 1]
         return replace(self.scan, readings=self.scan.readings[: last + 1])

@@ -13,11 +13,13 @@ from maskraster.app.desk.scan.frames import Frame
 from maskraster.app.desk.scan.layers import DIFFERENCE, IMAGE, OTHER
 from maskraster.app.desk.scan.opening import Opening
 from maskraster.app.desk.scan.review import Review
+from maskraster.config.errors import UserError
 from maskraster.config.waves import WaveSetup
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.job import ScanJob
     from maskraster.app.imaging.picture import Picture
+    from maskraster.app.zooms import Surroundings
 
 _REST_FACTOR = 4
 """Frames of a long scan are slow to make, and may take only a fifth of the time."""
@@ -76,6 +78,9 @@ class ViewedScan:
         self.subject: Live | Review | None = None
         self.other: Other | None = None
         """A scan to compare with."""
+        self.placed: Picture | None = None
+        """The survey with its zooms, if the scan is either."""
+        self._surroundings: Surroundings | None = None
         self.levels: tuple[float, float] | None = None
         """In the place of the image's own range."""
         self.focus = FocusControl()
@@ -139,7 +144,7 @@ class ViewedScan:
         if isinstance(subject, Opening):
             return
         self.subject, self.other, self._chosen = subject, other, isinstance(subject, Review)
-        self.levels = None
+        self.levels = self.placed = self._surroundings = None
         self._tell_assumed(subject)
 
     def read(self, path: Path, options: FileOptions | None = None) -> Review | Opening:
@@ -149,6 +154,19 @@ class ViewedScan:
             return Review.of_file(path, self._desk.rig, options)
         except AmbiguityError as error:
             return Opening(path, options, error.choice)
+
+    def in_place(self, path: Path, picture: Picture) -> Picture | None:
+        """What `placed` is to be for this picture of the scan at `path`. The first call for a scan reads files."""
+        from maskraster.app.zooms import Surroundings
+
+        assert picture.dataset.scan
+        if not ((known := self._surroundings) and known.path == path):
+            known = self._surroundings = Surroundings(path, picture.dataset.scan)
+            try:
+                known.load()
+            except UserError as error:
+                self._desk.board.tell(str(error))
+        return known.around(picture)
 
     def other_in(self, path: Path) -> Other:
         """It reads the file, and solves it."""

@@ -2,9 +2,11 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QWidget
 
+from maskraster.app.common.colour_scale import MARK
 from maskraster.app.desk.scan import layers as names
 from maskraster.app.desk.scan.layers import IMAGE, Layer, read_out
 from maskraster.app.gui.colour_maps import coloured, table_for
@@ -13,8 +15,25 @@ from maskraster.app.gui.scan.marks import Marks
 from maskraster.app.gui.tiles import Tile
 from maskraster.app.gui.widgets import STRETCH, OneLine, button, column, holder, label, row
 
-_SMALL = (names.PHASE, names.TRUTH, names.OTHER, names.DIFFERENCE, names.UNCERTAINTY, names.PROBABILITY)
+_SMALL = (names.IN_PLACE, names.PHASE, names.TRUTH, names.OTHER, names.DIFFERENCE, names.UNCERTAINTY, names.PROBABILITY)
 _TILE_PX, _CAPTION_PX = 112, 24
+
+
+def _small(layer: Layer, colour_map: str) -> QImage:
+    """With a frame where each zoom lies."""
+    every = max(layer.values.shape) // (2 * _TILE_PX) + 1
+    image = coloured(layer.values[::every, ::every], layer.levels, table_for(layer, colour_map))
+    if layer.insets:
+        image = image.scaled(_TILE_PX, _TILE_PX, Qt.AspectRatioMode.KeepAspectRatio).convertToFormat(
+            QImage.Format.Format_ARGB32
+        )
+        (x, y), per_mm = layer.corner, image.width() / layer.grid.size[0]
+        with QPainter(image) as painter:
+            painter.setPen(QColor(MARK))
+            for inset in layer.insets:
+                box = inset.corner[0] - x, inset.corner[1] - y, *inset.grid.size
+                painter.drawRect(QRectF(*(per_mm * length for length in box)))
+    return image
 
 
 class Canvas(QWidget):
@@ -85,7 +104,7 @@ class Canvas(QWidget):
             self.toggles[name].setChecked(name == self.beside)
             tile.setVisible(not as_buttons)
             if (layer := layers.get(name)) and not as_buttons:
-                tile.show_image(coloured(layer.values, layer.levels, table_for(layer, colour_map)))
+                tile.show_image(_small(layer, colour_map))
         self._point_at(*self._pointer)
         self.paired.emit(second is not None)
 

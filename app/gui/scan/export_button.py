@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu, QPushButton
 from maskraster.app.common.access import refuse_to_overwrite
 from maskraster.app.common.file_names import file_stem
 from maskraster.app.desk.desk import Desk
-from maskraster.app.export.formats import CURVE_SUFFIXES, EXPORTS, Export, export
+from maskraster.app.export.formats import CURVE_SUFFIXES, EXPORTS, IN_PLACE, Export, export
 from maskraster.app.gui.background import Background
 from maskraster.app.gui.file_dialog import choose_file
 
@@ -26,6 +26,7 @@ class ExportButton(QPushButton):
     def __init__(self, desk: Desk, shown: Callable[[], Shown], curves: Callable[[], Mapping[str, Curves]]) -> None:
         super().__init__("Export  ▾")
         self._desk, self._shown, self._curves = desk, shown, curves
+        self.has_zooms = False
         self.kinds = QMenu(self)
         self.setMenu(self.kinds)
         self.kinds.aboutToShow.connect(self._offer)
@@ -35,7 +36,7 @@ class ExportButton(QPushButton):
 
         self.kinds.clear()
         picture, source, levels = self._shown()
-        for kind in (kind for kind in EXPORTS if kind.suits(picture)):
+        for kind in [kind for kind in EXPORTS if kind.suits(picture)] + [IN_PLACE] * self.has_zooms:
             self._add(
                 kind,
                 source,

@@ -4,12 +4,10 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
 
+from maskraster.app.common.colour_scale import MARK
 from maskraster.app.common.pixel_grid import XY, PixelGrid
 from maskraster.app.gui.image_view import ImageView
 from maskraster.recon.arrays import Bools
-
-MARK = "#2ee6d6"
-"""In none of the colour maps."""
 
 
 class Marks(QObject):

@@ -38,7 +38,8 @@ class NextScan(Card):
     """The `Route` of the recipe as it stands."""
 
     def __init__(self, desk: Desk) -> None:
-        super().__init__("Next scan")
+        super().__init__("", heading := label("Next scan", "heading"))
+        self._heading = heading
         self._desk = desk
         self.form, self.simulation = RecipeForm(desk.settings.recipe), SimulationForm(desk)
         self.estimate: Forecast | None = None
@@ -67,12 +68,14 @@ class NextScan(Card):
             self._planning.cancel()
             self._refuse(str(error))
             return None
-        self._desk.remember(recipe=recipe)
+        if not recipe.survey:
+            self._desk.remember(recipe=recipe)
         self.form.summarise(recipe)
         return recipe
 
     def refresh(self) -> None:
         desk = self._desk
+        self._heading.setText("Next scan" + ": a zoom" * bool(self.form.survey))
         self.simulation.refresh()
         self.enqueue.setText("Add to the queue" + (f" ({desk.queue.left} waiting)" if desk.queue.left else ""))
         if self._planned_for != (desk.rig, desk.settings.seen):

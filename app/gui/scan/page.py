@@ -17,6 +17,7 @@ from maskraster.app.gui.file_dialog import choose_file
 from maskraster.app.gui.scan.next_scan import NextScan
 from maskraster.app.gui.scan.side_panel import SidePanel
 from maskraster.app.gui.scan.viewer import Viewer
+from maskraster.app.gui.scan.zoom_box import ZoomBox
 from maskraster.app.gui.widgets import MARGIN, say
 
 _WIDTHS = (296, 706, 316)
@@ -29,6 +30,7 @@ class ScanPage(QSplitter):
         self._desk, self.viewed = desk, ViewedScan(desk)
         self.next_scan, self.viewer = NextScan(desk), Viewer(desk, self.viewed)
         self.side = SidePanel(desk, self.viewed, self.viewer.canvas)
+        self.zoom_box = ZoomBox(desk, self.viewer.replay.zoom, self.viewer.canvas.main, self.next_scan.form)
         self._framing, self._tracing, self._reading, self._settling = (Background(self) for _ in range(4))
         self._subject: Live | Review | None = None
         self._stamp: object = None
@@ -46,6 +48,7 @@ class ScanPage(QSplitter):
         self.viewer.question.answered.connect(lambda path, options: self.open(path, options=options))
         self.viewer.laid_out.connect(self._make_room)
         self.viewer.recipe.toggled.connect(self.next_scan.setVisible)
+        self.viewer.replay.zoom.toggled.connect(self._make_room_to_zoom)
         self.side.inspector.restyled.connect(self.viewer.redraw)
 
     @property
@@ -85,6 +88,7 @@ class ScanPage(QSplitter):
             self._settling.run(self.viewed.settle, lambda _: None, self._desk.board.complain)
 
     def refresh(self) -> None:
+        self.zoom_box.refresh(self.review)
         self.next_scan.refresh()
         subject, complain = self.viewed.subject, self._desk.board.complain
         if subject is not self._subject:
@@ -123,6 +127,10 @@ class ScanPage(QSplitter):
         """Four graphs need the width of the recipe, which a button brings back."""
         self.viewer.recipe.setChecked(not has_traces)
         self.side.offer("View", self.viewer.traces.controls, has_traces)
+
+    def _make_room_to_zoom(self, zooming: bool) -> None:
+        self.viewer.move_by_click.setChecked(False)
+        self.viewer.recipe.setChecked(zooming or self.viewer.recipe.isHidden())
 
     def _show(self, frame: Frame) -> None:
         self.viewer.show_frame(frame)

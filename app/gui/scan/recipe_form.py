@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, Q
 from maskraster.app.desk.scan.recipes import METHOD_HINTS, as_typed, series_in_words, stop_rules, unusual
 from maskraster.app.gui.scan.series_form import SeriesForm
 from maskraster.app.gui.widgets import GAP, Choice, Entry, Fold, column, form, holder, label, row, with_tip
+from maskraster.config.errors import UserError
 from maskraster.config.model import changed, validated
-from maskraster.config.recipe import Recipe, Region
+from maskraster.config.recipe import Recipe, Region, Survey
 
 _AMOUNTS = {"": "Automatic", "10%": "10 %", "20%": "20 %", "50%": "50 %", "100%": "100 %", "3x": "3 full passes"}
 _ORDERS = {
@@ -38,6 +39,10 @@ class RecipeForm(QWidget):
             "Automatic follows the time or the quality below, or else the noise. A count is read at rest.",
         )
         self.region = {name: Entry() for name in Region.model_fields}
+        self.survey: Survey | None = None
+        """Set while the next scan is to be a zoom."""
+        self._before_zoom: dict[Entry, str] = {}
+        self._was_raster = False
         self.duration = Entry("such as 20min", "Take the best image that fits this time: 90s, 20min or 2h")
         self.quality = Entry("PSNR in dB", "Stop when the image is estimated to be this good")
         self.steady, self.decoded = QCheckBox("When it no longer improves"), QCheckBox("When a QR code is read")
@@ -77,7 +82,6 @@ class RecipeForm(QWidget):
 
     def recipe(self) -> Recipe:
         """Raises `UserError` for a field that is wrong."""
-        region = {name: field.number for name, field in self.region.items() if field.number}
         settings: dict[str, Any] = {
             "sample": self.sample.text().strip(),
             "notes": self.notes.toPlainText().strip(),
@@ -88,7 +92,8 @@ class RecipeForm(QWidget):
             "largest_gap_mm": self.gap.number if self.gap.isEnabled() else None,
             "motion": self.motion.value,
             "settling": self.settling.value,
-            "region": region if self.mode.value else None,
+            "region": self._region_fields if self.mode.value else None,
+            "survey": self.survey if self.mode.value else None,
             "method": self.method.value,
             "seed": self.seed.number or 0,
             "stop_at_psnr_db": self.quality.number,
@@ -103,8 +108,7 @@ class RecipeForm(QWidget):
         self.notes.setPlainText(recipe.notes)
         self.mode.select(recipe.region is not None)
         self.readings.select(recipe.readings or "")
-        for name, size in recipe.region or _FIRST_REGION:
-            self.region[name].show_value(size)
+        self.show_region(recipe.region or _FIRST_REGION)
         for field, seconds in ((self.duration, recipe.duration_s), (self.reconnect, recipe.reconnect_s)):
             field.show_value(as_typed(seconds))
         self.speed.show_value(recipe.sweep_mm_s)
@@ -117,6 +121,39 @@ class RecipeForm(QWidget):
         self.series.show_recipe(recipe)
         self.seed.show_value(recipe.seed or None)
         self._edited()
+
+    @property
+    def _region_fields(self) -> dict[str, str]:
+        return {name: field.number for name, field in self.region.items() if field.number}
+
+    @property
+    def typed_region(self) -> Region | None:
+        """None while a field is wrong."""
+        try:
+            return validated(Region, self._region_fields, "The region")
+        except UserError:
+            return None
+
+    def show_region(self, region: Region) -> None:
+        for name, size in region:
+            self.region[name].show_value(size)
+
+    def begin_zoom(self, survey: Survey, sample: str, region: Region) -> None:
+        self._before_zoom = {field: field.text() for field in (self.sample, *self.region.values())}
+        self._was_raster, self.survey = self.mode.value, survey
+        self.sample.setText(sample)
+        self.mode.select(True)
+        self.show_region(region)
+        self._edited()
+
+    def end_zoom(self) -> None:
+        """The form is as it was before, ready for the next survey."""
+        if self.survey:
+            self.survey = None
+            for field, text in self._before_zoom.items():
+                field.setText(text)
+            self.mode.select(self._was_raster and self.mode.value)
+            self._edited()
 
     def summarise(self, recipe: Recipe) -> None:
         """A folded setting that is in force shows in its title."""

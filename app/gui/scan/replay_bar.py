@@ -1,4 +1,4 @@
-"""Under a scan that is not running: replay its convergence, resume it, or extend it."""
+"""Under a scan that is not running: replay its convergence, resume or extend it, or zoom into it."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QMenu, QSlider, QWidget
@@ -22,12 +22,14 @@ class ReplayBar(QWidget):
         self.count = label(role="muted")
         self.resume = button("Resume", lambda: self._go_on(None), tip="Take the readings that are still missing")
         self.extend = button("Extend  ▾", tip="Add readings to this scan")
+        self.zoom = button("Zoom scan", tip="Draw a box on the image, and scan it with finer steps")
+        self.zoom.setCheckable(True)
         self.amounts = QMenu(self.extend)
         self.extend.setMenu(self.amounts)
         self.amounts.triggered.connect(lambda action: self._go_on(action.data()))
         self.slider.valueChanged.connect(self._slide)
         self.slider.sliderPressed.connect(lambda: self.play.setChecked(False))
-        self.setLayout(row(self.play, self.slider, self.count, self.resume, self.extend))
+        self.setLayout(row(self.play, self.slider, self.count, self.resume, self.extend, self.zoom))
 
     def refresh(self, review: Review | None, drawn: bool) -> None:
         """`drawn` says that the image on show is the one last asked for."""

@@ -9,7 +9,7 @@ from PySide6.QtCore import Signal
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.scan.display import Display
 from maskraster.app.desk.scan.frames import Frame
-from maskraster.app.desk.scan.layers import OTHER
+from maskraster.app.desk.scan.layers import IN_PLACE, OTHER
 from maskraster.app.desk.scan.recipes import METHOD_HINTS
 from maskraster.app.desk.scan.review import Review
 from maskraster.app.desk.scan.viewed_scan import ViewedScan
@@ -82,7 +82,8 @@ class Viewer(Card):
         self.replay, self.focus = ReplayBar(desk), FocusBar(desk, viewed)
         self._solved: Picture | None = None
         """What `picture` is a part or a sketch of."""
-        self._stack, self._importing = stack(self.message, self.canvas), Background(self)
+        self._stack = stack(self.message, self.canvas)
+        self._importing, self._placing = Background(self), Background(self)
         actions = row(self.back, self.method, self.compare, self.export)
         top = row(self.recipe, (column(self.title, self.subtitle, gap=0), 1), actions)
         self._upper = row((self._stack, 1), gap=MARGIN)
@@ -138,7 +139,7 @@ class Viewer(Card):
     def redraw(self) -> None:
         self._show_picture(self._solved)
 
-    def _show_picture(self, solved: Picture | None) -> None:
+    def _show_picture(self, solved: Picture | None, placing: bool = True) -> None:
         self._solved, picture = solved, solved and self._viewed.focus.shown(solved, self._viewed.subject)
         self.focus.show_picture(solved)
         self.picture, shown = picture, Display.of(self._viewed, picture, self.frame.failure)
@@ -154,7 +155,25 @@ class Viewer(Card):
         self.method.setEnabled(self._viewed.subject is not None)
         self.compare.setEnabled(picture is not None)
         self.compare.setText("End comparison" if self._viewed.other else "Compare…")
+        self.export.has_zooms = self._viewed.placed is not None
         self.drawn.emit()
+        if placing:
+            self._place(picture)
+
+    def _place(self, picture: Picture | None) -> None:
+        """A survey and its zooms follow the picture, since a zoom grows and the view of traces changes."""
+        viewed, subject, scan = self._viewed, self._viewed.subject, picture.dataset.scan if picture else None
+
+        def show(placed: Picture | None) -> None:
+            if subject is viewed.subject and (placed or viewed.placed):
+                if scan and scan.recipe.survey and not viewed.placed and not viewed.other:
+                    self.canvas.beside = IN_PLACE
+                viewed.placed = placed
+                self._show_picture(self._solved, placing=False)
+
+        if picture and subject and scan and scan.recipe.region:
+            # A scan to go with it may lack the view.
+            self._placing.run(lambda: viewed.in_place(subject.path, picture), show, lambda _: show(None))
 
     def _arrange(self, paired: bool) -> None:
         """A second image takes the depth slice's place, and the curves of a single trace take the image's."""
