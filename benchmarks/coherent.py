@@ -124,9 +124,7 @@ def speed() -> None:
         started = time.perf_counter()
         reconstruct_field(readings.take(np.arange(count)), waves, live=True, memory=memory)
         times.append(time.perf_counter() - started)
-    print(
-        f"Live update: median {np.median(times[1:]):.3f} s, mean {np.mean(times[1:]):.3f} s, most {max(times[1:]):.2f} s"
-    )
+    print(f"Live: median {np.median(times[1:]):.3f} s, mean {np.mean(times[1:]):.3f} s, most {max(times[1:]):.2f} s")
     for name, work in (("Finding the gap", lambda *given: Survey.of(*given, True)), ("Final image", reconstruct_field)):
         started = time.perf_counter()
         work(readings, replace(waves, gap_mm=None))

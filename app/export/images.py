@@ -35,11 +35,12 @@ def _write_tiff(picture: Picture, file: BinaryIO) -> None:
     import tifffile
 
     per_cm = 10 / picture.pixel_mm if picture.pixel_mm else None
-    others = picture.other_parts
-    pages = {"pages": [each.label for each in (picture, *others.values())]} if others else {}
+    parts = [picture, *picture.other_parts.values()]
+    values = np.stack([each.image for each in parts]) if picture.is_complex else picture.image
+    pages = {"pages": [each.label for each in parts], "shape": values.shape} if picture.is_complex else {}
     tifffile.imwrite(
         file,
-        _narrowest_floats(np.stack([each.image for each in (picture, *others.values())]) if others else picture.image),
+        _narrowest_floats(values),
         photometric="minisblack",
         resolution=(per_cm, per_cm / picture.aspect) if per_cm else None,
         resolutionunit="CENTIMETER" if per_cm else None,

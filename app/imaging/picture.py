@@ -164,6 +164,8 @@ class Picture(ShownInline):
             raise UserError("This image was not refocused, so there is no gap to save. Give --wavelength or --gap.")
         if any(finding.kind in ("gap-unsure", "no-signal") for finding in self.reconstruction.findings):
             raise UserError("These readings hardly tell the gap, so it was not saved. Scan a sample with sharp edges.")
+        if any(finding.kind == "wrong-gap" for finding in self.reconstruction.findings):
+            raise UserError("The readings contradict this gap, so it was not saved. Let them find the gap first.")
         if self.dataset.simulated and not rig.simulated:
             raise UserError("What a dry run finds is not true of the real rig, so it is not saved.")
         return changed(rig, waves=self.waves)

@@ -49,7 +49,7 @@ def cube_of(dataset: Dataset, method: str = "auto", live: bool = False, memory: 
             return RasterCube(readings, *inputs, live=live, memory=memory)
         return MaskCube(readings, *inputs, live=live, memory=memory, negative=setup.negative)
 
-    return Cube(dataset, *at_the_sample(dataset, cube_from))
+    return Cube(dataset, *at_the_sample(dataset, cube_from, live))
 
 
 def _blank_pixels(image: Floats, why: str, has_reference: bool) -> tuple[Finding, ...]:

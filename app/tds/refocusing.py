@@ -11,6 +11,7 @@ from maskraster.recon import Measurements
 from maskraster.recon.reconstruction import Finding
 from maskraster.recon.solvers.measured import is_complete_raster
 from maskraster.recon.tds.cube import FieldCube
+from maskraster.recon.tds.mask_cube import MaskCube
 from maskraster.recon.tds.traces import MAX_CUBE_VALUES
 from maskraster.recon.waves.cube import RefocusedCube, Spectra, one_for_each_pixel
 
@@ -27,7 +28,9 @@ class Refocusing(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-def at_the_sample(dataset: Dataset, cube_from: Callable[[Measurements], FieldCube]) -> tuple[FieldCube, Refocusing]:
+def at_the_sample(
+    dataset: Dataset, cube_from: Callable[[Measurements], FieldCube], live: bool
+) -> tuple[FieldCube, Refocusing]:
     """`cube_from` makes the cube of some traces. Raises `UserError` if there is a gap but no size of a pixel."""
     readings, given, delays_ps = dataset.measurements, dataset.waves.gap_mm, dataset.setup.delays_ps
     sensing = readings.sensing
@@ -42,8 +45,14 @@ def at_the_sample(dataset: Dataset, cube_from: Callable[[Measurements], FieldCub
     else:
         return cube_from(readings), Refocusing(findings=(_AS_MEASURED,))
     spectra = Spectra(traces.reshape(*sensing.shape, -1), delays_ps, steps_mm)
-    (focus, depth_mm), given_mm = spectra.focus(), None if given == "auto" else given
-    gap_mm = focus.gap_mm if given_mm is None else given_mm
+    gap_mm = given_mm = None if given == "auto" else given
+    text = f"{gap_mm} mm"
+    findings: tuple[Finding, ...] = ()
+    if gap_mm is None or not live:
+        # The search through a mask takes seconds, so a preview makes do with the sharpest traces.
+        focus, depth_mm = spectra.focus(at_plate if isinstance(at_plate, MaskCube) and not live else None)
+        gap_mm = focus.gap_mm if gap_mm is None else gap_mm
+        text, findings = focus.in_words(gap_mm), focus.findings(given_mm, depth_mm)
     traces = spectra.traces_at(gap_mm)
     cube = RefocusedCube(at_plate, traces) if at_plate else cube_from(replace(readings, values=traces))
-    return cube, Refocusing(gap_mm, f"Refocused across {focus.in_words(gap_mm)}", focus.findings(given_mm, depth_mm))
+    return cube, Refocusing(gap_mm, f"Refocused across {text}", findings)

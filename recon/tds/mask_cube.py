@@ -127,6 +127,12 @@ class MaskCube(FieldCube):
     def telling_readings(self) -> Iterator[Measurements]:
         return (replace(self._readings[0], values=values) for values in self._ranked[: RIG_COMPONENTS + 1])
 
+    def readings_at(self, thz: float) -> Measurements:
+        """Each trace's contrast at one frequency, without the rig's gain and jitter. A delay raises its phase."""
+        spectra = self._waveforms[RIG_COMPONENTS:-1] @ np.exp(2j * np.pi * thz * (self.delays_ps - self.delays_ps[0]))
+        amounts = np.reshape([each.values for each in self._readings[RIG_COMPONENTS:]], (-1, len(self.measurements)))
+        return replace(self._readings[0], values=spectra @ amounts)
+
     def _too_weak(self, parts: np.ndarray, pixels: np.ndarray) -> Bools:
         """Where a pixel holds no signal, the errors of the maps still leave it some of every waveform."""
         at_peak = np.abs(parts[:-1, np.abs(pixels).argmax(axis=1)])

@@ -18,9 +18,14 @@ from maskraster.recon.waves.parts import Parts
 from maskraster.recon.waves.phase import turned
 from maskraster.recon.waves.refocus import refocused
 
-READINGS_TO_FOCUS = 24
+_READINGS_TO_FOCUS = 24
 _GROWTH = 1.5
 """Previews look for the gap and the phase again once the scan has grown by this factor."""
+
+
+def can_be_surveyed(measurements: Measurements) -> bool:
+    """Whether the readings are enough, and not all the same."""
+    return len(measurements) >= _READINGS_TO_FOCUS and bool(np.any(measurements.values != measurements.values[0]))
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,12 @@ from maskraster.recon.arrays import Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.sensing import SpotSensing
 from maskraster.recon.tds.cube import FieldCube, Slice, with_image
+from maskraster.recon.tds.mask_cube import MaskCube
 from maskraster.recon.tds.quantities import Quantity, echo_gate, strength_of
 from maskraster.recon.tds.strength import too_weak
 from maskraster.recon.tds.traces import LIGHT_UM_PER_PS, TraceSet, analytic, step_of
 from maskraster.recon.threads import in_parallel
+from maskraster.recon.waves.across_gap import Survey, can_be_surveyed
 from maskraster.recon.waves.field import Focus, Waves
 from maskraster.recon.waves.refocus import refocused, sharpest
 
@@ -43,13 +45,26 @@ class Spectra:
         self._images = fft.rfft(traces, self._size).conj().transpose(2, 0, 1)
         self._thz = fft.rfftfreq(self._size, step_of(delays_ps))
 
-    def focus(self) -> tuple[Focus, float]:
-        """The sharpest gap, and the depth of focus. Under a spot, the gap may have either sign."""
+    def focus(self, through_mask: MaskCube | None = None) -> tuple[Focus, float]:
+        """The gap, of either sign, and the depth of focus.
+
+        Parameters
+        ----------
+        through_mask
+            Where the traces are this cube's. Its prior has sharpened them at the plate, so its readings decide.
+        """
         powers = self._images[1:].var(axis=(1, 2))
         below = np.cumsum(np.maximum(powers - np.median(powers), 0))
         chosen = 1 + np.searchsorted(below, np.multiply(_JUDGED, below[-1]))
         waves = [self._waves(index) for index in chosen]
-        return sharpest(list(self._images[chosen]), waves), waves[0].depth_of_focus_mm
+        if not through_mask:
+            return sharpest(list(self._images[chosen]), waves), waves[0].depth_of_focus_mm
+        readings, unknown = (
+            through_mask.readings_at(self._thz[chosen[0]]),
+            Focus(0.0, waves[0].widest_gap_mm(through_mask.shape)),
+        )
+        found = Survey.of(readings, waves[0], searches=True).focus if can_be_surveyed(readings) else None
+        return Focus(found.sense * found.gap_mm, found.error_mm) if found else unknown, waves[0].depth_of_focus_mm
 
     def traces_at(self, gap_mm: float) -> Floats:
         """(pixels, samples), at the sample. A pulse along the axis keeps its delay. The spectra are used up."""

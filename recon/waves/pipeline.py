@@ -9,7 +9,7 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.preview import Memory
 from maskraster.recon.solvers import solver_named
 from maskraster.recon.threads import one_blas_thread
-from maskraster.recon.waves.across_gap import READINGS_TO_FOCUS, final_field, preview_field
+from maskraster.recon.waves.across_gap import can_be_surveyed, final_field, preview_field
 from maskraster.recon.waves.apart import moved_back, solved_apart
 from maskraster.recon.waves.field import Field, Waves
 
@@ -52,7 +52,7 @@ def reconstruct_field(
         return solved_apart(measurements, method, live, memory).referred(None)
     if waves.gap_mm is not None and waves.gap_mm < 0:  # conjugate readings come into focus at the negative gap
         waves = replace(waves, gap_mm=-waves.gap_mm, sense=-waves.sense)
-    if len(values) < READINGS_TO_FOCUS or np.all(values == values[0]):
+    if not can_be_surveyed(measurements):
         field = moved_back(
             solved_apart(measurements, method, live, memory), replace(waves, gap_mm=waves.gap_mm or 0), False
         )

@@ -49,8 +49,9 @@ def sharpest(images: Sequence[np.ndarray], waves: Sequence[Waves]) -> Focus:
         fields = np.array([_moved(each, shape, wave, gap_mm) for each, wave in zip(spectra, waves, strict=True)])
         down, across = np.diff(fields, axis=1)[..., 1:], np.diff(fields, axis=2)[:, 1:]
         squares = np.sum(np.abs(down) ** 2 + np.abs(across) ** 2, axis=0, dtype=float)
-        sizes = np.add.reduceat(np.add.reduceat(np.sqrt(squares), starts[0]), starts[1], axis=1)
-        return draws @ sizes.ravel() / (np.sqrt(squares.sum()) or 1)
+        sums = np.add.reduceat(np.add.reduceat([np.sqrt(squares), squares], starts[0], axis=1), starts[1], axis=2)
+        sizes, powers = sums.reshape(2, -1) @ draws.T
+        return sizes / np.sqrt(np.maximum(powers, 1e-300))
 
     ladder = least * _COARSE_STEP ** np.arange(np.log(most / least) / np.log(_COARSE_STEP) + 1)
     coarse = np.r_[-ladder[::-1], 0, ladder]
@@ -61,7 +62,7 @@ def sharpest(images: Sequence[np.ndarray], waves: Sequence[Waves]) -> Focus:
     if not np.ptp(blurs, axis=0)[0]:
         return Focus(0.0, most)
     verdicts = gaps[np.argmin(blurs, axis=0)]
-    scatter = np.sqrt(np.mean((verdicts[1:] - verdicts[0]) ** 2))
+    scatter = np.quantile(np.abs(verdicts[1:] - verdicts[0]), 0.68)
     return Focus(float(verdicts[0]), float(np.hypot(scatter, (fine[1] - fine[0]) / 2)))
 
 

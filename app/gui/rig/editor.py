@@ -15,7 +15,11 @@ from maskraster.app.gui.widgets import GAP, STRETCH, Choice, Entry, column, labe
 from maskraster.config.geometry import Point
 from maskraster.drivers.lockin import CHOSEN_BY_SCANS
 
-_USUAL = {"plate": ("rows", "pitch_mm", "file"), "geometry": ("origin_mm", "magnification", "inverted"), "waves": ()}
+_USUAL = {
+    "plate": ("rows", "pitch_mm", "file"),
+    "geometry": ("origin_mm", "magnification", "inverted"),
+    "waves": ("wavelength_mm", "gap_mm"),
+}
 
 
 class RigEditor(QObject):

@@ -14,7 +14,7 @@ from maskraster.app.mistakes import MISTAKES
 if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
 
-_STEPS_PER_MM = 10
+_STEPS_PER_MM, _ARROW_PX = 10, 44
 _PARTS = {None: "Amplitude", "phase": "Phase", "real": "Real part", "imaginary": "Imaginary part"}
 
 
@@ -27,6 +27,7 @@ class FocusBar(QWidget):
         self._desk, self._viewed = desk, viewed
         self._picture: Picture | None = None
         self.part = with_tip(Choice(_PARTS), "The part of the complex image to show, measure and export")
+        self.part.setFixedWidth(self.part.fontMetrics().horizontalAdvance("Imaginary part") + _ARROW_PX)
         self.wavelength = Entry("Wavelength (mm)", "Give it to refocus the image across the gap")
         self.slider = with_tip(QSlider(Qt.Orientation.Horizontal), "The gap from the sample. Let go for the full image")
         self.slider.setPageStep(_STEPS_PER_MM)
