@@ -18,6 +18,7 @@ from maskraster.config.waves import WaveSetup
 
 OWN_OBJECT = "python"
 """The driver name of an instrument that a script passes in as an object."""
+_LIGHT_MM_BY_UNIT = {"ghz": 299.792458, "thz": 0.299792458}
 BY_HAND, OF_THE_STAGE = "hand", "stage"
 """The driver names of a further setting that the operator makes, and of a further axis of the stage's controller."""
 STAGE_ADJUSTMENTS = ("speed_mm_s", "lowest_mm", "highest_mm", "tolerance_mm", "report_interval_s", "homing_timeout_s")
@@ -86,6 +87,13 @@ class Rig(Model):
         if not spec.lowest <= value <= spec.highest:
             limits = f"{spec.lowest:g} to {spec.shown(spec.highest)}"
             raise UserError(f"{name} cannot be {spec.shown(value)}: the rig allows {limits}.")
+
+    def tuned_to(self, settings: dict[str, float]) -> Rig:
+        """A coherent rig with the wavelength of these further settings. One in GHz or THz is the beam's frequency."""
+        for name, value in settings.items():
+            if self.waves.wavelength_mm and (light := _LIGHT_MM_BY_UNIT.get(self.settings[name].unit.lower())):
+                return self.with_settings(waves={"wavelength_mm": light / value if value > 0 else 0})
+        return self
 
     def with_settings(self, **settings: Any) -> Rig:
         """A copy with some settings changed, such as `with_settings(detector={"time_constant_s": 0.03})`.

@@ -222,6 +222,7 @@ def _hardware(rig: Rig) -> object:
         simulation.geometry.model_dump(include={"polarity", "backlash_mm"}),
         rig.geometry.origin_mm is None,
         rig.settings,
+        rig.waves.model_dump(exclude={"wavelength_mm"}) | {"coherent": bool(rig.waves.wavelength_mm)},
     )
 
 

@@ -30,7 +30,12 @@ def read_again(stepper: Stepper, run: Sequence[Reading]) -> list[Reading]:
     taken: dict[int, Reading] = {}
     if stepper.timing.sweeps:
         for sweep in _sweeps_through(stepper, steps):
-            taken |= Sweeper(stepper).sweep(sweep, check=True)
+            # A sweep that a bad reply broke off is made again: readings at rest would pass for noise, and hide a slip.
+            for _ in range(_TRIES):
+                taken |= (swept := Sweeper(stepper).sweep(sweep, check=True))
+                if all(step in swept and swept[step].flags == Flag.CHECK for step in sweep):
+                    break
+                stepper.control.checkpoint()
     else:
         stepper.go(*stepper.plan[lead_in].tolist())
     return [

@@ -65,7 +65,7 @@ def open_new(
     if recipe.series:
         raise UserError("A series is a folder of scans. Give it a name that ends in .series (in Python, scan_series).")
     recipe.require_within(rig)
-    recipe = recipe.scheduled()
+    rig, recipe = rig.tuned_to(recipe.settings), recipe.scheduled()
     if path.suffix.lower() != ".scan":
         raise UserError(f"A scan's name ends in .scan, and {path.name} does not. Images are made from it afterwards.")
     rig = with_own_objects(rig, stage, detector)

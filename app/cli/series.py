@@ -48,7 +48,8 @@ def series(
     ):
         if images:
             save_picture(found[index], images.with_stem(f"{images.stem}-{index + 1:04}"))
-        for finding in found.slide(index).findings:
+        found.slide(index)
+        for finding in found.findings(index):
             typer.echo(printable(f"{found.caption(index)}: {finding}"), err=True)
     curve = found.curve(place)
     typer.echo(printable(f"{curve.title}:"))

@@ -56,8 +56,10 @@ class SeriesStudy:
         return replace(self._layer, values=slide.image, levels=slide.levels if own_levels else shared)
 
     def remark(self, index: int) -> str:
-        slide = self.series.slides.get(self.series.points[index])
-        return " ".join(slide.findings) if slide else ""
+        if own := self.series.findings(index):
+            return " ".join(own)
+        others = [str(other + 1) for other in range(len(self.series)) if self.series.findings(other)]
+        return f"These images have findings: {', '.join(others)}." if others else ""
 
     def curve(self, place: Place) -> Graph | None:
         """Of the images so far. None if the place holds no pixel."""

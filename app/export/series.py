@@ -8,11 +8,9 @@ import numpy as np
 
 from maskraster.app.common.access import checked_suffix
 from maskraster.app.common.atomic import replacing
+from maskraster.app.common.formatting import printable
 from maskraster.app.common.pixel_grid import Place
-from maskraster.app.export.nexus import _field as add_field
-from maskraster.app.export.nexus import _group as add_group
-from maskraster.app.export.nexus import _note as add_note
-from maskraster.app.export.nexus import _write_scan as write_scan
+from maskraster.app.export.nexus import add_axes, add_field, add_group, add_note, begin_entry, write_scan
 from maskraster.app.export.series_images import SeriesImages
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.imaging.graph import Graph
@@ -40,9 +38,7 @@ def save_series(series: SeriesImages, path: Path | str, at: Place = None) -> Non
     checked_suffix(path := Path(path), SERIES_EXPORTS, "A series is written as")
     with replacing(path) as partial, partial.open("w+b") as file, h5py.File(file, "w") as root:
         curve, sample, folder = series.curve(at), series.sample, series.folder
-        root.attrs["default"] = "entry"
-        entry, title = add_group(root, "entry", "NXentry", default="data"), series.name
-        entry.attrs["simulated"] = folder.rig.simulated
+        entry, title = begin_entry(root, sample.dataset)
         add_field(entry, "start_time", folder.created)
         add_note(entry, "notes", "text/plain", folder.recipe.notes)
         _write_stack(entry, series, curve, title)
@@ -52,8 +48,8 @@ def save_series(series: SeriesImages, path: Path | str, at: Place = None) -> Non
             add_field(named, name, value)
         slides = [series.slide(index) for index in range(len(series))]
         made = [
-            {"scans": point.numbers, "method": slide.method, "findings": slide.findings}
-            for point, slide in zip(series.points, slides, strict=True)
+            {"scans": point.numbers, "method": slide.method, "findings": series.findings(index)}
+            for index, (point, slide) in enumerate(zip(series.points, slides, strict=True))
         ]
         process = add_group(entry, "reconstruction", "NXprocess")
         add_note(process, "images", "application/json", json.dumps(made))
@@ -77,10 +73,9 @@ def _write_stack(entry: h5py.Group, series: SeriesImages, curve: Graph, title: s
         stack = data.create_dataset(field, (len(series), *sample.image.shape), float)
         for index in range(len(series)):
             stack[index] = getattr(series.slide(index), part)
-        stack.attrs["units"] = sample.unit
-    data["image"].attrs.update(interpretation="image", long_name=curve.panels[0].caption)
-    add_field(data, "y", sample.grid.centre(np.arange(sample.image.shape[0]), 0)[1], units=sample.grid.unit)
-    add_field(data, "x", sample.grid.centre(0, np.arange(sample.image.shape[1]))[0], units=sample.grid.unit)
+        stack.attrs["units"] = printable(sample.unit)
+    data["image"].attrs.update(interpretation="image", long_name=printable(curve.panels[0].caption))
+    add_axes(data, sample)
     _write_axis(data, curve)
     add_field(data, "psnr", np.array([series.slide(index).psnr_db for index in range(len(series))]), units="dB")
 

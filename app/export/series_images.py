@@ -16,6 +16,7 @@ from maskraster.app.datasets.repeats import pooled
 from maskraster.app.files.scanfile import read_header, read_scan
 from maskraster.app.files.series import SeriesFolder
 from maskraster.app.imaging.graph import Curve, Graph, Panel
+from maskraster.app.imaging.measuring import shift_between
 from maskraster.app.imaging.picture import Picture
 from maskraster.app.tds.cube import Cube, cube_of
 from maskraster.app.tds.view import CubeView
@@ -98,6 +99,7 @@ class SeriesImages:
         self.slides: dict[SeriesPoint, Slide] = {}
         """Those made so far."""
         self._sample: Picture | None = None
+        self._shifts: dict[SeriesPoint, tuple[int, int] | None] = {}
 
     def __len__(self) -> int:
         return len(self.points)
@@ -152,6 +154,18 @@ class SeriesImages:
             self._picture(point)
         return self.slides[point]
 
+    def findings(self, index: int) -> tuple[str, ...]:
+        """Of an image that has been made. A slip between two scans shows only in comparing their images."""
+        point, before = self.points[index], self.slides.get(self.points[index - 1]) if index else None
+        if not (slide := self.slides.get(point)):
+            return ()
+        if before and point not in self._shifts:
+            self._shifts[point] = shift_between(before.image, slide.image)
+        if not (shift := self._shifts.get(point)):
+            return slide.findings
+        moved = f"The picture has moved by {shift[1]} pixels in x and {shift[0]} in y since the one before."
+        return (*slide.findings, f"{moved} Either the sample moved, or the stage lost steps between the scans.")
+
     def images(self) -> Floats:
         """All of them, as (points, rows, columns)."""
         return np.array([self.slide(index).image for index in range(len(self))])
@@ -190,12 +204,12 @@ class SeriesImages:
             "read_back": [np.nan if point.read_back is None else point.read_back for point in points],
             "time_s": [point.time_s for point in points],
             "scans": [len(point.numbers) for point in points],
-            "findings": column(lambda slide: len(slide.findings)),
+            "findings": (findings := [len(self.findings(index)) for index in range(len(points))]),
         }
         further = {name: each for name, each in further.items() if name != axis.column and np.isfinite(each).any()}
         axis = axis._replace(column=f"set_{axis.column}") if axis.column in ("value", *further) else axis
         missing = self.folder.series.count - sum(len(point.numbers) for point in points)
-        doubted = sum(bool(slide and slide.findings) for slide in slides)
+        doubted = np.count_nonzero(findings)
         notes = [f"{missing} of the series' scans are not finished, and are left out."] * bool(missing)
         notes += [f"{doubted} of the images have findings. Read them before you rely on the curve."] * bool(doubted)
         return Graph(

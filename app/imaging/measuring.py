@@ -1,14 +1,19 @@
 """Lengths, widths and areas on any image, in its own unit of length."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
+from maskraster.app.common.colour_scale import finite_median
 from maskraster.app.common.pixel_grid import XY, PixelGrid, Place
 from maskraster.recon.arrays import Floats
 
 _STEPS_PER_PIXEL = 4
 _END_SHARE = 0.1
+_FURTHEST_SHIFT, _COMPARED_SIDE = 3, 128
+_ALIKE, _MOST_UNLIKE = 0.01, 0.3
+"""One less the correlation of two images: below the first a shift does no harm, and above the second they differ."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,21 @@ def half_height(distances: Floats, values: Floats) -> HalfHeight | None:
     pairs = (outer := below[below < top][-1], outer + 1), (outer := below[below > top][0], outer - 1)
     start, end = (float(np.interp(0, shares[[*pair]], distances[[*pair]])) for pair in pairs)
     return HalfHeight(float(values[top] - heights[top] / 2), start, end)
+
+
+def shift_between(before: Floats, after: Floats) -> tuple[int, int] | None:
+    """By how many pixels down and across the same picture has moved. None unless that is plain."""
+    middle = tuple(slice(max((side - _COMPARED_SIDE) // 2, 0), (side + _COMPARED_SIDE) // 2) for side in before.shape)
+    before, after = (np.nan_to_num(each[middle] - finite_median(each[middle])) for each in (before, after))
+    reach = min(_FURTHEST_SHIFT, min(before.shape) // 5)
+    inner = before[reach : before.shape[0] - reach, reach : before.shape[1] - reach]
+    unlike = {}
+    for down, across in product(range(-reach, reach + 1), repeat=2):
+        moved = after[reach + down :, reach + across :][: inner.shape[0], : inner.shape[1]]
+        one, other = inner - inner.mean(), moved - moved.mean()
+        unlike[down, across] = 1 - np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) or np.inf)
+    best = min(unlike, key=unlike.__getitem__)
+    return best if unlike[best] < min(_MOST_UNLIKE, unlike[0, 0] / 2) and unlike[0, 0] > _ALIKE else None
 
 
 def area_above(image: Floats, grid: PixelGrid, threshold: float, place: Place = None) -> float:

@@ -163,6 +163,12 @@ def test_a_goal_reached_with_slipped_readings_does_not_end_the_scan(path):
     assert not status.message
 
 
+@pytest.mark.parametrize(("kind", "seed"), [("automatic", 10), ("held", 1), ("series", 2)])
+def test_seeded_faults_in_automatic_sweeps_on_a_held_connection_and_in_a_series(path, kind, seed):
+    """In the first, a bad reply breaks off the check that has to find a slip."""
+    assert not faults.run_trial(seed, path, kind).failures
+
+
 def test_an_overload_over_the_last_readings_leaves_no_position_out(path):
     assert not faults.run_trial(82, path).failures
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scans
 from gui.conftest import open_console  # noqa: F401 - a fixture
+from scipy import ndimage
 from silx.io import nxdata
 from typer.testing import CliRunner
 
@@ -15,8 +16,10 @@ from maskraster.app.cli import progress
 from maskraster.app.cli.main import app
 from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.prompts import Prompts
+from maskraster.app.imaging.measuring import shift_between
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe
+from maskraster.simulators.scenes import load_scene
 
 RIG = scans.rig("simulated-series", plate={"rows": 7})
 
@@ -77,6 +80,29 @@ def test_averaged_repeats_lower_the_noise_and_say_so_honestly(tmp_path):
     assert pooled < 0.8 * alone
     assert 0.6 < together.error_rms / pooled < 1.7
     assert np.all(np.diff(single.axis.values) > 30)
+
+
+def test_a_shift_between_two_images_is_told_from_a_change_of_contrast_focus_or_noise():
+    rng = np.random.default_rng(0)
+    scene = ndimage.gaussian_filter(load_scene("car")[::4, ::4], 1)
+    noisy = [scene + rng.normal(0, level, scene.shape) for level in (0.01, 0.01, 0.5)]
+    assert shift_between(noisy[0], 3 * np.roll(noisy[1], (1, -2), (0, 1)) + 7) == (1, -2)
+    for other in (2 * noisy[1], noisy[2], ndimage.gaussian_filter(scene, 4), 0 * scene, np.nan * scene):
+        assert shift_between(noisy[0], other) is None
+    assert shift_between(np.ones((1, 1)), np.ones((1, 1))) is None
+
+
+def test_each_scan_of_a_frequency_sweep_is_solved_at_its_own_wavelength(tmp_path):
+    source = {"driver": "python", "unit": "GHz", "lowest": 75, "highest": 330}
+    rig = scans.rig("simulated-coherent", plate={"rows": 7}, settings={"frequency": source})
+    mr.scan_series(tmp_path / "a.series", rig, vary="frequency=100 300", readings=20)
+    low, high = (mr.read_scan(tmp_path / f"a.series/000{number}.scan") for number in (1, 2))
+    assert [scan.rig.waves.wavelength_mm for scan in (low, high)] == pytest.approx([2.998, 0.999], abs=1e-3)
+    assert "homed" not in [event.kind for event in high.events]
+    assert np.std(
+        [one.channels - other.channels for one, other in zip(low.readings, high.readings, strict=True)]
+    ) > 0.2 * np.std([one.channels for one in low.readings])
+    assert mr.read_series(tmp_path / "a.series", "wiener").images().shape == (2, 7, 9)
 
 
 def test_time_domain_images_share_one_view(tmp_path):
