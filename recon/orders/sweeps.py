@@ -53,6 +53,7 @@ def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
     for number in range(nets):
         net = _net((rows, cols + 1 - nets), (rest + number) // nets)  # two nets need room to lie side by side
         net = min(_placings(net, shape), key=lambda placed: _overlap(placed, seen))
+        net = _with_spurs(net, seen)[: len(net)]
         path, seen[tuple(net.T)] = np.vstack([path, net]), True
     return path
 
@@ -108,6 +109,27 @@ def _overlap(net: Ints, seen: np.ndarray) -> float:
     read[tuple(net.T)] = True
     unread = sum(np.count_nonzero(~read.any(axis=axis)) for axis in (0, 1))
     return float(seen[tuple(net.T)].mean() + _UNREAD_LINE * unread)
+
+
+def _with_spurs(net: Ints, seen: np.ndarray) -> Ints:
+    """Out to each edge that the net falls short of, and back.
+
+    On a twin-prime plate, the mean of a row of pixels shows in one row of positions alone, and so for columns.
+    """
+    last = np.subtract(seen.shape, 1)
+    for axis, is_far in product(range(2), range(2)):
+        edge = is_far * last[axis]
+        gaps = np.abs(net[1:, axis] - edge)
+        if seen.take(edge, axis).any() or not gaps.size or not (gap := gaps.min()):
+            continue
+        turns = 1 + np.flatnonzero(gaps == gap)
+        onward = np.r_[1 : gap + 1, gap - 1 : -1 : -1][:, None]
+        spurs = ((turn, net[turn] + onward * (net[turn] - net[turn - 1])) for turn in turns)
+        for turn, spur in spurs:
+            if _lies_within(spur, seen.shape) and edge in spur[:, axis]:
+                net = np.insert(net, turn + 1, spur, axis=0)
+                break
+    return net
 
 
 def _net(shape: Shape, count: int) -> Ints:

@@ -103,6 +103,13 @@ def test_sweeps_stay_on_the_plate_and_account_for_every_step(rows, cols, count):
     assert count < rows * cols or len(np.unique(plan, axis=0)) == rows * cols
 
 
+@pytest.mark.parametrize("rows", [29, 41, 59])
+def test_a_net_reads_every_row_and_column_of_positions(rows):
+    for share in np.arange(0.15, 0.8, 0.05):
+        plan = plan_sweeps((rows, rows + 2), round(share * rows * (rows + 2)))
+        assert [len(np.unique(axis)) for axis in plan.T] == [rows, rows + 2], share
+
+
 def test_the_placing_error_of_a_sweep_is_not_taken_for_signal(tmp_path):
     on = rig(plate={"rows": 29}, detector={"time_constant_s": 0.03})
     scan = mr.scan(tmp_path / "run.scan", on, readings="25%", motion="continuous")
