@@ -10,12 +10,14 @@ import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, InputError, Ints
 from maskraster.recon.diagnosis.lag import find_lag, without_lag
+from maskraster.recon.diagnosis.lost_light import lost_light
 from maskraster.recon.diagnosis.neighbours import lag_between_neighbours, lie_beyond, nearest_pixels
 from maskraster.recon.diagnosis.realignment import MISALIGNED, Realignment, doubtful_lines, find_realignment
 from maskraster.recon.diagnosis.wrong_patterns import find_wrong_patterns
 from maskraster.recon.limits import is_large
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
+from maskraster.recon.preprocessing.stray_light import can_show_lines
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.sensing import PatternSensing
 from maskraster.recon.solvers import LEARNED
@@ -64,11 +66,11 @@ def diagnose(prepared: Prepared, now: Fold) -> Diagnosis:
     if faults:
         images = [each.problem.in_own_units(each.linear.image) for each in (now, Fold(mended.problem))]
         return Diagnosis(tuple(Finding(fault.kind, fault.message, True) for fault in faults), images[0] - images[1])
-    if not _is_open(MISALIGNED, prepared.measurements):
+    if not (_is_open(MISALIGNED, prepared.measurements) and can_show_lines(prepared.problem.sensing)):
         return Diagnosis()
-    if realignment := find_realignment(prepared, now):
+    if realignment := find_realignment(prepared, now, lost := lost_light(prepared)):
         return Diagnosis((_misaligned(realignment),), realignment=realignment)
-    return Diagnosis(harm=doubtful_lines(prepared, now))
+    return Diagnosis(harm=doubtful_lines(now, lost))
 
 
 def diagnose_large_raster(measurements: Measurements, pixels: Ints) -> tuple[tuple[Finding, ...], float]:

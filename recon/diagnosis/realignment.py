@@ -8,21 +8,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.arrays import Floats
+from maskraster.recon.diagnosis.lost_light import HARMLESS_CELLS, LostLight
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
-from maskraster.recon.preprocessing.noise_model import NoiseModel
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, USUAL_LOSS, WATCHED_DEPTH
-from maskraster.recon.preprocessing.spikes import MOST_SHARE
 from maskraster.recon.preprocessing.stray_light import (
-    can_show_lines,
     lines_of_overhang,
-    overhang_cells,
-    signed_contrast,
 )
 from maskraster.recon.problem import DivergedError, Problem
-from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement, lost_cells
+from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement
 from maskraster.recon.solvers import LEARNED
 from maskraster.recon.validation.comparison import predicts_better
 from maskraster.recon.validation.folds import Fold
@@ -30,21 +25,12 @@ from maskraster.recon.validation.folds import Fold
 MISALIGNED = "misaligned"
 REMAINING_CELLS = 0.4
 """The error of a fitted position. The light lost tells only the product of a part of a cell and the contrast."""
-_EVIDENCE = 5.0
-"""Nats for lines along the edges, from which an overhang is worth fitting."""
-_HARMLESS_CELLS = 0.35
-"""Of distortion at the plate's corners. With a quiet detector, a sound rig's stray light is fitted as up to 0.3."""
-_LEAD = 3.0
-"""Nats by which an overhang must beat any lines along the edges, to need no further test."""
-_LEAD_ALONE = 10.0
-"""The same with no other evidence. Sound rigs have reached 8.4, and half a cell gives 8 to 20."""
+_EVIDENCE = 4.0
+"""Nats, from which light that is lost at the plate's edges is believed (`benchmarks/diagnosis.py`)."""
 _PULL = 3.0
 """Standard deviations of the misfit's slope, from which a wrong pitch or a turn is worth fitting."""
-_OFFSETS = np.stack(np.meshgrid(*2 * [np.arange(-5, 5.01, 0.25)], indexing="ij"), axis=-1).reshape(-1, 2)
 _STEPS = np.array([0.3, 0.3, 0.7, 0.2, 0.3])
 """How far one round is likely to move each of `_Guess.cells`. Most often both axes have the same wrong pitch."""
-_STRETCHES = (0.0, 0.5, 1.0)
-"""Cells at the plate's edge, from which the fit starts. A round reaches about half a cell."""
 _TRIAL_ROUNDS, _ROUNDS = 2, 5
 _READINGS = 500
 """So many settle the question, or a fifth of all positions if that is more."""
@@ -86,98 +72,46 @@ class _Guess:
         return Realignment(Misplacement((down, across), (common + unequal, common - unequal), turn), self.contrast)
 
 
-def find_realignment(prepared: Prepared, now: Fold) -> Realignment | None:
+def find_realignment(prepared: Prepared, now: Fold, lost: LostLight) -> Realignment | None:
     """Fit the plate's offset, pitch and turn, if the readings clearly show that they are wrong.
 
     Parameters
     ----------
     prepared, now
-        The readings as the rig believes them to be, and the fold that holds their images.
+        A bare plate's readings as the rig believes them to be, and the fold that holds their images.
+    lost
+        What those near the plate's edges say.
 
     Returns
     -------
-    None for a sound rig, and for readings that were not taken through a plate.
+    None for a sound rig.
     """
-    measurements = prepared.measurements
-    sensing = measurements.sensing
-    if not can_show_lines(sensing):
+    measurements, shape = prepared.measurements, prepared.problem.sensing.shape
+    if shows_lines := lost.of_anything > _EVIDENCE:
+        starts = [_Guess(np.r_[each.offset, each.stretch, 0, 0], each.contrast) for each in lost.overhangs]
+    elif _pull(prepared, now) > _PULL:
+        starts = [_Guess(np.zeros(len(_STEPS)), 0.0)]
+    else:
         return None
-    some = np.sort(np.random.default_rng(0).permutation(sensing.count)[: max(_READINGS, sensing.pixels // 5)])
-    sample = measurements.take(some)
-    starts, lead = [_Guess(np.zeros(len(_STEPS)), 0.0)], -np.inf
-    overhangs = overhang_cells(prepared.problem, now.enter(LEARNED).image)
-    # Lost light shows as lines along the image's edges, or is so gross that the readings there pass for spikes.
-    # Not so in sweeps, where a slight error of position makes spikes at any steep edge.
-    spikes = prepared.rejected[sensing.rim_curves().any(axis=1) & (not sensing.sweeps)]
-    shows_lines = prepared.overhang_evidence > _EVIDENCE and np.abs(overhangs).max() > SOUND_OVERHANG_CELLS
-    # Or the noise model has taken it out, as it does stray light, though it is too much along both axes.
-    taken_out = np.resize(-prepared.rim_losses, (2, 2)) / signed_contrast(prepared.problem, now.enter(LEARNED).image)
-    lost_both_ways = taken_out.max(axis=1).min() > SOUND_OVERHANG_CELLS or (
-        shows_lines and overhangs.max(axis=1).min() > SOUND_OVERHANG_CELLS
-    )
-    if shows_lines or lost_both_ways or spikes.sum() > 2 + MOST_SHARE * len(spikes) / 2:
-        starts, lead = _from_lost_light(sample)
-    elif sensing.sweeps and np.abs(overhangs).max() > 2 * USUAL_LOSS and (clear := _clear_overhang(prepared, some)):
-        starts, lead = clear
-    elif _pull(prepared, now) < _PULL:
-        return None
+    some = np.random.default_rng(0).permutation(len(measurements))[: max(_READINGS, shape[0] * shape[1] // 5)]
+    sample = measurements.take(np.sort(some))
     if len(starts) > 1:
         starts = [min((_focused(sample, start, _TRIAL_ROUNDS) for start in starts), key=lambda guess: guess.doubt)]
-    found = _focused(sample, starts[0], _ROUNDS).realignment(sensing.shape)
-    # A thin frame round the sample reads much like an overhang. But free lines explain it as well, and it seems to
-    # add light along one axis, whereas the plate's own frame takes light away along both.
-    if (lead > _LEAD and found.contrast * prepared.problem.level > 0) or lost_both_ways:
+    found = _focused(sample, starts[0], _ROUNDS).realignment(shape)
+    # An image with lines predicts held-out readings as well as lost light does, so that test cannot confirm it.
+    if lost.of_overhang > _EVIDENCE:
         return found
-    counted = found.misplacement if lead > -np.inf else replace(found.misplacement, offset=(0.0, 0.0))
-    if counted.worst_cells(sensing.shape) < _HARMLESS_CELLS:
+    counted = found.misplacement if shows_lines else replace(found.misplacement, offset=(0.0, 0.0))
+    if counted.worst_cells(now.enter(LEARNED).image) < HARMLESS_CELLS:
         return None
     return found if predicts_better(prepare(found.applied(sample)), prepare(sample)) else None
 
 
-def doubtful_lines(prepared: Prepared, now: Fold) -> Floats | float:
+def doubtful_lines(now: Fold, lost: LostLight) -> Floats | float:
     """Lines along the edges that may be the sample's or may be lost light. They count as error."""
-    problem = prepared.problem
-    if not can_show_lines(problem.sensing) or prepared.overhang_evidence <= _EVIDENCE:
+    if lost.of_anything <= _EVIDENCE:
         return 0.0
-    return problem.scale * lines_of_overhang(problem, now.enter(LEARNED).image)
-
-
-def _clear_overhang(prepared: Prepared, readings: Ints) -> tuple[list[_Guess], float] | None:
-    """A net meets the rim in too few places to give evidence of lines, so there an overhang must speak for itself.
-
-    Spikes are left out, since one of them on the rim would outweigh the other few.
-    """
-    starts, lead = _from_lost_light(prepared.measurements.take(readings[~prepared.rejected[readings]]))
-    # A large offset would bring many readings onto the frame, and so give that evidence.
-    plausible = (
-        starts[0].contrast * prepared.problem.level > 0 and np.abs(starts[0].cells[:2]).max() < WATCHED_DEPTH / 2
-    )
-    return (starts, lead) if lead > _LEAD_ALONE and plausible else None
-
-
-def _from_lost_light(measurements: Measurements) -> tuple[list[_Guess], float]:
-    """For each of a few pitches, the most probable offset under a contrast of the likely size.
-
-    Also returns the nats by which the best of them beats any lines along the edges, such as a frame would draw.
-    """
-    sensing = measurements.sensing
-    assert sensing.plate
-    model = NoiseModel(measurements, with_rim=False)
-    fit, _ = model.fitted(None)
-    of_lines = fit.gain_from(sensing.rim_curves(WATCHED_DEPTH) / model.rim_size)[0]
-    guesses = {}
-    for stretch in _STRETCHES:
-        stretched = _Guess(np.array([0, 0, stretch, 0, 0]), 0.0).realignment(sensing.shape).misplacement
-        positions = stretched.of(sensing.positions, sensing.shape)[:, None] + _OFFSETS
-        losses = model.contrast * lost_cells(sensing.plate, positions)
-        information, overlap = 1 + np.sum(losses * fit.whiten(losses), axis=0), fit.weights @ losses
-        evidence = (overlap**2 / information - np.log(information)) / 2
-        best = evidence.argmax()
-        share, offset = -overlap[best] / information[best], _OFFSETS[best]
-        contrast = float(share * model.contrast * model.unit)
-        guesses[evidence[best]] = _Guess(np.r_[offset, stretch, 0, 0], contrast)
-    most = max(guesses)
-    return [guess for evidence, guess in guesses.items() if most - evidence <= 0.1 * abs(most)], most - of_lines
+    return now.problem.scale * lines_of_overhang(now.problem, now.enter(LEARNED).image)
 
 
 def _pull(prepared: Prepared, now: Fold) -> float:

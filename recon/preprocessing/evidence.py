@@ -105,13 +105,10 @@ class Fit:
             fit = better
         return fit
 
-    def gain_from(self, curves: Floats, most: float = np.inf) -> tuple[float, float]:
-        """How much these curves would raise the log likelihood as one more kind of drift, and at what log variance.
-
-        `most` bounds the standard deviation of their amounts.
-        """
+    def gain_from(self, curves: Floats) -> tuple[float, float]:
+        """How much these curves would raise the log likelihood as one more kind of drift, and at what log variance."""
         strengths, directions = np.linalg.eigh(curves.T @ self.whiten(curves))
-        log_variances = np.minimum(np.arange(-14.0, 7), 2 * np.log(most))
+        log_variances = np.arange(-14.0, 7)
         variances = np.exp(log_variances)[:, None]
         growth = 1 + variances * np.maximum(strengths, 0)
         gains = 0.5 * np.sum(variances * (self.weights @ curves @ directions) ** 2 / growth - np.log(growth), axis=1)

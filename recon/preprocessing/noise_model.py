@@ -11,7 +11,7 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import READINGS_TO_FIT_DRIFT, drift_shapes
 from maskraster.recon.preprocessing.evidence import Block, Fit, Model
 from maskraster.recon.preprocessing.placement import local_change
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, USUAL_LOSS, WATCHED_DEPTH, likely_contrast
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_contrast
 from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
 from maskraster.recon.sensing import Sensing
 from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
@@ -106,13 +106,6 @@ class NoiseModel:
     def tilt(self, amounts: Floats) -> Floats:
         """The image that these amounts of the tilts make, in the readings' own units."""
         return self.unit * np.tensordot(amounts, self._tilts[: len(amounts)], 1)
-
-    def evidence_of_overhang(self, fit: Fit) -> float:
-        """In nats, for greater losses near the plate's edges than the stray light of a sound rig causes."""
-        if not self.rim_size:
-            return 0.0
-        curves = self._sensing.rim_curves(WATCHED_DEPTH) / self.rim_size
-        return fit.gain_from(curves)[0] - fit.gain_from(curves, USUAL_LOSS * self.contrast * self.rim_size)[0]
 
     def evidence_of_signal(self, fit: Fit) -> float:
         """How much more probable the readings are with an image in them than as noise and drift alone, in nats.

@@ -45,8 +45,6 @@ class Prepared:
     """The variance of the drift that may pass for bands in the image, in the units of the problem's values."""
     rim_losses: Floats
     """What the windows lose at each edge of the plate, as the contrast of one line of pixels in the problem's units."""
-    overhang_evidence: float
-    """In nats, for further losses near the plate's edges."""
     start: Start
     """Lets the next preparation of the same, longer scan begin where this one ended."""
 
@@ -167,7 +165,6 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
         signal_log_odds=_signal_log_odds(model, fit, snr) if np.ptp(values) > 1e-3 * model.unit else -np.inf,
         inseparable_drift=inseparable_drift(measurements, model.repeats) / variance,
         rim_losses=amounts[of_rim] * model.unit / (model.rim_size or 1) / scale,
-        overhang_evidence=model.evidence_of_overhang(fit),
         start=start,
     )
 

@@ -44,23 +44,12 @@ def without_stray_light(prepared: Prepared, image: Floats) -> Prepared:
     return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves))
 
 
-def overhang_cells(problem: Problem, image: Floats) -> Floats:
-    """How far the windows reach past the plate, by the lines that lost light draws in the sharp image.
-
-    Gives (top, bottom) and (left, right), negative where light seems to be added.
-    The readings' evidence cannot say: it also rises for a sample whose opposite sides differ.
-    """
+def lines_of_overhang(problem: Problem, image: Floats) -> Floats:
+    """The lines in the sharp image that more than a sound rig's overhang would draw, in the problem's units."""
     lines, curves = (each[4:] for each in _lines(problem.sensing))
     undrawn = np.linalg.lstsq(curves.T, problem.values - problem.sensing.forward(image))[0]
     contrasts = _contrasts(lines, image, np.ptp(image) + 1e-12) + undrawn
-    return -contrasts.reshape(2, 2) / signed_contrast(problem, image)
-
-
-def lines_of_overhang(problem: Problem, image: Floats) -> Floats:
-    """The lines in the sharp image that more than a sound rig's overhang would draw, in the problem's units."""
-    cells = overhang_cells(problem, image).ravel()
-    contrasts = -cells * (cells > SOUND_OVERHANG_CELLS) * signed_contrast(problem, image)
-    return np.tensordot(contrasts, _lines(problem.sensing)[0][4:], 1)
+    return np.tensordot(contrasts * (-contrasts / signed_contrast(problem, image) > SOUND_OVERHANG_CELLS), lines, 1)
 
 
 def signed_contrast(problem: Problem, image: Floats) -> float:

@@ -32,10 +32,12 @@ class Misplacement:
         distortion = np.array([[self.stretch[0], self.turn], [-self.turn, self.stretch[1]]])
         return believed + self.offset + (believed - np.subtract(shape, 1) / 2) @ distortion.T
 
-    def worst_cells(self, shape: Shape) -> float:
-        """The largest error of any position along either axis."""
+    def worst_cells(self, image: Floats) -> float:
+        """The largest error of any position. Each axis counts as far as this image varies along it."""
+        shape, slopes = image.shape, np.array([np.mean(np.diff(image, axis=axis) ** 2) for axis in range(2)])
         corners = np.array(list(product((0.0, shape[0] - 1), (0.0, shape[1] - 1))))
-        return float(np.abs(self.of(corners, shape) - corners).max())
+        errors = np.abs(self.of(corners, shape) - corners).max(axis=0)
+        return float(np.sqrt(errors**2 @ slopes / (slopes.sum() or 1)))
 
 
 class MisplacedPlateSensing(ScannedSensing):

@@ -223,6 +223,12 @@ def test_the_preview_of_a_rig_out_of_alignment_says_so_too():
     assert kinds(preview) == ["misaligned"]
 
 
+def test_a_knife_edge_says_nothing_of_the_pitch_along_it():
+    rng = np.random.default_rng([77, 8])
+    readings = inputs.scan_of(rng, inputs.sample(rng, "edged", (41, 43)), preset="simulated-bright")[0]
+    assert kinds(reconstruct(readings, "wiener")) == []
+
+
 def test_a_frame_round_the_sample_is_not_misalignment():
     framed = np.pad(SCENES["tool"][4:-4, 4:-4], 4, constant_values=1)
     assert kinds(reconstruct(inputs.scan_of(np.random.default_rng(0), framed, rows=29, readings="40%")[0])) == []
