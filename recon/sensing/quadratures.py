@@ -31,8 +31,10 @@ class QuadratureSensing(Sensing):
         self.shape, self.count = (len(axes) * scan.shape[0], scan.shape[1]), 2 * scan.count
         self.is_settled, self.sweeps = scan.is_settled, scan.sweeps
         self._rows: Ints = np.arange(self.count)
-        ignored = _interleaved(1j * axes[0] * scan.forward(optics.forward(np.ones(scan.shape)))) * (len(axes) == 1)
-        self._ignored = ignored / (np.linalg.norm(ignored) or 1)
+        ignored = _interleaved(1j * sum(axes) * scan.forward(optics.forward(np.ones(scan.shape))))
+        # A plate magnifies a level by about √pixels. Solvers allow for one such level, so a second is toned down.
+        kept = 0 if len(axes) == 1 else scan.pixels**-0.5
+        self._ignored = ignored * np.sqrt(1 - kept) / (np.linalg.norm(ignored) or 1)
         self._whole = cache(self._whole_matrix)  # shared with every selection of the rows
 
     def real_readings(self, values: np.ndarray) -> Floats:

@@ -1,6 +1,7 @@
 """The sample behind a plate and a gap, with the gap inside the forward model."""
 
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from maskraster.recon.waves.focusing import Focusing
 from maskraster.recon.waves.model import Model, Setting
 from maskraster.recon.waves.parts import Parts
 from maskraster.recon.waves.phase import turned
-from maskraster.recon.waves.refocus import refocused
+from maskraster.recon.waves.refocus import refocused, subpixel_variance
 
 _READINGS_TO_FOCUS = 24
+_HANDICAP = 1.1
+"""On a sample of one phase. Wrongly taken for one, a sample loses far more than it does the other way round."""
 _GROWTH = 1.5
 """Previews look for the gap and the phase again once the scan has grown by this factor."""
 
@@ -70,12 +73,12 @@ def final_field(measurements: Measurements, waves: Waves, solver: Solver) -> Fie
         survey = Survey.of(measurements, waves, searches=True)
         parts = survey.parts(measurements)
     setting, judge = survey.setting, solver if solver.knows_edges else LEARNED
-    models = [Model(parts, setting, one_phase) for one_phase in (True, False)[: 1 if solver.two_level else 2]]
-    errors = {model: CrossValidation(model.problem).mean_square(judge) for model in models}
-    if setting.misfit > np.mean(parts.noise_variance / parts.scan.gains) / parts.spectrum.mean():
-        noisier = Model(parts, setting, min(errors, key=errors.__getitem__).one_phase, setting.misfit)
-        errors[noisier] = CrossValidation(noisier.problem).mean_square(judge)
-    model = min(errors, key=errors.__getitem__)
+    noise = float(np.mean(parts.noise_variance / parts.scan.gains) / parts.spectrum.mean())
+    kinds = product((True,) if solver.two_level else (True, False), (0.0, *[setting.misfit] * (setting.misfit > noise)))
+    model = min(
+        (Model(parts, setting, *kind) for kind in kinds),
+        key=lambda each: CrossValidation(each.problem).mean_square(judge) * (_HANDICAP if each.one_phase else 1),
+    )
     now = Fold(model.problem)
     solved = stated(final_outcome(now, solver), model.prepared(), Diagnosis(diagnosis.findings), now, 1.0)
     solved = replace(solved, misplacement=diagnosis.realignment.misplacement if diagnosis.realignment else None)
@@ -114,7 +117,7 @@ def preview_field(measurements: Measurements, waves: Waves, solver: Solver, memo
 def _finished(solved: Field, survey: Survey, waves: Waves, measurements: Measurements, harm: float = 0.0) -> Field:
     """With the lock-in's own phase restored, and with the errors that no held-out reading can show."""
     setting, focus, image = survey.setting, survey.focus, solved.image
-    doubt = np.full(image.shape, harm)
+    doubt = harm + subpixel_variance(image, waves, setting.gap_mm)
     if measurements.sensing.is_scanned:
         doubt += measurements.placement_cells**2 * (squared_slopes(image.real) + squared_slopes(image.imag))
     findings = focus.findings(waves.gap_mm, waves.depth_of_focus_mm) if focus else ()

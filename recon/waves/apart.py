@@ -11,7 +11,7 @@ from maskraster.recon.preview import Memory
 from maskraster.recon.waves.field import Field, Focus, Waves
 from maskraster.recon.waves.parts import apart
 from maskraster.recon.waves.phase import signal_phase, turned
-from maskraster.recon.waves.refocus import refocused, sharpest
+from maskraster.recon.waves.refocus import refocused, sharpest, subpixel_variance
 
 
 def solved_apart(measurements: Measurements, method: str, live: bool, memory: Memory | None) -> Field:
@@ -56,7 +56,7 @@ def moved_back(field: Field, waves: Waves, checks: bool) -> Field:
     findings = focus.findings(waves.gap_mm, waves.depth_of_focus_mm) if focus else ()
     moved = refocused(image, waves, gap_mm)
     # Light that left the scanned area is missed. Another guess at it shows how much, and where.
-    doubt = np.abs(refocused(image, waves, gap_mm, "symmetric") - moved) ** 2
+    doubt = np.abs(refocused(image, waves, gap_mm, "symmetric") - moved) ** 2 + subpixel_variance(moved, waves, gap_mm)
     if focus and (findings or waves.gap_mm is None):
         other_mm = gap_mm + focus.error_mm if waves.gap_mm is None else focus.gap_mm
         doubt += np.abs(refocused(image, waves, other_mm) - moved) ** 2

@@ -47,6 +47,13 @@ class Waves:
         """The gap that turns the finest detail by 45°. Detail finer than the waves crosses no gap at all."""
         return max(self.pitch_mm, self.wavelength_mm / 2) ** 2 / self.wavelength_mm
 
+    def subpixel_share(self, gap_mm: float) -> float:
+        """The variance of the detail within pixels that this gap spreads over others, against the squared Laplacian.
+
+        No model of pixels holds it. To second order, hard-edged pixels differ from smooth ones by a twelfth of that.
+        """
+        return min(abs(gap_mm) / self.depth_of_focus_mm, 1) / 12**2
+
     def widest_gap_mm(self, shape: Shape) -> float:
         """Beyond it, hardly any detail reaches the field of view."""
         return 2 * max(shape) * self.depth_of_focus_mm

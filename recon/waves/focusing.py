@@ -21,8 +21,8 @@ from maskraster.recon.waves.parts import Parts
 
 _MOST_READINGS = 360
 """For the Gaussian sample, whose work grows with their cube."""
-_MOST_SHARE = 0.25
-"""Of all positions. With more, the learned prior has too little to be unsure of."""
+_USUAL_SHARE, _MOST_SHARE = 0.2, 0.4
+"""Of all positions, for the learned prior. With more than the most, it has too little to be unsure of."""
 _ROUGH_STEP, _FIRST_STEP, _FINE_STEP = 0.53, 0.33, 0.03
 """Between trial places. The probability falls steadily over two rough steps on either side of the truth. The learned
 prior's doubt has small dips far from it, which the first step passes over."""
@@ -80,7 +80,8 @@ class Focusing:
 
     def sharpest(self, parts: Parts, start_mm: float) -> Focus:
         """Downhill to the gap at which the learned prior is least uncertain of the image of these readings."""
-        if parts.scan.count > (most := max(round(_MOST_SHARE * parts.scan.pixels), _MOST_READINGS)):
+        most = round(np.clip(_MOST_READINGS, _USUAL_SHARE * parts.scan.pixels, _MOST_SHARE * parts.scan.pixels))
+        if parts.scan.count > most:
             parts = parts.take(np.sort(np.random.default_rng(0).permutation(parts.scan.count)[:most]))
         trials = list(self._place(start_mm) + _FIRST_STEP * np.arange(-1, 2))
         tried: dict[float, tuple[float, int]] = {}
@@ -115,8 +116,8 @@ class Focusing:
         return max(both, key=lambda each: each.log_likelihood + _CLEAR * (each.sense == self._waves.sense))
 
     def _setting(self, gap_mm: float, evidence: Evidence) -> Setting:
-        account = self._account(evidence, self._guess)
-        return Setting(gap_mm, evidence.optics, account.sense, account.axis, _MISFITS[self._guess.misfit])
+        account, misfit = self._account(evidence, self._guess), _MISFITS[self._guess.misfit]
+        return Setting(gap_mm, evidence.optics, account.sense, account.axis, misfit, self._waves.subpixel_share(gap_mm))
 
     def _place(self, gap_mm: float) -> float:
         return float(np.arcsinh(gap_mm / self._waves.depth_of_focus_mm))

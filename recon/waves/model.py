@@ -24,6 +24,7 @@ class Setting:
     """The main phase of the sample's contrast."""
     misfit: float
     """The variance of what a Gaussian sample leaves unexplained, against that of the readings."""
+    subpixel_share: float
 
     def sensed(self, values: np.ndarray) -> np.ndarray:
         """From the detector's sense of Y to the model's, or back."""
@@ -36,7 +37,10 @@ class Setting:
 
 
 class Model:
-    """Of a sample whose contrast has one phase, or of any sample. `misfit` is added to the noise."""
+    """Of a sample whose contrast has one phase, or of any sample.
+
+    `misfit` counts as noise, and so does detail within the pixels.
+    """
 
     def __init__(self, parts: Parts, setting: Setting, one_phase: bool, misfit: float = 0.0) -> None:
         scan, self._parts, self._setting, self.one_phase = parts.scan, parts, setting, one_phase
@@ -48,6 +52,8 @@ class Model:
         power = float(parts.spectrum.mean())
         scale, spectrum = (power / len(axes)) ** 0.5, parts.spectrum.repeat(len(axes), axis=0) / power
         spectrum[: len(axes), 0] = spectrum.size
+        down, across = (4 * np.sin(np.pi * np.arange(side) / (2 * side)) ** 2 for side in scan.shape)
+        misfit += setting.subpixel_share * float(np.mean(parts.spectrum * (down[:, None] + across) ** 2)) / power
         self.problem = Problem(
             sensing,
             sensing.real_readings(self._values - _level(self._uniform, self._values) * self._uniform) / scale,
@@ -77,7 +83,10 @@ class Model:
     def field(self, solved: Reconstruction) -> Field:
         """From the reconstruction of `problem`."""
         parts, setting, contrast = self._parts, self._setting, self._sensing.sample(solved.image)
-        level = _level(self._uniform, self._values - parts.scan.forward(setting.optics.forward(contrast)))
+        misses = self._values - parts.scan.forward(setting.optics.forward(contrast))
+        level = _level(self._uniform, misses)
+        # What is neither in the image nor noise may be of the sample, or may have bent the image by as much.
+        excess = np.mean((np.abs(misses - level * self._uniform) ** 2 - 2 * parts.noise_variance) / parts.scan.gains)
         assert solved.std is not None
         halves = (solved.std**2).reshape(-1, *contrast.shape)
         chance = solved.probability if self.one_phase else None
@@ -92,7 +101,8 @@ class Model:
             probability=1 - chance if chance is not None and (level / setting.axis).real < 0 else chance,
         )
         variances = np.vstack([halves, 0 * halves])[:2]
-        return Field(contrast + level, variances, setting.axis, whole, parts.stronger.measurements, self.one_phase)
+        field = Field(contrast + level, variances, setting.axis, whole, parts.stronger.measurements, self.one_phase)
+        return field.with_doubt(np.full(contrast.shape, max(excess, 0)))
 
 
 def _level(uniform: np.ndarray, values: np.ndarray) -> complex:

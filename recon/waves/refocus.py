@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from maskraster.recon.arrays import Floats
 from maskraster.recon.sensing.propagation import transfer
@@ -28,6 +28,11 @@ def refocused(image: np.ndarray, waves: Waves, back_mm: float, beyond: str = "ed
         What is taken to lie around the image, as a mode of `numpy.pad`.
     """
     return _moved(_spectrum(image, beyond), image.shape, waves, back_mm)
+
+
+def subpixel_variance(image: np.ndarray, waves: Waves, gap_mm: float) -> Floats:
+    """The squared error from detail within the pixels."""
+    return waves.subpixel_share(gap_mm) * np.abs(ndimage.laplace(image)) ** 2
 
 
 def sharpest(images: Sequence[np.ndarray], waves: Sequence[Waves]) -> Focus:

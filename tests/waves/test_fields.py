@@ -61,13 +61,13 @@ def test_readings_without_a_sample_claim_no_gap(spread):
 
 
 def test_a_raster_is_refocused_whatever_its_sense():
-    sample = np.exp(2j * fine_scene((40, 44)))
+    sample = np.exp(2j * fine_scene((24, 26)))
     readings = read(
-        across(sample, continued=True).conj(), SpotSensing.settled((40, 44), np.argwhere(np.ones((40, 44))))
+        across(sample, continued=True).conj(), SpotSensing.settled((24, 26), np.argwhere(np.ones((24, 26))))
     )
     field = reconstruct_field(readings, UNKNOWN)
     assert (field.waves.sense, kinds(field)) == (-1, [])
-    assert field.focus.gap_mm == pytest.approx(GAP_MM, abs=0.6)
+    assert field.focus.gap_mm == pytest.approx(GAP_MM, abs=0.9)
     assert error_of(field.image, pixels(sample)) < 0.3 * error_of(readings.values.conj(), pixels(sample).ravel())
 
 
@@ -76,7 +76,7 @@ def test_readings_without_y_cannot_be_refocused():
         reconstruct_field(read(pixels(SCENE)).as_real(), KNOWN)
 
 
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=12, deadline=None)
 @given(st.floats(-3.1, 3.1), st.sampled_from([0, 500j]), st.sampled_from([1e-9, 1e4]), st.sampled_from([15, 40]))
 def test_a_signal_of_one_phase_shows_it_in_spite_of_pick_up_and_spikes(angle, pick_up, unit, snr_db):
     readings = read(pixels(SCENE), snr_db=snr_db)

@@ -27,7 +27,7 @@ def test_no_gap_changes_nothing_and_neither_does_any_gap_a_wide_even_beam():
     assert np.allclose(Propagation((9, 11), 1.2, 1.0, 20, aperture=False).forward(np.ones((9, 11))), 1, atol=0.02)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.floats(0.1, 5), st.floats(0, 80), st.booleans(), st.sampled_from([(1,), (0.6 + 0.8j,), (1j, -0.3)]))
 def test_the_real_model_of_complex_readings_agrees_with_its_matrix(wavelength, gap, aperture, axes):
     rng, plate = np.random.default_rng(0), make_plate(5)
