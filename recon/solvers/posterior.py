@@ -77,15 +77,19 @@ class Posterior:
         weights = 1 / np.maximum(problem.noise_variance, 1e-3 * unread**4 * np.var(problem.values))
         weighted = problem.nuisance.T * weights
         drift = inverse_cholesky(weighted @ problem.nuisance + np.eye(len(weighted))) @ weighted
+        precondition = prior.shifted_inverse(sensing.information(weights))
 
-        def back_project(values: Floats) -> Floats:
-            return sensing.adjoint((values * weights - values @ drift.T @ drift).astype(np.float32)).astype(float)
+        def solved(drift: Floats, start: Floats) -> Floats:
+            def back_project(values: Floats) -> Floats:
+                return sensing.adjoint((values * weights - values @ drift.T @ drift).astype(np.float32)).astype(float)
 
-        def product(images: Floats) -> Floats:
-            return back_project(sensing.forward(images.astype(np.float32))) + prior.precision(images)
+            def product(images: Floats) -> Floats:
+                return back_project(sensing.forward(images.astype(np.float32))) + prior.precision(images)
 
-        right = back_project(np.vstack([problem.values, self._noise]))
-        if len(self._white):
-            right[1:] += prior.precision(prior.colour(self._white))
-        shift = sensing.information(weights)
-        return conjugate_gradients(product, right, prior.shifted_inverse(shift), self._last, self._steps, 1e-3)
+            right = back_project(np.vstack([problem.values, self._noise]))
+            if len(self._white):
+                right[1:] += prior.precision(prior.colour(self._white))
+            return conjugate_gradients(product, right, precondition, start, self._steps, 1e-3)
+
+        # Where drift outweighs the noise, what looks like it converges last. So that part starts as if none were left.
+        return solved(drift, solved(drift[:0], self._last) if len(drift) and not self._last.any() else self._last)

@@ -178,6 +178,13 @@ def test_reading_row_by_row_improves_on_fewer_scattered_readings(few, many):
     assert after > before
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_full_sweep_keeps_a_knife_edge_along_or_across_its_rows(axis):
+    knife = 1.0 * (np.indices((164, 172))[axis] < 67)
+    readings, truth = inputs.scan_of(np.random.default_rng(5), knife, readings="100%", **BRIGHT_SWEEPS)
+    assert inputs.true_psnr_db(reconstruct(readings, "wiener").image, truth) > 42
+
+
 @pytest.mark.parametrize("error", [{"offset_cells": (2, -2)}, {"pitch_error": 0.035}])
 def test_a_rig_out_of_alignment_is_named_and_its_image_mended(error):
     readings, truth = scanned("tool", readings="30%", **error)
