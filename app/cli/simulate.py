@@ -28,7 +28,8 @@ def simulate(
     checked_settings("stage", played.stage)
     checked_settings("detector", played.detector)
     with SimulatedRig(played, plate_of(played).cells, load_scene(played.simulation.scene), first_port=port) as served:
-        tables = served.rig.model_dump(mode="json", include={"stage", "detector"}, exclude_none=True)
+        tables = served.rig.model_dump(mode="json", include={"stage", "detector", "settings"}, exclude_none=True)
+        tables = {name: table for name, table in tables.items() if table}
         typer.echo(f"# These tables lead a rig file to the emulators.\n{tomlkit.dumps(tables)}")
         try:
             typer.echo("# Serving. Press Ctrl-C to stop.")

@@ -92,6 +92,7 @@ class SeriesView(Card):
         self._solving.cancel()
         self.study, self.graph, self._stamp, self._failed = None, None, None, False
         self.subtitle.setText("Reading the series…")
+        self.refresh()
         self._draw()
         work = partial(SeriesStudy, self._path, self.average.isChecked(), self.view.value)
         self._opening.cancel()
