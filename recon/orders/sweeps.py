@@ -51,7 +51,7 @@ def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
         seen[tuple(visited.T)] = True
     nets = 1 + (rest > DENSEST_NET * rows * cols)
     for number in range(nets):
-        net = _net((rows, cols + 1 - nets), (rest + number) // nets)  # two nets need room to lie side by side
+        net = _net((rows, cols - number), (rest + number) // nets)  # the second needs room to move aside
         net = min(_placings(net, shape), key=lambda placed: _overlap(placed, seen))
         net = _with_spurs(net, seen)[: len(net)]
         path, seen[tuple(net.T)] = np.vstack([path, net]), True
