@@ -114,7 +114,7 @@ class FieldPicture(Picture):
         limit = "the pixels" if resolution_mm == waves.pitch_mm else "the wavelength and the gap"
         found = {"gap_found_mm": focus.gap_mm, "gap_error_mm": focus.error_mm} if focus else {}
         return [
-            ("Gap", text, {"wavelength_mm": waves.wavelength_mm, "gap_mm": gap_mm} | found),
+            ("Gap", text, {"wavelength_mm": waves.wavelength_mm, "gap_mm": gap_mm, **found}),
             (
                 "Phase",
                 f"Zero at {waves.phase_zero_deg:.1f}°; a longer path {sense} that of the readings{kind}",

@@ -77,7 +77,7 @@ class FocusBar(QWidget):
             if self._picture and self._viewed.subject:
                 self._viewed.focus.set(self._viewed.subject, self._picture, **settings)
         except MISTAKES as error:
-            self._desk.board.complain(error)
+            self._desk.board.complain(str(error))
         self.moved.emit()
 
     def _keep(self) -> None:
@@ -85,4 +85,4 @@ class FocusBar(QWidget):
             if self._picture:
                 self._desk.board.tell(f"Saved the gap in {self._desk.keep_gap(self._picture).name}.")
         except MISTAKES as error:
-            self._desk.board.complain(error)
+            self._desk.board.complain(str(error))
