@@ -80,8 +80,8 @@ def with_region(settings: dict[str, Any]) -> dict[str, Any]:
 def with_series(settings: dict[str, Any]) -> dict[str, Any]:
     """Typed settings with `repeats`, `interval_s` and `vary`, such as "focus=1:5:0.5" or {"focus": [1, 2]}, joined."""
     rest = dict(settings)
-    vary, series = rest.pop("vary", None), {name: rest.pop(name) for name in ("repeats", "interval_s") if name in rest}
-    if vary is not None:
+    series: dict[str, Any] = {name: rest.pop(name) for name in ("repeats", "interval_s") if name in rest}
+    if (vary := rest.pop("vary", None)) is not None:
         varied = dict([vary.split("=", 1)]) if isinstance(vary, str) and "=" in vary else vary
         if not isinstance(varied, dict) or len(varied) != 1:
             raise UserError("A series varies one setting, as in --vary frequency=90:110:5 or vary={'focus': [1, 2]}.")

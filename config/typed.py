@@ -92,7 +92,8 @@ def _moment(typed: Any) -> str:
     text = typed.isoformat() if isinstance(typed, datetime | time) else str(typed).strip()
     try:
         if of_a_day := re.fullmatch(r"(\d{1,2})[:.](\d\d)(?::(\d\d))?", text):
-            return time(*map(int, filter(None, of_a_day.groups()))).isoformat().removesuffix(":00")
+            hour, minute, second = map(int, of_a_day.groups("0"))
+            return time(hour, minute, second).isoformat().removesuffix(":00")
         return datetime.fromisoformat(re.sub(r" (\d:)", r" 0\1", text)).astimezone().isoformat(timespec="seconds")
     except ValueError, OverflowError, OSError:
         raise ValueError("it should be a time of day such as 22:00, or a date and a time: 2027-03-14 06:30") from None

@@ -133,12 +133,12 @@ class SetupTools:
 
     def _set(self, setting: HeldSetting, value: float) -> float | None:
         name = setting.name
-        if setting.axis and setting.axis.needs_homing:
+        if (axis := setting.axis) and axis.needs_homing:
             question = Question("home", f"The axis for {name} is not homed.", HOMING_PROMPT)
             if not (setting.agreed or (self._ask and self._ask(question))):
                 raise UserError(f"{question.cause} Homing needs consent: give --home (in Python, home=True).")
             setting.agreed = False
-            self._persist(lambda _: setting.axis and setting.axis.home(), moves=True)
+            self._persist(lambda _: axis.home(), moves=True)
 
         def reach(devices: Devices) -> float | None:
             def wait(seconds: float) -> None:

@@ -12,7 +12,9 @@ from scipy import sparse
 
 from maskraster.app.datasets.dataset import Dataset
 from maskraster.config.errors import UserError
-from maskraster.recon.limits import MAX_READINGS
+from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.limits import most_readings
+from maskraster.recon.stored_traces import StoredTraces
 
 
 def pooled(repeats: Sequence[Dataset], starts_s: Sequence[float]) -> Dataset:
@@ -33,8 +35,9 @@ def pooled(repeats: Sequence[Dataset], starts_s: Sequence[float]) -> Dataset:
     first, parts = repeats[0], [each.measurements for each in repeats]
     if len(repeats) == 1:
         return first
-    if (count := sum(map(len, parts))) > MAX_READINGS:
-        raise UserError(f"The repeats have {count:,} readings, past the limit of {MAX_READINGS:,} for one image.")
+    if (count := sum(map(len, parts))) > (most := most_readings(parts[0].sensing.shape)):
+        raise UserError(f"The repeats have {count:,} readings, past the limit of {most:,} for one image.")
+    assert first.geometry
     times_s, segments = [], []
     end_s, segment = -np.inf, 0
     for part, start_s in zip(parts, starts_s, strict=True):
@@ -44,10 +47,8 @@ def pooled(repeats: Sequence[Dataset], starts_s: Sequence[float]) -> Dataset:
         end_s, segment = times_s[-1][-1], segments[-1][-1] + 1
     measurements = replace(
         first.measurements,
-        sensing=first.measurements.sensing.with_footprints(
-            sparse.vstack([each.sensing.footprints for each in parts], "csr")
-        ),
-        values=np.concatenate([part.values for part in parts]),
+        sensing=first.geometry.sensing(sparse.vstack([part.sensing.footprints for part in parts], "csr")),
+        values=_joined([part.values for part in parts]),
         times_s=np.concatenate(times_s),
         segments=np.concatenate(segments),
     )
@@ -57,3 +58,18 @@ def pooled(repeats: Sequence[Dataset], starts_s: Sequence[float]) -> Dataset:
         excluded=sum(each.excluded for each in repeats),
         corrections=(*first.corrections, f"The {count} readings of {len(repeats)} repeats were solved together"),
     )
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    """Traces that are too many for the memory stay in their files."""
+    if parts[0].ndim == 1:
+        return np.concatenate(parts)
+    starts, samples = np.cumsum([0, *map(len, parts)]), parts[0].shape[1]
+
+    def fetch(rows: Ints) -> Floats:
+        traces, owners = np.empty((len(rows), samples), parts[0].dtype), np.searchsorted(starts, rows, "right") - 1
+        for owner in np.unique(owners):
+            traces[owners == owner] = parts[owner][rows[owners == owner] - starts[owner]]
+        return traces
+
+    return StoredTraces(fetch, np.arange(starts[-1]), samples, parts[0].dtype).held_if_few()

@@ -256,7 +256,7 @@ class Desk:
         self._settings.flush()
         self.queue.close()
 
-    def _launch(self, activity: Callable[[], None]) -> None:
+    def _launch(self, activity: Callable[[], object]) -> None:
         self.runner.require_free()
         self.board.clear()
         self.runner.launch(activity)

@@ -139,7 +139,7 @@ class RigPage(QWidget):
 
         self._working.run(lambda: desk.adopt_rig(draft.rig(), as_copy), saved, desk.board.complain)
 
-    def _with_rig(self, action: Callable[[Rig], None]) -> None:
+    def _with_rig(self, action: Callable[[Rig], object]) -> None:
         """The rig as it stands in the form, as a dry run if one is chosen."""
         draft, setup = self.editor.draft, self._desk.settings.setup
         self._desk.board.clear()

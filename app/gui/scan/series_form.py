@@ -49,7 +49,7 @@ class SeriesForm(Fold):
         self.vary.select(series and series.setting)
         self.values.setText(" ".join(f"{value:.12g}" for value in series.values) if series else "")
         self.repeats.show_value(series.repeats if series and series.repeats > 1 else None)
-        self.interval.show_value(as_typed(series and series.interval_s))
+        self.interval.show_value(as_typed(series.interval_s if series else None))
         self.start.show_value(recipe.start and recipe.start[:16].replace("T", " "))
         self.fixed.setText(pairs_in_words(recipe.settings))
         self.named.setText(pairs_in_words(recipe.named_values))
