@@ -17,8 +17,6 @@ from .export.graphs import save_curves as save_curves
 from .export.plates import save_plate as save_plate
 from .export.report import save_report as save_report
 from .export.series import save_series as save_series
-from .export.series_images import SeriesImages as SeriesImages
-from .export.series_images import read_series as read_series
 from .export.tables import save_positions as save_positions
 from .export.tables import save_readings as save_readings
 from .files.housekeeping import bin_scan as bin_scan
@@ -35,6 +33,8 @@ from .imaging.picture import Picture as Picture
 from .pipeline import cube as cube
 from .pipeline import material as material
 from .pipeline import reconstruct as reconstruct
+from .series import SeriesImages as SeriesImages
+from .series import read_series as read_series
 from .tds.curves import depth_slice as depth_slice
 from .tds.curves import spectrum_graph as spectrum_graph
 from .tds.curves import trace_graph as trace_graph

@@ -18,12 +18,12 @@ from maskraster.app.acquisition.planning import Plan, Planner
 from maskraster.app.acquisition.series_run import SeriesRun
 from maskraster.app.acquisition.zooming import with_survey
 from maskraster.app.common.notebook import progress
-from maskraster.app.export.series_images import SeriesImages, read_series
 from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scan_geometry import geometry_of
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.mistakes import MISTAKES
+from maskraster.app.series import SeriesImages, read_series
 from maskraster.config.model import validated
 from maskraster.config.recipe import Recipe, with_region, with_series
 from maskraster.config.rig import Rig

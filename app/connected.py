@@ -12,10 +12,10 @@ from maskraster.app.acquisition.planning import Plan
 from maskraster.app.acquisition.setup_tools import SetupTools
 from maskraster.app.acquisition.spot_readings import PointReading
 from maskraster.app.common.pixel_grid import XY
-from maskraster.app.export.series_images import SeriesImages
 from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.imaging.picture import Profile
+from maskraster.app.series import SeriesImages
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.config.rig import Rig

@@ -49,9 +49,8 @@ def series(timed: Timer, scale: int, folder: Path) -> Path:
     timed("all images and a curve", found.curve)
     timed("another region's curve", lambda: found.curve((5, 5, 20, 20)))
     timed("NeXus export", lambda: mr.save_series(found, folder / "series.nxs"))
-    timed(
-        "command: curve and export, wiener", lambda: command("series", path, "--method", "wiener", "-o", folder / "a.nxs")
-    )
+    nexus = folder / "a.nxs"
+    timed("command: curve and export, wiener", lambda: command("series", path, "--method", "wiener", "-o", nexus))
     mr.scan_series(repeated := folder / f"repeats-{scale}.series", rig, repeats=REPEATS * scale, **own)
     timed("average the repeats", mr.read_series(repeated, average=True).images)
     return path

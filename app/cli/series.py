@@ -34,7 +34,7 @@ def series(
     from maskraster.app.export.formats import CURVE_SUFFIXES, MAP_SUFFIXES, save_picture
     from maskraster.app.export.graphs import save_curves
     from maskraster.app.export.series import SERIES_EXPORTS, save_series
-    from maskraster.app.export.series_images import read_series
+    from maskraster.app.series import read_series
 
     output, place = output or [], numbers_in(at, "--at", "X:Y", "X0:Y0:X1:Y1")
     check_outputs(dict.fromkeys(output, (*SERIES_EXPORTS, *CURVE_SUFFIXES)), len(output), "A series' outputs", [])

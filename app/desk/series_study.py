@@ -6,8 +6,8 @@ from pathlib import Path
 
 from maskraster.app.common.pixel_grid import Place
 from maskraster.app.desk.scan.layers import Layer
-from maskraster.app.export.series_images import SeriesImages, read_series
 from maskraster.app.imaging.graph import Graph
+from maskraster.app.series import SeriesImages, read_series
 from maskraster.app.tds.view import KINDS, CubeView
 from maskraster.config.errors import UserError
 

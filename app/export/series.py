@@ -11,9 +11,9 @@ from maskraster.app.common.atomic import replacing
 from maskraster.app.common.formatting import printable
 from maskraster.app.common.pixel_grid import Place
 from maskraster.app.export.nexus import add_axes, add_field, add_group, add_note, begin_entry, write_scan
-from maskraster.app.export.series_images import SeriesImages
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.imaging.graph import Graph
+from maskraster.app.series import SeriesImages
 
 SERIES_EXPORTS = (".nxs",)
 
