@@ -22,6 +22,8 @@ _SMALLEST_NET = 8
 DENSEST_NET = 0.5
 """Of all positions. A net keeps to one colour of a chessboard, so a denser path takes two nets."""
 _UNREAD_LINE = 0.05
+_AT_EACH_EDGE, _SPUR_SHARE = 3, 0.05
+"""The readings wanted in each outermost row and column, and the share of a net that may go into more than the first."""
 _ROWS_FROM = 0.8
 """Past this share of all positions, nets spend too many of their readings on crossings."""
 
@@ -112,21 +114,22 @@ def _overlap(net: Ints, seen: np.ndarray) -> float:
 
 
 def _with_spurs(net: Ints, seen: np.ndarray) -> Ints:
-    """Out to each edge that the net falls short of, and back.
+    """Out to each edge that the net meets too seldom, and back.
 
-    On a twin-prime plate, the mean of a row of pixels shows in one row of positions alone, and so for columns.
+    On a twin-prime plate, the mean of a row of pixels shows in one row of positions alone, and so for columns. The
+    outermost positions also show a plate that is out of place, but a single reading there would pass for a spike.
     """
-    last = np.subtract(seen.shape, 1)
-    for axis, is_far in product(range(2), range(2)):
-        edge = is_far * last[axis]
-        gaps = np.abs(net[1:, axis] - edge)
-        if seen.take(edge, axis).any() or not gaps.size or not (gap := gaps.min()):
+    most = (1 + _SPUR_SHARE) * len(net)
+    for met, axis, is_far in product(range(_AT_EACH_EDGE), range(2), range(2)):
+        edge = is_far * (seen.shape[axis] - 1)
+        gaps = np.abs(net[:, axis] - edge)
+        if seen.take(edge, axis).sum() + np.count_nonzero(gaps == 0) > met:
             continue
-        turns = 1 + np.flatnonzero(gaps == gap)
-        onward = np.r_[1 : gap + 1, gap - 1 : -1 : -1][:, None]
-        spurs = ((turn, net[turn] + onward * (net[turn] - net[turn - 1])) for turn in turns)
-        for turn, spur in spurs:
-            if _lies_within(spur, seen.shape) and edge in spur[:, axis]:
+        turns = 1 + np.flatnonzero((gaps[1:-1] > 0) & (gaps[:-2] > gaps[1:-1]) & (gaps[2:] >= gaps[1:-1]))
+        for turn in turns[np.argsort(gaps[turns], kind="stable")]:
+            onward = np.r_[1 : gaps[turn] + 1, gaps[turn] - 1 : -1 : -1][:, None]
+            spur = net[turn] + onward * (net[turn] - net[turn - 1])
+            if _lies_within(spur, seen.shape) and (not met or len(net) + len(spur) <= most):
                 net = np.insert(net, turn + 1, spur, axis=0)
                 break
     return net
