@@ -98,8 +98,11 @@ def watch(path: Path, side: int, traces: bool) -> str:
     stage, shown = InstantStage(), []
     _, session = QApplication([]), Session()
     options, viewer = mr.Options(stage=stage, detector=Spot(stage, side, traces, 0.04), home=True), session.page.viewer
-    session.desk.run(job := mr.ScanJob.resuming(path, options, "100%"))
-    session.wait(lambda: job.control.state == "scanning" and viewer.picture)
+    job = mr.ScanJob.resuming(path, options, "100%")
+    job.control.pause()
+    session.desk.run(job)
+    session.wait(lambda: viewer.picture or job.control.state.ended)
+    job.control.resume()
     viewer.drawn.connect(lambda: shown.append(time.perf_counter()))
     session.time("watch", lambda: None, lambda: job.control.state.ended)
     waits, stall_ms = np.diff(shown), session.results["watch"][0].split()[1]

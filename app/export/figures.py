@@ -197,7 +197,7 @@ def _add_insets(axes: Axes, insets: Iterable[Picture], scale: ColourScale, colou
     axes.set_autoscale_on(False)
     for layer, inset in enumerate(insets, 1):
         (left, top), (width, height) = inset.grid.corner, inset.grid.size
-        place = {"extent": (left, left + width, top + height, top), "zorder": layer / 100}
+        place: dict[str, Any] = {"extent": (left, left + width, top + height, top), "zorder": layer / 100}
         axes.imshow(scale.drawn(inset.image), colour_map, interpolation="none", **look | place)
         axes.add_patch(
             Rectangle((left, top), width, height, fill=False, color=MARK, lw=0.6, zorder=layer / 100 + 0.005)

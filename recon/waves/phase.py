@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from maskraster.recon.diagnosis import READINGS_TO_DIAGNOSE
+from maskraster.recon.diagnosis.neighbours import nearest_pixels
+from maskraster.recon.limits import is_large
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.sensing.revisits import revisit_changes
 
@@ -45,9 +48,13 @@ def has_second_phase(measurements: Measurements) -> bool:
     changes, quadrature = _usual(np.diff(measurements.values)), measurements.values.imag
     if (power := np.mean(changes.imag**2)) <= _FAINT * np.mean(changes.real**2):
         return False
-    noise = revisit_changes(quadrature, measurements.sensing.place_labels())
+    large = is_large(measurements.sensing.shape)
+    noise = revisit_changes(quadrature, nearest_pixels(measurements) if large else measurements.sensing.place_labels())
     if len(noise) >= 3 and power < _NOISE_ALONE * np.median(noise**2) / 0.455:
         return False
+    if large:
+        image = reconstruct(replace(measurements, values=quadrature), live=True)
+        return image.psnr_db > 0 and image.noise_std**2 * 2 * _NOISE_ALONE < power
     prepared = prepare(replace(measurements, values=quadrature))
     return prepared.signal_log_odds > 0 and prepared.noise_std**2 * 2 * _NOISE_ALONE < power
 

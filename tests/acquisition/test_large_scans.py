@@ -12,7 +12,7 @@ from maskraster.app.datasets.dataset import Dataset
 from maskraster.app.files import scanfile, trace_store
 from maskraster.app.pipeline import picture_of
 from maskraster.config.errors import UserError
-from maskraster.recon import stored_traces
+from maskraster.recon import Measurements, SpotSensing, stored_traces
 from maskraster.recon.tds import levelling
 
 SIDE = 131
@@ -46,6 +46,15 @@ def test_a_sweep_is_unmixed_and_its_previews_change_no_final_image(tmp_path):
 
     mr.save_readings(whole, tmp_path / "a.csv")
     assert np.std(mr.reconstruct(tmp_path / "a.csv").image - scene) < 0.05
+
+
+@pytest.mark.parametrize("turn", [0, 3])
+def test_x_and_y_give_a_complex_image_only_if_the_phase_varies(turn):
+    scene, random = scene_of((SIDE, SIDE)), np.random.default_rng(0)
+    field = scene * np.exp(1j * turn * np.linspace(0, 1, SIDE))
+    sensing = SpotSensing.settled(scene.shape, np.argwhere(np.ones(scene.shape)))
+    picture = mr.reconstruct(Measurements(sensing, field.ravel() + random.normal(0, 0.005, (scene.size, 2)) @ (1, 1j)))
+    assert picture.is_complex == bool(turn) and np.std(picture.image - scene) < 0.01
 
 
 def test_a_long_table_is_read_alike_in_any_spelling_and_a_bad_line_is_named(tmp_path):
