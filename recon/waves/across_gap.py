@@ -17,7 +17,7 @@ from maskraster.recon.waves.focusing import Focusing
 from maskraster.recon.waves.model import Model, Setting
 from maskraster.recon.waves.parts import Parts
 from maskraster.recon.waves.phase import turned
-from maskraster.recon.waves.refocus import refocused, subpixel_variance
+from maskraster.recon.waves.refocus import refocused
 
 _READINGS_TO_FOCUS = 24
 _HANDICAP = 1.1
@@ -117,7 +117,7 @@ def preview_field(measurements: Measurements, waves: Waves, solver: Solver, memo
 def _finished(solved: Field, survey: Survey, waves: Waves, measurements: Measurements, harm: float = 0.0) -> Field:
     """With the lock-in's own phase restored, and with the errors that no held-out reading can show."""
     setting, focus, image = survey.setting, survey.focus, solved.image
-    doubt = harm + subpixel_variance(image, waves, setting.gap_mm)
+    doubt = np.full(image.shape, harm)
     if measurements.sensing.is_scanned:
         doubt += measurements.placement_cells**2 * (squared_slopes(image.real) + squared_slopes(image.imag))
     findings = focus.findings(waves.gap_mm, waves.depth_of_focus_mm) if focus else ()

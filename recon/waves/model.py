@@ -53,11 +53,11 @@ class Model:
         scale, spectrum = (power / len(axes)) ** 0.5, parts.spectrum.repeat(len(axes), axis=0) / power
         spectrum[: len(axes), 0] = spectrum.size
         down, across = (4 * np.sin(np.pi * np.arange(side) / (2 * side)) ** 2 for side in scan.shape)
-        misfit += setting.subpixel_share * float(np.mean(parts.spectrum * (down[:, None] + across) ** 2)) / power
+        self._subpixel = setting.subpixel_share * float(np.mean(parts.spectrum * (down[:, None] + across) ** 2))
         self.problem = Problem(
             sensing,
             sensing.real_readings(self._values - _level(self._uniform, self._values) * self._uniform) / scale,
-            (parts.noise_variance + misfit / 2 * power * scan.gains).repeat(2) / scale**2,
+            (parts.noise_variance + (misfit * power + self._subpixel) / 2 * scan.gains).repeat(2) / scale**2,
             sensing.real_readings(setting.sensed(parts.drifts).T).T / scale,
             0.0,
             scale,
@@ -102,7 +102,7 @@ class Model:
         )
         variances = np.vstack([halves, 0 * halves])[:2]
         field = Field(contrast + level, variances, setting.axis, whole, parts.stronger.measurements, self.one_phase)
-        return field.with_doubt(np.full(contrast.shape, max(excess, 0)))
+        return field.with_doubt(np.full(contrast.shape, max(float(excess) - self._subpixel, 0)))
 
 
 def _level(uniform: np.ndarray, values: np.ndarray) -> complex:
