@@ -74,7 +74,7 @@ class ConnectedRig:
         detector: Detector | None,
         functions: Functions | None,
     ) -> None:
-        self._connection, self._closed = Connection(home or rig.simulated), False
+        self._connection, self._closed = Connection(home, home_simulated=True), False
         self._ask, self._functions = ask, functions
         self._own: dict[str, Any] = {"stage": stage, "detector": detector}
         self._tools = SetupTools(self._connection, rig, ask, stage=stage, detector=detector, functions=functions)

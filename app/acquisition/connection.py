@@ -16,7 +16,8 @@ from maskraster.app.common.home import exclusive
 from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.clock import Clock, WallClock
 from maskraster.config.errors import UserError
-from maskraster.config.rig import OWN_OBJECT, STAGE_ADJUSTMENTS, Instrument, Rig
+from maskraster.config.rig import OWN_OBJECT, STAGE_ADJUSTMENTS, FurtherSetting, Instrument, Rig
+from maskraster.config.series import SettingLimits
 from maskraster.drivers.catalogue import checked_settings, driver_named
 from maskraster.drivers.detector import Detector, DetectorInfo
 from maskraster.drivers.errors import DeviceError, HaltedError
@@ -37,9 +38,9 @@ class AbandonedError(HaltedError):
 class Connection:
     """It connects when it is first used, and moves nothing. A dry run in between leaves a real rig connected."""
 
-    def __init__(self, home: bool = False) -> None:
-        """`home` agrees in advance to the first homing."""
-        self._holds = {False: _Hold(home), True: _Hold(home)}
+    def __init__(self, home: bool = False, home_simulated: bool = False) -> None:
+        """`home` agrees in advance to the first homing, and `home_simulated` to that of a simulated stage alone."""
+        self._holds = {False: _Hold(home), True: _Hold(home or home_simulated)}
         self._in_use = threading.Lock()
         self._in_a_series = False
 
@@ -159,6 +160,8 @@ class _Hold:
         self.wake: threading.Event | None = None
         self._detector_was_open, self._home = False, home
         self._settings: dict[str, HeldSetting] = {}
+        self._consent_used: set[str] = set()
+        """The further settings for which `home` no longer counts."""
         self._detector: Detector | None = None
         self._stage_source: Instrument | Stage | None = None
         self._detector_source: Instrument | Detector | None = None
@@ -195,7 +198,9 @@ class _Hold:
         for address in self._locks.keys() - wanted:
             self._locks.pop(address).close()
         self._wired = wired
-        self._close_settings([name for name, held in self._settings.items() if held.spec != wired.settings.get(name)])
+        self._close_settings(
+            [name for name, held in self._settings.items() if _wiring(held.spec) != _wiring(wired.settings.get(name))]
+        )
         assert self._detector
         instruments = self.stage, self._detector, self._clock, self.stage_info, self.detector_info
         return Devices(rig, geometry, *instruments, self._detector_as_found, self.reference, self._simulator, scene)
@@ -203,13 +208,15 @@ class _Hold:
     def ready_setting(self, name: str, functions: Functions) -> HeldSetting:
         from maskraster.app.acquisition.further_settings import HeldSetting, setter_for
 
+        spec = self._wired.settings[name]
         if held := self._settings.get(name):
+            held.spec = spec
             if not self.goes_on:  # it ends an earlier halt, and shows whether the controller was restarted
                 held.resynchronise()
             return held
         functions = self._simulator.stand_ins() if self._simulator else functions
         setter = setter_for(name, self._wired, self.stage, self._clock, functions)
-        held = HeldSetting(name, self._wired.settings[name], setter, self._home)
+        held = HeldSetting(name, spec, setter, self._home and name not in self._consent_used)
         with ExitStack() as unless_it_answers:
             unless_it_answers.callback(setter.close)
             held.resynchronise()
@@ -305,7 +312,9 @@ class _Hold:
 
     def _close_settings(self, names: list[str]) -> None:
         for name in names:
-            self._settings.pop(name).setter.close()
+            if not (held := self._settings.pop(name)).agreed:
+                self._consent_used.add(name)
+            held.setter.close()
 
     def _close_stage(self) -> None:
         self._close_settings(list(self._settings))
@@ -334,6 +343,9 @@ class _Abandonable:
 
 
 def _wiring(source: object) -> object:
+    """An instrument's table without what can change while it stays connected."""
+    if isinstance(source, FurtherSetting):
+        return source.model_dump(exclude=SettingLimits.model_fields.keys() - {"unit"}, exclude_none=True)
     return source.model_dump(exclude=set(STAGE_ADJUSTMENTS)) if isinstance(source, Instrument) else source
 
 

@@ -105,15 +105,11 @@ class SetupTools:
 
     def move_stage(self, target: Point) -> None:
         """To a position in the stage's own axes."""
-        self._require_reference()
-        self._require_travel(target)
-        self._persist(lambda _: self._placed().move_to(target), moves=True)
+        self._move(lambda: self._require_travel(target), lambda positioner: positioner.move_to(target))
 
     def go_to(self, x_mm: float, y_mm: float) -> None:
         """It takes up the backlash as a scan does."""
-        self._require_reference()
-        self._require_reach(x_mm, y_mm)
-        self._go(x_mm, y_mm)
+        self._move(lambda: self._require_reach(x_mm, y_mm), lambda positioner: positioner.go(*self._cells(x_mm, y_mm)))
 
     def set(self, name: str, value: float) -> float | None:
         """Bring a further setting to a value and let it settle. Returns its read-back, if it has one."""
@@ -132,13 +128,14 @@ class SetupTools:
         return f"Set {name} to {shown(value)}" + ("." if found is None else f", and read back {shown(found)}.")
 
     def _set(self, setting: HeldSetting, value: float) -> float | None:
-        name = setting.name
+        name, agreed = setting.name, setting.agreed or self.rig.simulated
         if (axis := setting.axis) and axis.needs_homing:
             question = Question("home", f"The axis for {name} is not homed.", HOMING_PROMPT)
-            if not (setting.agreed or (self._ask and self._ask(question))):
+            if not (agreed or (self._ask and self._ask(question))):
                 raise UserError(f"{question.cause} Homing needs consent: give --home (in Python, home=True).")
             setting.agreed = False
             self._persist(lambda _: axis.home(), moves=True)
+        setting.agreed = False
 
         def reach(devices: Devices) -> float | None:
             def wait(seconds: float) -> None:
@@ -188,14 +185,20 @@ class SetupTools:
             self._require_reach(x_mm, y_mm)
         settings = self.devices().detector_info.settings
         for x_mm, y_mm in line.places.tolist():
-            self._go(x_mm, y_mm)
+            self.go_to(x_mm, y_mm)
             reading = self.read()
             require_same_detector(settings, reading.detector)
             line.add(reading)
             on_point(reading)
 
-    def _go(self, x_mm: float, y_mm: float) -> None:
-        self._persist(lambda _: self._placed().go(*self._cells(x_mm, y_mm)), moves=True)
+    def _move(self, require_target: Callable[[], None], move: Callable[[Positioner], object]) -> None:
+        """Each attempt is checked, since a broken link may cost the stage its position or its origin."""
+
+        def check() -> None:
+            self._require_reference()
+            require_target()
+
+        self._persist(lambda _: move(self._placed()), moves=True, check=check)
 
     def _cells(self, x_mm: float, y_mm: float) -> tuple[float, float]:
         geometry = self.devices().geometry
@@ -233,6 +236,7 @@ class SetupTools:
             if not (agreed or on_its_mark):
                 raise UserError(f"{cause} {'Home it' if devices.stage_info.can_home else 'Accept its position'} first.")
             self.home()
+        reference.agreed = False  # also if it was found homed: whatever makes it lose its position is new
         if on_its_mark:
             reference.origin_mm, reference.established = self.status().position, True
 
@@ -246,10 +250,13 @@ class SetupTools:
         devices.reference.homed(devices.stage_info)
         self._placed().forget_direction()
 
-    def _persist[T](self, action: Callable[[Devices], T], moves: bool = False) -> T:
+    def _persist[T](
+        self, action: Callable[[Devices], T], moves: bool = False, check: Callable[[], None] = lambda: None
+    ) -> T:
         """Taking the instruments anew gets both in step, ends an earlier halt, and reads the detector's panel again."""
         attempt = 0
         while True:
+            check()
             devices = self.devices()
             try:
                 if moves:

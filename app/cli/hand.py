@@ -64,7 +64,7 @@ def hand(
     loaded, recipe = rig_and_recipe(loaded, scene, speed, None, {"region": region, "step": region and 0.25})
     typed = bool(sys.stdin and sys.stdin.isatty())
     on_being_told_to_end(signal.default_int_handler)
-    with logging_traffic(traffic), closing(Connection(home or loaded.simulated)) as connection:
+    with logging_traffic(traffic), closing(Connection(home, home_simulated=True)) as connection:
         tools = SetupTools(connection, loaded, (lambda asked: typer.confirm(str(asked), err=True)) if typed else None)
         tools.region, session = recipe.region, _Session(tools, rig)
         try:
