@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from maskraster.app.acquisition.control import HOMING_PROMPT, Question, State
 from maskraster.app.acquisition.recovery import Recovery, StrayedError
 from maskraster.app.acquisition.stepper import Stepper
@@ -78,26 +80,29 @@ class Conditions:
         self._sound, self._looked_s = len(self._writer.scan.readings), self._clock.now()
 
     def _holds(self, setting: HeldSetting) -> bool:
-        """A fault on its link may have hidden a restart, so it counts as a no."""
+        """A fault on its link may hide a restart, so it counts as a no. A no flags at once: the scan may end here."""
         try:
-            return setting.holds()
+            if setting.holds():
+                return True
+            self._doubt()
         except HaltedError:
             raise
         except DeviceError as error:
             self._writer.log("retry", str(error))
+            self._doubt()
             setting.found = None
             self._persist(setting, setting.resynchronise)
-            return False
+        return False
+
+    def _doubt(self) -> None:
+        self._recovery.doubt(self._sound + np.flatnonzero(self._writer.scan.is_usable[self._sound :]))
 
     def _set_all(self) -> None:
-        readings = self._writer.scan.readings
         for name, setting in self._devices.settings.items():
             if setting.value != (value := self._wanted[name]) or not self._holds(setting):
-                self._recovery.doubt(
-                    [index for index in range(self._sound, len(readings)) if not readings[index].flags]
-                )
+                self._doubt()
                 self._set(setting, value)
-        self._sound, self._looked_s, self._control.awaited = len(readings), self._clock.now(), ""
+        self._sound, self._looked_s, self._control.awaited = len(self._writer.scan.readings), self._clock.now(), ""
 
     def _set(self, setting: HeldSetting, value: float) -> None:
         self._home(setting)

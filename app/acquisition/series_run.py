@@ -11,7 +11,7 @@ from maskraster.app.acquisition.connection import Connection
 from maskraster.app.acquisition.control import State
 from maskraster.app.acquisition.devices import as_stored, rewired, with_own_objects
 from maskraster.app.acquisition.job import Options, ScanJob
-from maskraster.app.acquisition.overnight import require_disk_space
+from maskraster.app.acquisition.overnight import notify, require_disk_space
 from maskraster.app.acquisition.scan_setup import AlreadyCompleteError, open_existing, open_new
 from maskraster.app.files.housekeeping import bin_scan
 from maskraster.app.files.rigs import with_simulation
@@ -93,19 +93,24 @@ class SeriesRun:
         finished = folder.finished()
         if not (missing := sorted(set(range(1, folder.series.count + 1)) - set(finished))):
             raise AlreadyCompleteError(f"{self.path} is complete.")
-        first = read_scan(folder.scan_path(finished[0]), traces=False) if finished else None
+        first = None
         for done, number in enumerate(missing):
-            before = read_scan(folder.scan_path(number - 1), traces=False) if number > 1 else None
-            if first:
-                size = folder.scan_path(finished[0]).stat().st_size
-                require_disk_space(self.path, 0, more_bytes=size * (len(missing) - done))
-            self.job = job = self._job(number, first, before, options)
+            try:
+                if finished:
+                    first = first or read_scan(folder.scan_path(finished[0]), traces=False)
+                    size = folder.scan_path(finished[0]).stat().st_size
+                    require_disk_space(self.path, 0, more_bytes=size * (len(missing) - done))
+                before = read_scan(folder.scan_path(number - 1), traces=False) if number > 1 else None
+                self.job = job = self._job(number, first, before, options)
+            except Exception as error:  # between two scans there is no job to announce it
+                if options.notify:
+                    notify(options.notify, State.FAILED, self.path, str(error))
+                raise
             job.is_followed = number != missing[-1]
             run(job)
             if job.status.state != State.FINISHED:
                 return False
             finished.append(number)
-            first = first or read_scan(job.path, traces=False)
             options = replace(options, home=False)
         return True
 

@@ -23,6 +23,8 @@ from maskraster.config.model import changed, validated
 from maskraster.config.recipe import Recipe
 from maskraster.config.series import Series
 from maskraster.config.typed import moment_of
+from maskraster.drivers.errors import DeviceError
+from maskraster.drivers.setters import FunctionSetter
 from maskraster.simulators.faults import Fault
 
 HEATER = {"driver": "python", "unit": "K", "lowest": 280, "highest": 400}
@@ -178,6 +180,39 @@ def test_readings_since_a_setting_was_last_seen_to_hold_are_taken_again(tmp_path
     assert (len(scan.usable_readings()), kinds(scan).count("set"), kinds(scan).count("homed")) == (50, 3, 1)
     assert any(reading.flags == Flag.POSITION_DOUBTFUL for reading in scan.readings)
     assert scans.misfit(scan) < 0.1
+
+
+@pytest.mark.parametrize("instrument", ["strays", "goes off"])
+def test_readings_under_a_doubtful_setting_stay_out_although_the_scan_ends_there(tmp_path, instrument):
+    (on, objects), path = own(heater=HEATER), tmp_path / "a.scan"
+    stage, set_at = objects["stage"], []
+
+    def read():
+        if stage.moves == set_at[-1]:
+            return 300
+        return 290 if instrument == "strays" else 1 / 0
+
+    functions = {"heater": (lambda _: set_at.append(stage.moves), read)}
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(UserError, match=r"keeps leaving|switched off"):
+        if instrument == "goes off":
+            patch.setattr(FunctionSetter, "connect", lambda _: switched_off() if stage.moves else "Heater")
+        mr.scan(path, on, readings=4, settings={"heater": 300}, functions=functions, **objects)
+    before = len(mr.read_scan(path).readings)
+    scan = mr.resume(path, home=True, functions={"heater": abs}, **objects)
+    assert scan.is_usable.tolist() == [False] * before + [True] * 4
+
+
+def switched_off():
+    raise DeviceError("It is switched off.")
+
+
+def test_a_series_that_ends_between_two_scans_runs_the_user_s_command(path, monkeypatch):
+    (on, objects), heard = own(), []
+    monkeypatch.setattr("maskraster.app.acquisition.series_run.notify", lambda *facts: heard.append(facts))
+    run = SeriesRun.new(path, on, Recipe(readings=2, series={"repeats": 2}), mr.Options(False, notify="x", **objects))
+    with pytest.raises(UserError, match="not a scan file") as failure:
+        run.take(lambda job: (run_to_end(job), job.path.write_text("spoilt")))
+    assert heard == [("x", "failed", path, str(failure.value))]
 
 
 def test_a_function_that_fails_ends_the_series_and_it_resumes_where_it_was(path):
