@@ -38,7 +38,7 @@ class Recovery:
         self._control, self._writer = stepper.control, stepper.writer
         self._check = slip_check.SlipCheck(self._read_again)
         self._may_home = may_home
-        self._unverified = bool(self._writer.scan.readings)
+        self._unverified = self._just_resumed = bool(self._writer.scan.readings)
         self._reference = self._devices.reference
         self._interrupted = self._unverified and not self._reference.established
         self._just_referenced = False
@@ -104,7 +104,7 @@ class Recovery:
                 self._control.ask(Question("changed", cause, "Leave all readings so far out, and take them again?"))
                 self._writer.log("changed", cause)
                 self.doubt(readings.indices)
-        self._unverified = self._just_referenced = False
+        self._unverified = self._just_referenced = self._just_resumed = False
 
     def check_for_slip(self, only_if_suspect: bool = False) -> None:
         """`only_if_suspect` follows a revisit, and costs no bench time unless that reads differently."""
@@ -121,9 +121,14 @@ class Recovery:
         self.rule_out_others()
         self._stepper.at_fault = None
         self._unverified = True
-        cause = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
-        self._reference.lost = cause
-        self.doubt(readings.indices[self._check.start_of_slip(readings) :])
+        if self._just_resumed:
+            # Anything may have happened since the last reading. Only a check from a new reference can tell what.
+            cause = "Earlier positions no longer read the same: either this is another sample, or the stage is off."
+            self._reference.lost = cause
+        else:
+            cause = "Earlier positions no longer read the same: the stage lost steps, or the sample moved."
+            self._reference.lost = cause
+            self.doubt(readings.indices[self._check.start_of_slip(readings) :])
         return SlipError(cause)
 
     def recover(self, fault: UserError) -> None:
