@@ -16,6 +16,14 @@ class Point(NamedTuple):
     y_mm: float
 
 
+class HandOrigin(Model):
+    """An origin that was set by hand, as a scan records it."""
+
+    at_mm: Point
+    count: str | None = None
+    """Names the count of positions that it belongs to. Home switches always give the same one, which has no name."""
+
+
 class Geometry(Model):
     origin_mm: Point | None = None
     """The stage position at row 0, column 0. A stage without home switches leaves it out and is set by hand."""

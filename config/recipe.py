@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from maskraster.config.errors import UserError
+from maskraster.config.geometry import HandOrigin
 from maskraster.config.model import Model, changed
 from maskraster.config.rig import Rig
 from maskraster.config.series import Series
@@ -59,6 +60,7 @@ class Survey(Model):
     path: Text
     started: Text
     region: Region
+    origin: HandOrigin | None = None
 
 
 def with_region(settings: dict[str, Any]) -> dict[str, Any]:

@@ -167,7 +167,8 @@ class Conditions:
             times = {"time_s": self._series_time_s(), "since_1970_s": time.time()}
             conditions["series"] = {"number": turn.number, "count": turn.count} | times
         if conditions or self._writer.scan.recipe.start:
-            self._writer.begin(timestamp(), conditions)
+            self._writer.begin(timestamp())
+            self._writer.add_conditions(conditions)
         if self._wanted and (simulator := self._devices.simulator) and "truth" in self._writer.scan.arrays:
             self._writer.set_array("truth", simulator.truth())
         self._begun = True

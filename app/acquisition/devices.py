@@ -3,13 +3,14 @@
 import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+from uuid import UUID, uuid4
 
 import numpy as np
 
 from maskraster.app.files.scan_geometry import ScanGeometry
 from maskraster.config.clock import Clock
 from maskraster.config.errors import UserError
-from maskraster.config.geometry import Point
+from maskraster.config.geometry import HandOrigin, Point
 from maskraster.config.model import changed
 from maskraster.config.rig import OWN_OBJECT, Instrument, Rig
 from maskraster.drivers.detector import Detector, DetectorInfo
@@ -36,6 +37,8 @@ class Reference:
     """An origin that was set by hand."""
     sample: str | None = None
     """The sample that this origin was first used for."""
+    count: UUID = field(default_factory=uuid4)
+    """Names the present count of positions of a stage without home switches."""
 
     def homed(self, stage: StageInfo) -> None:
         self.established, self.lost = True, None
@@ -44,7 +47,7 @@ class Reference:
     def link_was_broken(self, stage: StageInfo) -> None:
         """An origin set by hand lives in a position count, which only home switches can restore."""
         if not stage.can_home:
-            self.origin_mm = None
+            self.origin_mm, self.count = None, uuid4()
 
 
 @dataclass
@@ -67,6 +70,12 @@ class Devices:
     @property
     def origin_is_manual(self) -> bool:
         return self.rig.origin_is_manual(self.stage_info.can_home)
+
+    @property
+    def hand_origin(self) -> HandOrigin | None:
+        if not (self.origin_is_manual and (at_mm := self.reference.origin_mm)):
+            return None
+        return HandOrigin(at_mm=at_mm, count=None if self.stage_info.can_home else str(self.reference.count))
 
     def halt(self) -> None:
         """Stop all that moves. Any thread may call it."""

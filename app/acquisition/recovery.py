@@ -12,6 +12,7 @@ from maskraster.app.acquisition.rereading import SignalError, read_again
 from maskraster.app.acquisition.stepper import Stepper
 from maskraster.app.files.scan import Flag, Reading
 from maskraster.app.files.scan_writer import StorageError
+from maskraster.app.files.surveys import require_same_origin
 from maskraster.config.errors import UserError
 from maskraster.config.geometry import Point
 from maskraster.drivers.errors import DeviceError, HaltedError, PositionLostError
@@ -86,7 +87,12 @@ class Recovery:
         if self._just_referenced or reference.origin_mm != self._positioner.geometry.origin_mm:
             self._writer.log("origin", f"The origin was set by hand at {tuple(reference.origin_mm)} mm.")
         self._positioner.set_origin(reference.origin_mm)
-        reference.sample = self._writer.scan.recipe.sample
+        scan, origin = self._writer.scan, self._devices.hand_origin
+        assert origin
+        reference.sample = scan.recipe.sample
+        if (survey := scan.recipe.survey) and not scan.readings:
+            require_same_origin(survey.origin, origin, survey.region.step_mm)
+        self._writer.add_conditions({"origin": origin.model_dump(mode="json")})
 
     def verify_unchanged(self) -> None:
         """After an interruption, compare the first readings and the last with how they read now."""

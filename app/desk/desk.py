@@ -26,7 +26,7 @@ from maskraster.app.files.rigs import load_rig, with_simulation
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_scan
 from maskraster.app.files.series import SERIES_SUFFIX, SeriesFolder, is_series
-from maskraster.app.files.surveys import require_same_frame
+from maskraster.app.files.surveys import origin_of, require_same_frame, require_same_origin
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
 from maskraster.config.recipe import Recipe
@@ -203,7 +203,7 @@ class Desk:
 
     def move_to(self, scan: Scan, place: XY) -> None:
         """Bring a place of this raster's image under the spot, and read it. Raises `UserError` if that is not safe."""
-        if not scan.recipe.region:
+        if not (region := scan.recipe.region):
             raise UserError("The stage moves the mask, and not the sample. Only a raster's image has places to go to.")
         require_same_frame(scan, self.rig)
 
@@ -211,6 +211,7 @@ class Desk:
             try:
                 if scan.rig.simulated and not tools.status().referenced:
                     tools.home()
+                require_same_origin(origin_of(scan), tools.devices().hand_origin, region.step_mm)
                 tools.go_to(*place)
                 self.board.mention(f"{tools.read()}.")
             except HaltedError:

@@ -173,7 +173,8 @@ class Scan(ShownInline):
     outcome: str = "interrupted"
     """finished, stopped, halted, failed, or interrupted if the program never got to say."""
     conditions: dict[str, Any] = field(default_factory=dict)
-    """Under "settings", each further setting as set and as read back. Under "series", its number and time in one."""
+    """Under "settings", each further setting as set and as read back. Under "series", its number and time in one.
+    Under "origin", an origin that was set by hand."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.readings, Readings):

@@ -110,12 +110,16 @@ class ScanWriter:
             self._queue(scanfile.header_statement("recipe", recipe.model_dump(mode="json")))
             self.set_array("plan", plan)
 
-    def begin(self, started: str, conditions: dict[str, Any]) -> None:
+    def begin(self, started: str) -> None:
         """Once all that the scan waited for has come."""
         with self._changed:
-            self.scan.started, self.scan.conditions = started, conditions
+            self.scan.started = started
             self._queue(scanfile.header_statement("started", started))
-            self._queue(scanfile.header_statement("conditions", conditions))
+
+    def add_conditions(self, conditions: dict[str, Any]) -> None:
+        with self._changed:
+            self.scan.conditions = self.scan.conditions | conditions
+            self._queue(scanfile.header_statement("conditions", self.scan.conditions))
 
     def set_outcome(self, outcome: str) -> None:
         self.scan.outcome = outcome

@@ -1,5 +1,6 @@
 """A zoom is a finer raster scan of a part of an earlier one, its survey. The zoom's recipe names the survey."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,17 +13,21 @@ from maskraster.app.common.pixel_grid import XY
 from maskraster.app.files.scan import Scan
 from maskraster.app.files.scanfile import read_header
 from maskraster.config.errors import UserError
+from maskraster.config.geometry import HandOrigin
+from maskraster.config.model import validated
 from maskraster.config.recipe import Region, Survey
 from maskraster.config.rig import Rig
 
 FINER = 4
 """A zoom's usual step is this many times smaller than its survey's."""
+_SAME_PLACE = 0.5 / FINER
+"""Of a survey's step: a zoom's usual pixel is then still in its place."""
 
 
 def survey_link(path: Path, scan: Scan) -> Survey:
     if not scan.recipe.region:
         raise UserError(f"{path.name} was scanned through a mask. Only a raster scan can be zoomed into.")
-    return Survey(path=str(path.absolute()), started=scan.started, region=scan.recipe.region)
+    return Survey(path=str(path.absolute()), started=scan.started, region=scan.recipe.region, origin=origin_of(scan))
 
 
 def require_same_frame(scan: Scan, rig: Rig) -> None:
@@ -31,6 +36,23 @@ def require_same_frame(scan: Scan, rig: Rig) -> None:
         raise UserError(f"That scan is from {scan.rig.name}{' (simulated)' * scan.rig.simulated}. Choose that rig.")
     if scan.rig.geometry != rig.geometry:
         raise UserError("The rig's origin or axes have changed since this scan, so its places no longer hold.")
+
+
+def origin_of(scan: Scan) -> HandOrigin | None:
+    """Its origin, if that was set by hand."""
+    return validated(HandOrigin, stored, "The scan's origin") if (stored := scan.conditions.get("origin")) else None
+
+
+def require_same_origin(then: HandOrigin | None, now: HandOrigin | None, step_mm: float) -> None:
+    """Raises `UserError` if the origin of a raster with this step has been set elsewhere by hand since.
+
+    Positions from two counts do not compare. There the operator's word holds, that the stage is on its mark again.
+    """
+    if then and now and then.count == now.count and math.dist(then.at_mm, now.at_mm) > _SAME_PLACE * step_mm:
+        raise UserError(
+            "The origin has been set elsewhere since that scan, so its places no longer hold. "
+            "It was at X {:.3f} mm, Y {:.3f} mm on the stage. Set it there again.".format(*then.at_mm)
+        )
 
 
 def middle_of(survey: Region) -> Region:

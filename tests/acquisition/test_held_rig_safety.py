@@ -1,13 +1,18 @@
 """A rig that stays connected makes no move that nobody agreed to, and none to a place that it cannot know."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
+import scans
 from gui.benches import standing
 from instant import InstantDetector, InstantStage, own_rig
 
 import maskraster.app as mr
+from maskraster.app.desk.desk import Desk
 from maskraster.config.errors import UserError
+from maskraster.config.geometry import Point
+from maskraster.config.recipe import Recipe
 from maskraster.drivers.errors import PositionLostError, ReplyError
 from maskraster.drivers.setters import AxisSetter
 from maskraster.simulators.faults import Fault
@@ -118,3 +123,34 @@ def test_steps_lost_just_before_a_stop_are_found_on_resuming(tmp_path):
         lab.scan(path, readings=60)
         taken = lab.resume(path, readings=62).usable_readings()
     assert [each.value for each in taken] == [true[round(each.row)][round(each.col)] for each in taken]
+
+
+def test_a_zoom_needs_the_hand_set_origin_of_its_survey_or_the_operator_s_word_in_a_new_count(tmp_path):
+    (stage, rig), wide, fine = without_switches(), tmp_path / "wide.scan", tmp_path / "fine.scan"
+    zoom = {"survey": wide, "region": "1x1", "step": 1}
+    with connected(stage, rig, ask=bool) as lab:
+        lab.scan(wide, region="2x2", step=1)
+        lab.jog(5, 5)
+        lab.set_origin()
+        with pytest.raises(UserError, match=r"no longer hold.*X 0\.000 mm, Y 0\.000 mm"):
+            lab.scan(fine, **zoom)
+        assert (fine.exists(), stage.at) == (False, (5, 5))
+        lab.go_to(0, 0, stage_axes=True)
+        lab.set_origin()
+        assert lab.scan(fine, **zoom).outcome == "finished"
+    stage.at = Point(3, 3)
+    with connected(stage, rig, ask=bool) as lab:
+        assert lab.scan(fine, overwrite=True, **zoom).conditions["origin"]["at_mm"] == [3, 3]
+
+
+def test_a_click_goes_nowhere_once_the_origin_has_been_set_elsewhere():
+    with closing(Desk()) as desk:
+        desk.adopt_rig(scans.rig(geometry={"origin_mm": None}))
+        desk.start(Recipe(region={"width_mm": 1, "height_mm": 1, "step_mm": 1}))
+        scans.wait_until(lambda: not desk.busy)
+        scan, manual = desk.job.snapshot(), desk.connect_manually(desk.rig)
+        for command in (lambda: desk.move_to(scan, (1, 1)), manual.set_origin, lambda: desk.move_to(scan, (1, 1))):
+            command()
+            scans.wait_until(lambda: not manual.moving)
+        assert manual.status.position == pytest.approx((1, 1), abs=0.02)
+        assert "no longer hold" in desk.board.notices[-1].text
