@@ -123,9 +123,9 @@ class Conditions:
             if not (name in self._may_home or setting.agreed or self._devices.rig.simulated):
                 self._control.ask(Question("home", f"The axis for {name} is not homed.", HOMING_PROMPT))
             self._may_home.discard(name)
-            setting.agreed, setting.value, self._control.state = False, None, State.HOMING
+            self._control.state = State.HOMING
             self._control.checkpoint()
-            self._persist(setting, axis.home)
+            self._persist(setting, setting.home)
             self._writer.log("axis", f"The axis for {name} was homed.")
         self._may_home.discard(name)
         setting.agreed = False
@@ -159,7 +159,7 @@ class Conditions:
     def _record(self) -> None:
         conditions: dict[str, Any] = {}
         if self._wanted:
-            conditions["settings"] = {
+            conditions["settings"] = self._writer.scan.conditions.get("settings", {}) | {
                 name: {"value": each.value, "read_back": each.found, "unit": each.spec.unit, "by": each.identity}
                 for name, each in self._devices.settings.items()
             }

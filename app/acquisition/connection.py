@@ -16,7 +16,7 @@ from maskraster.app.common.home import exclusive
 from maskraster.app.files.scan_geometry import ScanGeometry, geometry_of
 from maskraster.config.clock import Clock, WallClock
 from maskraster.config.errors import UserError
-from maskraster.config.rig import OWN_OBJECT, STAGE_ADJUSTMENTS, FurtherSetting, Instrument, Rig
+from maskraster.config.rig import BY_HAND, OWN_OBJECT, STAGE_ADJUSTMENTS, FurtherSetting, Instrument, Rig
 from maskraster.config.series import SettingLimits
 from maskraster.drivers.catalogue import checked_settings, driver_named
 from maskraster.drivers.detector import Detector, DetectorInfo
@@ -51,6 +51,11 @@ class Connection:
     def holds_stage_of(self, rig: Rig) -> bool:
         hold = self._holds[rig.simulated]
         return hold.stage is not None and hold.wiring == _wiring(rig.stage)
+
+    def settings_left(self, rig: Rig) -> dict[str, float]:
+        """The values at which earlier uses have left this rig's further settings. It asks no instrument."""
+        left = self._holds[rig.simulated].left.items() if self.holds_stage_of(rig) else ()
+        return {name: at for name, (wiring, at) in left if at is not None and wiring == _wiring(rig.settings.get(name))}
 
     @contextmanager
     def use(
@@ -91,12 +96,17 @@ class Connection:
             devices = hold.ready(rig, geometry or geometry_of(rig), scene, stage, detector)
             try:
                 devices.settings = {name: hold.ready_setting(name, functions or {}) for name in settings}
+                for name, setting in devices.settings.items():
+                    setting.left_at = self.settings_left(rig).get(name)
                 yield devices
             except BaseException:
                 devices.halt()
                 raise
             finally:
                 hold.stage_info, hold.detector_info = devices.stage_info, devices.detector_info
+                for name, setting in devices.settings.items():
+                    if setting.spec.driver != BY_HAND:  # the operator changes those without telling
+                        hold.left[name] = _wiring(rig.settings[name]), setting.left_at
                 hold.goes_on = self._in_a_series
                 if not self._in_a_series:
                     hold.stand_by()
@@ -158,6 +168,8 @@ class _Hold:
         """Between the scans of a series nothing is asked of the instruments: only a scan can recover from a fault."""
         self.wiring: object = None
         self.wake: threading.Event | None = None
+        self.left: dict[str, tuple[object, float | None]] = {}
+        """For each further setting that was used, its wiring and the value that it was left at."""
         self._detector_was_open, self._home = False, home
         self._settings: dict[str, HeldSetting] = {}
         self._consent_used: set[str] = set()
@@ -319,7 +331,7 @@ class _Hold:
     def _close_stage(self) -> None:
         self._close_settings(list(self._settings))
         stage, self.stage, self._stage_source = self.stage, None, None
-        self.reference = Reference(agreed=self.reference.agreed)
+        self.reference, self.left = Reference(agreed=self.reference.agreed), {}
         if stage:
             stage.close()
 

@@ -28,6 +28,8 @@ class HeldSetting:
         """Consent in advance to its first homing."""
         self.value: float | None = None
         """What it was brought to, as long as that is known to hold."""
+        self.left_at: float | None = None
+        """What it was last brought to, in this use or an earlier one, unless it has been moved or doubted since."""
         self.found: float | None = None
         """The last read-back."""
         self.identity, self._applied = "", False
@@ -50,9 +52,17 @@ class HeldSetting:
 
     def holds(self) -> bool:
         """Whether it still has the value that it was brought to, as far as it can tell."""
+        self.left_at = None
         if self.value is not None and not self._reads(self.value):
             self.value = None
+        self.left_at = self.value
         return self.value is not None
+
+    def home(self) -> None:
+        """Home its axis, which uses up any consent."""
+        assert self.axis
+        self.agreed, self.value, self.left_at = False, None, None
+        self.axis.home()
 
     def reach(
         self,
@@ -62,7 +72,7 @@ class HeldSetting:
         persist: Callable[[Callable[[], Any]], Any] = lambda action: action(),
     ) -> None:
         """Set it, and return once it has settled. Time passes in `wait`, and each exchange goes through `persist`."""
-        self.value, self.found, self._applied = None, None, False
+        self.value, self.left_at, self.found, self._applied = None, None, None, False
         spec, poll_s = self.spec, _FIRST_POLL_S
         deadline, settled_at = clock.now() + spec.timeout_s, math.inf
 
@@ -77,7 +87,7 @@ class HeldSetting:
             there, now = persist(is_there), clock.now()
             settled_at = min(settled_at, now + spec.settling_s) if there else math.inf
             if now >= settled_at:
-                self.value = value
+                self.value = self.left_at = value
                 return
             if not there and now > deadline:
                 raise DeviceError(

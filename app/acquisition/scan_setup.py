@@ -65,10 +65,10 @@ def open_new(
     if recipe.series:
         raise UserError("A series is a folder of scans. Give it a name that ends in .series (in Python, scan_series).")
     recipe.require_within(rig)
-    rig, recipe = rig.tuned_to(recipe.settings), recipe.scheduled()
     if path.suffix.lower() != ".scan":
         raise UserError(f"A scan's name ends in .scan, and {path.name} does not. Images are made from it afterwards.")
     rig = with_own_objects(rig, stage, detector)
+    rig, recipe = rig.tuned_to(recipe.settings | _set_earlier(rig, recipe, connection, like)), recipe.scheduled()
     scan = Scan(rig, recipe, geometry_of(rig, recipe.region).plate, timestamp(), version("maskraster"))
     check_size(scan.shape, raster=True)
     with sole_writer(path):
@@ -89,6 +89,12 @@ def open_new(
             devices.set_filter(planner.detector.time_constant_s, planner.detector.poles)
             detector_info = replace(devices.detector_info, free_filters=())
             scan.instruments = {"stage": asdict(devices.stage_info), "detector": asdict(detector_info)}
+            # Asked anew, since connecting may have set up another simulated bench.
+            if earlier := _set_earlier(rig, recipe, connection, like):
+                scan.conditions["settings"] = {
+                    name: {"value": value, "read_back": None, "unit": rig.settings[name].unit, "set_earlier": True}
+                    for name, value in earlier.items()
+                }
             scan.arrays = {"plan": plan.positions}
             if devices.simulator and devices.scene is not None:
                 scan.arrays |= {"scene": devices.scene, "truth": devices.simulator.truth()}
@@ -117,6 +123,7 @@ def open_existing(
         rig = with_simulation(rewired(scan.rig, ports) if ports else as_stored(scan.rig), speed=speed, seed=seed)
         rig = with_own_objects(_with_detector_of(scan, rig), stage, detector)
         recipe.require_within(rig)
+        _set_earlier(rig, recipe, connection, scan)
         parts = {"stage": stage, "detector": detector, "settings": recipe.settings, "functions": functions}
         with open_devices(
             rig, scan.geometry, connection=connection, scene=scan.arrays.get("scene"), **parts
@@ -128,6 +135,17 @@ def open_existing(
             count = max(planner.plan().count if planner.adaptive else 0, len(positions))
             require_disk_space(path, count - len(scan.usable_readings()), len(scan.arrays.get("delays_ps", ())))
             yield OpenScan(scan, devices, planner, positions, count)
+
+
+def _set_earlier(rig: Rig, recipe: Recipe, connection: Connection | None, like: Scan | None) -> dict[str, float]:
+    """The further settings that the recipe leaves as an earlier use set them. Refuses values other than `like` had."""
+    values = connection.settings_left(rig) if connection else {}
+    recorded = like.conditions.get("settings", {}) if like else {}
+    for name in sorted((recorded.keys() & rig.settings.keys()) - recipe.settings.keys()):
+        if (now := values.setdefault(name, then := recorded[name]["value"])) != then:
+            shown = rig.settings[name].shown
+            raise UserError(f"{name} is {shown(now)} but was {shown(then)} when the scan began. Set it back to go on.")
+    return {name: value for name, value in values.items() if name not in recipe.settings}
 
 
 def _with_detector_of(scan: Scan, rig: Rig) -> Rig:

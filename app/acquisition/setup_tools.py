@@ -129,12 +129,11 @@ class SetupTools:
 
     def _set(self, setting: HeldSetting, value: float) -> float | None:
         name, agreed = setting.name, setting.agreed or self.rig.simulated
-        if (axis := setting.axis) and axis.needs_homing:
+        if setting.axis and setting.axis.needs_homing:
             question = Question("home", f"The axis for {name} is not homed.", HOMING_PROMPT)
             if not (agreed or (self._ask and self._ask(question))):
                 raise UserError(f"{question.cause} Homing needs consent: give --home (in Python, home=True).")
-            setting.agreed = False
-            self._persist(lambda _: axis.home(), moves=True)
+            self._persist(lambda devices: devices.settings[name].home(), moves=True)
         setting.agreed = False
 
         def reach(devices: Devices) -> float | None:

@@ -97,8 +97,9 @@ def _scan(scan: Scan) -> Iterator[Fact]:
 
 
 def _conditions(scan: Scan) -> Iterator[Fact]:
-    def in_words(name: str, value: float, read_back: float | None, unit: str, **_: object) -> str:
-        return f"{name} {value:.7g} {unit}".strip() + ("" if read_back is None else f" (read back {read_back:.7g})")
+    def in_words(name: str, value: float, read_back: float | None, unit: str, **more: object) -> str:
+        checked = "" if read_back is None else f" (read back {read_back:.7g})"
+        return f"{name} {value:.7g} {unit}".strip() + (" (set earlier)" if more.get("set_earlier") else checked)
 
     if settings := scan.conditions.get("settings"):
         yield Fact(

@@ -98,6 +98,7 @@ def initial_statements(scan: Scan) -> list[Statement]:
         "software": scan.software,
         "instruments": scan.instruments,
         "outcome": scan.outcome,
+        "conditions": scan.conditions,
     }
     arrays = scan.arrays | ({"plate": scan.plate.cells} if scan.plate else {})
     return [*(header_statement(*item) for item in header.items()), *(array_statement(*item) for item in arrays.items())]

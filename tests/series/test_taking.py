@@ -215,6 +215,36 @@ def test_a_series_that_ends_between_two_scans_runs_the_user_s_command(path, monk
     assert heard == [("x", "failed", path, str(failure.value))]
 
 
+def test_a_scan_records_what_was_set_earlier_and_gets_its_wavelength(path):
+    on, objects = own(source={"driver": "python", "unit": "GHz", "lowest": 75, "highest": 300}, heater=HEATER)
+    calls, plain = [], path.with_suffix(".scan")
+    functions = {"source": calls.append, "heater": abs}
+    with mr.connect(on.with_settings(waves={"wavelength_mm": 1}), functions=functions, **objects) as lab:
+        lab.set("source", 100)
+        scan = lab.scan(plain, readings=2, settings={"heater": 300})
+        assert scan.rig.waves.wavelength_mm == pytest.approx(2.998, abs=1e-3)
+        assert {name: each["value"] for name, each in scan.conditions["settings"].items()} == {
+            "source": 100,
+            "heater": 300,
+        }
+        lab.scan_series(path, vary="source=200 150", readings=2)
+        with pytest.raises(UserError, match="source is 150 GHz but was 100 GHz"):
+            lab.resume(plain, readings=4)
+        scan = lab.scan(plain, readings=2, overwrite=True)
+        assert scan.rig.waves.wavelength_mm == pytest.approx(1.999, abs=1e-3)
+        assert scan.conditions["settings"]["source"] == {
+            "value": 150,
+            "read_back": None,
+            "unit": "GHz",
+            "set_earlier": True,
+        }
+        lab.scan_series(path, repeats=2, readings=2, overwrite=True)
+    (path / "0002.scan").unlink()
+    mr.resume_series(path, **objects)
+    assert [each.rig.waves for each in scans_of(path)] == [scan.rig.waves] * 2
+    assert calls == [100, 200, 150]
+
+
 def test_a_function_that_fails_ends_the_series_and_it_resumes_where_it_was(path):
     calls, (on, objects) = [], own(heater=HEATER)
 
