@@ -56,7 +56,9 @@ def has_second_phase(measurements: Measurements) -> bool:
         image = reconstruct(replace(measurements, values=quadrature), live=True)
         return image.psnr_db > 0 and image.noise_std**2 * 2 * _NOISE_ALONE < power
     prepared = prepare(replace(measurements, values=quadrature))
-    return prepared.signal_log_odds > 0 and prepared.noise_std**2 * 2 * _NOISE_ALONE < power
+    # Where noise could pass for fine detail, only what the other readings predict counts as an image.
+    variance = prepared.noise_std**2 * (prepared.noise_ceiling if prepared.noise_is_a_guess else 1)
+    return prepared.signal_log_odds > 0 and variance * 2 * _NOISE_ALONE < power
 
 
 def _main_axis(points: np.ndarray) -> tuple[float, float]:
