@@ -51,7 +51,7 @@ def at_the_sample(
     if gap_mm is None or not live:
         # The search through a mask takes seconds, so a preview makes do with the sharpest traces.
         focus, depth_mm = spectra.focus(at_plate if isinstance(at_plate, MaskCube) and not live else None)
-        gap_mm = focus.gap_mm if gap_mm is None else gap_mm
+        gap_mm = focus.trusted_mm if gap_mm is None else gap_mm
         text, findings = focus.in_words(gap_mm), focus.findings(given_mm, depth_mm)
     traces = spectra.traces_at(gap_mm)
     cube = RefocusedCube(at_plate, traces) if at_plate else cube_from(replace(readings, values=traces))

@@ -48,9 +48,9 @@ def moved_back(field: Field, waves: Waves, checks: bool) -> Field:
     if checks or waves.gap_mm is None:
         found = sharpest([image if sense > 0 else image.conj()], [waves])
         # Conjugate readings come into focus at the negative gap.
-        sense *= -1 if found.gap_mm < -found.error_mm else 1
+        sense *= -1 if found.trusted_mm < 0 and found.contradicts(gap_mm, waves.depth_of_focus_mm) else 1
         focus = Focus(abs(found.gap_mm), found.error_mm, sense)
-        gap_mm = focus.gap_mm if waves.gap_mm is None else gap_mm
+        gap_mm = max(sense * waves.sense * found.trusted_mm, 0.0) if waves.gap_mm is None else gap_mm
     image, axis = (image, field.axis) if sense > 0 else (image.conj(), field.axis.conjugate())
     used = replace(waves, gap_mm=gap_mm, sense=sense)
     findings = focus.findings(waves.gap_mm, waves.depth_of_focus_mm) if focus else ()
@@ -58,8 +58,10 @@ def moved_back(field: Field, waves: Waves, checks: bool) -> Field:
     # Light that left the scanned area is missed. Another guess at it shows how much, and where.
     doubt = np.abs(refocused(image, waves, gap_mm, "symmetric") - moved) ** 2 + subpixel_variance(moved, waves, gap_mm)
     if focus and (findings or waves.gap_mm is None):
-        other_mm = gap_mm + focus.error_mm if waves.gap_mm is None else focus.gap_mm
-        doubt += np.abs(refocused(image, waves, other_mm) - moved) ** 2
+        other_mm = focus.gap_mm + focus.error_mm if waves.gap_mm is None else focus.gap_mm
+        doubt += (blur := np.abs(refocused(image, waves, other_mm) - moved) ** 2)
+        # A given gap is wrong only if that costs the image more than its noise does.
+        findings = findings if waves.gap_mm is None or blur.mean() > field.whole.error_rms**2 else ()
     # A gap spreads each pixel's error over its neighbours and over both parts.
     variances = np.full_like(field.variances, field.variances.mean()) if gap_mm else field.variances
     whole = replace(field.whole, image=np.abs(moved), std=np.sqrt(variances.sum(axis=0)))

@@ -72,6 +72,11 @@ class Focus:
     error_mm: float
     sense: int = 1
 
+    @property
+    def trusted_mm(self) -> float:
+        """The gap to refocus across: 0 unless there clearly is one, since a guess would only blur the image."""
+        return self.gap_mm if abs(self.gap_mm) > _CLEARLY * self.error_mm else 0.0
+
     def in_words(self, used_mm: float) -> str:
         """The gap that an image was made for, beside this one."""
         found = f"{self.gap_mm:.1f} ± {self.error_mm:.1f} mm"
@@ -121,6 +126,18 @@ class Field:
     """With the gap, sense and phase zero that were used. None if no gap was allowed for."""
     focus: Focus | None = None
     """None if the gap was not looked for."""
+    zero_deg: float = 0.0
+    """The phase of the readings, after `sense`, that is 0 in the image."""
+
+    @property
+    def sense(self) -> int:
+        """-1 if the image is made of the conjugate readings."""
+        return self.waves.sense if self.waves else 1
+
+    @property
+    def mean_phase_deg(self) -> float:
+        """Counted as `zero_deg` is."""
+        return float(np.angle(self.image.mean() * np.exp(1j * np.radians(self.zero_deg)), deg=True))
 
     def part(self, name: Part) -> Reconstruction:
         """One real number for each pixel, with its own error. The phase is in radians."""
@@ -141,10 +158,20 @@ class Field:
         return replace(self.whole, image=values, std=std, error_rms=float(scale * self.whole.error_rms))
 
     def referred(self, zero_deg: float | None) -> Field:
-        """With this phase as 0, or else that of the image's mean."""
-        zero_deg = float(np.angle(self.image.mean(), deg=True)) if zero_deg is None else zero_deg
-        turn, waves = np.exp(-1j * np.radians(zero_deg)), self.waves and replace(self.waves, phase_zero_deg=zero_deg)
-        return replace(self, image=self.image * turn, axis=self.axis * turn, waves=waves)
+        """With this phase of the readings as 0, or else that of the image's mean."""
+        zero_deg = self.mean_phase_deg if zero_deg is None else zero_deg
+        turn = np.exp(1j * np.radians(self.zero_deg - zero_deg))
+        waves = self.waves and replace(self.waves, phase_zero_deg=zero_deg)
+        return replace(self, image=self.image * turn, axis=self.axis * turn, waves=waves, zero_deg=zero_deg)
+
+    def counted_as(self, other: Field) -> Field:
+        """With the zero and the sense of another field from the same detector, so that their phases compare."""
+        if other.sense == self.sense:
+            return self.referred(other.zero_deg)
+        field = self.referred(-other.zero_deg)
+        waves = self.waves and replace(self.waves, sense=other.sense, phase_zero_deg=other.zero_deg)
+        image, axis = field.image.conj(), field.axis.conjugate()
+        return replace(field, image=image, axis=axis, waves=waves, zero_deg=other.zero_deg)
 
     def with_doubt(self, variance: Floats, findings: tuple[Finding, ...] = ()) -> Field:
         """With a further squared error in each pixel, which counts as one of placement."""
