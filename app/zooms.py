@@ -107,7 +107,9 @@ class Surroundings:
 
 
 def _on_the_level_of(survey: Picture, zoom: Picture) -> Picture:
-    """A height counts from its own scan's median, and a phase is known only up to whole turns."""
+    """A height or a field's phase counts from its own scan's zero. A cube's phase is known only up to whole turns."""
+    if isinstance(zoom, FieldPicture) and isinstance(survey, FieldPicture):
+        return FieldPicture.of_field(zoom.source, zoom.field.counted_as(survey.field), zoom.part)
     if not (isinstance(zoom, CubePicture) and zoom.view.quantity in ("height", "phase")):
         return zoom
     under = survey.image[survey.grid.within(zoom.grid.corner, tuple(np.add(zoom.grid.corner, zoom.grid.size)))]

@@ -49,7 +49,11 @@ def field_picture(dataset: Dataset, method: str, live: bool, memory: Memory | No
     """The parameters are those of `pipeline.picture_of`."""
     from maskraster.recon.waves.pipeline import reconstruct_field
 
-    field = reconstruct_field(dataset.measurements, _waves_of(dataset), method, live=live, memory=memory)
+    # A phase that the user chose is the image's zero. Like a saved one, it counts from the readings as they were taken.
+    readings, chosen_deg = dataset.measurements, dataset.phase_deg
+    readings = turned(readings, -np.radians(chosen_deg)) if chosen_deg else readings
+    field = reconstruct_field(readings, _waves_of(dataset), method, live=live, memory=memory)
+    field = field if chosen_deg is None else field.referred(field.sense * chosen_deg)
     if not field.waves and not dataset.measurements.sensing.is_spot and _has_second_phase(dataset):
         field = replace(field, whole=replace(field.whole, findings=(*field.whole.findings, _OUT_OF_FOCUS)))
     return FieldPicture.of_field(dataset, field)
@@ -83,6 +87,5 @@ def _waves_of(dataset: Dataset) -> Waves | None:
             raise UserError("A gap needs the wavelength too. Give --wavelength, or wavelength_mm in the rig's [waves].")
         return None
     across_mm, down_mm = dataset.steps_mm
-    zero_deg = setup.phase_zero_deg if dataset.phase_deg is None else 0.0
     gap_mm = None if setup.gap_mm == "auto" else setup.gap_mm
-    return Waves(across_mm, setup.wavelength_mm, gap_mm, setup.y_sense, zero_deg, down_mm / across_mm)
+    return Waves(across_mm, setup.wavelength_mm, gap_mm, setup.y_sense, setup.phase_zero_deg, down_mm / across_mm)

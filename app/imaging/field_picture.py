@@ -71,14 +71,16 @@ class FieldPicture(Picture):
 
     @property
     def waves(self) -> WaveSetup:
+        """The zero is the phase that the user chose, or else this sample's mean phase, and never one saved earlier."""
         if not (used := self.field.waves):
             return WaveSetup()
+        zero_deg = self.field.mean_phase_deg if self.source.phase_deg is None else self.field.zero_deg
         return WaveSetup.model_validate(
             {
                 "wavelength_mm": used.wavelength_mm,
                 "gap_mm": round(used.gap_mm or 0, 2),
                 "y_sense": used.sense,
-                "phase_zero_deg": round(used.phase_zero_deg or 0, 1),
+                "phase_zero_deg": round(zero_deg, 1),
             }
         )
 

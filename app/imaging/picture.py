@@ -16,7 +16,7 @@ from maskraster.app.imaging.graph import Curve, Graph, Panel
 from maskraster.config.calibration import Levels
 from maskraster.config.errors import UserError
 from maskraster.config.model import changed
-from maskraster.config.rig import Rig, valid_alignment
+from maskraster.config.rig import OWN_OBJECT, Rig, valid_alignment
 from maskraster.config.waves import WaveSetup
 from maskraster.recon.arrays import Floats
 from maskraster.recon.calibration.levels import Rescaling, TwoPointRescaling
@@ -25,6 +25,19 @@ from maskraster.recon.reconstruction import Reconstruction
 _LEAST_SPAN = 4
 """Of the colour scale, in rms errors."""
 _CAPTIONS = {"kelvin": ("Brightness temperature", "K"), "reflectance": ("Reflectance", "")}
+
+
+def _difference(taken_on: Rig, rig: Rig) -> str | None:
+    """What shows that these are two benches. Ports and alignment change, and a script may bring its own instrument."""
+    pairs = {
+        "name": (taken_on.name, rig.name),
+        "stage": (taken_on.stage.driver, rig.stage.driver),
+        "detector": (taken_on.detector.driver, rig.detector.driver),
+        "plate pitch": (taken_on.plate.pitch_mm, rig.plate.pitch_mm),
+    }
+    return next(
+        (f"{what} ({then}, not {now})" for what, (then, now) in pairs.items() if then not in (now, OWN_OBJECT)), None
+    )
 
 
 class Profile(Graph):
@@ -155,11 +168,11 @@ class Picture(ShownInline):
 
     @property
     def waves(self) -> WaveSetup:
-        """The gap, the phase's zero and the sense of Y that were used, as a rig keeps them."""
+        """What this picture knows of the waves, as a rig keeps it. The other fields are unset."""
         return WaveSetup(gap_mm=self.gap_mm and round(self.gap_mm, 2))
 
     def keeping_gap(self, rig: Rig) -> Rig:
-        """The rig with this picture's `waves`. Raises `UserError` unless the gap is known well."""
+        """The rig with this picture's `waves`. Raises `UserError` for another rig, or a gap that is not known well."""
         if self.gap_mm is None:
             raise UserError("This image was not refocused, so there is no gap to save. Give --wavelength or --gap.")
         if any(finding.kind in ("gap-unsure", "no-signal") for finding in self.reconstruction.findings):
@@ -168,7 +181,10 @@ class Picture(ShownInline):
             raise UserError("The readings contradict this gap, so it was not saved. Let them find the gap first.")
         if self.dataset.simulated and not rig.simulated:
             raise UserError("What a dry run finds is not true of the real rig, so it is not saved.")
-        return changed(rig, waves=self.waves)
+        own = self.dataset.scan.rig if self.dataset.scan else self.dataset.rig
+        if own and (difference := _difference(own, rig)):
+            raise UserError(f"These readings are from a rig with another {difference}, so their gap was not saved.")
+        return changed(rig, waves=changed(rig.waves, **self.waves.model_dump(exclude_unset=True)))
 
     def as_shown(self, image: np.ndarray) -> Floats:
         """Another image in the units of the readings, such as the simulator's truth, treated as this one was."""

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from waves.optics import GAP_MM, PITCH_MM, WAVELENGTH_MM, across, error_of, fine_scene, pixels, read
+from scipy import ndimage
+from scipy.linalg import hadamard
+from waves.optics import GAP_MM, PITCH_MM, PLATE, WAVELENGTH_MM, across, error_of, fine_scene, pixels, read
 
-from maskraster.recon import InputError, Memory, SpotSensing
+from maskraster.recon import InputError, Measurements, Memory, PatternSensing, PlateSensing, SpotSensing
+from maskraster.recon.waves.apart import moved_back, solved_apart
 from maskraster.recon.waves.field import Waves
 from maskraster.recon.waves.phase import has_second_phase, signal_phase, turned
 from maskraster.recon.waves.pipeline import reconstruct_field
@@ -71,6 +74,38 @@ def test_a_raster_is_refocused_whatever_its_sense():
     assert error_of(field.image, pixels(sample)) < 0.3 * error_of(readings.values.conj(), pixels(sample).ravel())
 
 
+@pytest.mark.parametrize(("contrast", "noise"), [(1, 0.05), (1, 0.2), (1, 0.5), (0, 0.1)])
+def test_noise_does_not_move_a_raster_out_of_focus(contrast, noise):
+    sample, waves = np.pad(np.full((7, 14), contrast), ((8, 15), (8, 8))) + 1.0, Waves(0.5, 1.0)
+    values = sample.ravel() + noise * np.random.default_rng(1).standard_normal((900, 2)) @ (1, 1j)
+    readings = Measurements(SpotSensing.settled(sample.shape, np.argwhere(sample)), values)
+    at_spot = solved_apart(readings, "wiener", True, None)
+    found, given = (moved_back(at_spot, replace(waves, gap_mm=gap_mm), checks=True) for gap_mm in (None, 0))
+    assert (found.waves.gap_mm, found.sense, given.sense) == (pytest.approx(0, abs=0.1), 1, 1)
+    assert ("gap-unsure" in kinds(found)) == (noise > contrast / 3)
+    assert "wrong-gap" not in kinds(given)
+
+
+def test_a_rasters_gap_is_called_wrong_only_where_that_blurs_it():
+    sample = ndimage.gaussian_filter(np.pad(np.ones((8, 15)), ((7, 15), (7, 8))), 1)
+    values = sample.ravel() + 0.03 * np.random.default_rng(0).standard_normal((sample.size, 2)) @ (1, 1j)
+    readings = Measurements(SpotSensing.settled(sample.shape, np.argwhere(np.ones(sample.shape))), values)
+    at_spot = solved_apart(readings, "auto", True, None)
+    near, far = (moved_back(at_spot, Waves(0.5, 1.0, gap_mm), checks=True) for gap_mm in (0.2, 3))
+    assert near.focus.contradicts(0.2, near.waves.depth_of_focus_mm)
+    assert (kinds(near), kinds(far)) == ([], ["wrong-gap"])
+
+
+@pytest.mark.parametrize(("own", "other"), [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+def test_two_fields_of_the_same_readings_agree_once_counted_alike(own, other):
+    readings = read(pixels(PHASE_OBJECT)[:3, :4], SpotSensing.settled((3, 4), np.argwhere(np.ones((3, 4)))))
+    one, two = (
+        reconstruct_field(readings, Waves(1, 1, 0, sense, zero_deg), "wiener", live=True)
+        for sense, zero_deg in ((own, 70), (other, -25))
+    )
+    assert np.allclose(one.counted_as(two).image, two.image)
+
+
 def test_readings_without_y_cannot_be_refocused():
     with pytest.raises(InputError, match="have no Y"):
         reconstruct_field(read(pixels(SCENE)).as_real(), KNOWN)
@@ -85,6 +120,22 @@ def test_a_signal_of_one_phase_shows_it_in_spite_of_pick_up_and_spikes(angle, pi
     found = signal_phase(values := unit * np.exp(1j * angle) * values)
     assert abs(np.sin(found - angle)) < 0.1
     assert not has_second_phase(turned(replace(readings, values=values), found))
+
+
+@pytest.mark.parametrize(
+    "sensing",
+    [
+        SpotSensing.settled(PLATE.shape, np.argwhere(np.ones(PLATE.shape))),
+        PlateSensing.settled(PLATE, np.argwhere(np.ones(PLATE.shape))),
+        PatternSensing(hadamard(256, float).reshape(-1, 16, 16)),
+    ],
+    ids=["raster", "mask", "patterns"],
+)
+def test_without_repeats_noise_in_y_is_no_image_but_fringes_are(sensing):
+    scene = fine_scene(sensing.shape)
+    assert not has_second_phase(read(pixels(scene), sensing, snr_db=10))
+    fringes = read(across(scene), sensing)
+    assert has_second_phase(turned(fringes, signal_phase(fringes.values)))
 
 
 def test_a_gap_gives_y_an_image_of_its_own():

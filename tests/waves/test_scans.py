@@ -106,6 +106,8 @@ def test_a_time_domain_raster_is_refocused(tmp_path):
     misses = [1 - np.corrcoef(each.image.ravel(), scan.arrays["truth"].ravel())[0, 1] for each in (sharp, blurred)]
     assert misses[0] < 0.3 * misses[1]
     assert sharp.gap_mm == pytest.approx(10, abs=2.5)
+    known = rig.with_settings(waves={"wavelength_mm": 1, "y_sense": -1, "phase_zero_deg": 20})
+    assert sharp.keeping_gap(known).waves == changed(known.waves, gap_mm=round(sharp.gap_mm, 2))
 
 
 def test_a_time_domain_cube_through_a_mask_is_refocused(tmp_path):
@@ -115,3 +117,43 @@ def test_a_time_domain_cube_through_a_mask_is_refocused(tmp_path):
     misses = [1 - np.corrcoef(each.image.ravel(), scan.arrays["truth"].ravel())[0, 1] for each in (sharp, blurred)]
     assert misses[0] < 0.6 * misses[1]
     assert np.isfinite(sharp.cube.picture(mr.CubeView(quantity="height")).image).all()
+
+
+@pytest.fixture(scope="module")
+def survey(tmp_path_factory):
+    """The file of a phase object's raster scan, and its rig."""
+    path = tmp_path_factory.mktemp("survey") / "survey.scan"
+    sample = {"delay_rad": 2.0, "transmission": (1, 1)}
+    rig = coherent_rig(simulation={"waves": sample}, waves={"gap_mm": 0, "y_sense": -1})
+    return path, mr.scan(path, rig, region="9x9+2+2", step=1.0, motion="step").rig
+
+
+def test_a_zoom_has_the_phase_of_its_survey(survey):
+    path, rig = survey
+    mr.scan(zoom := path.with_name("zoom.scan"), rig, survey=path, region="1x1+6+6", step=0.5, motion="step")
+    shown = mr.in_place(zoom, "wiener")
+    under = np.angle(shown.complex_image[4:6, 4:6].mean())
+    assert abs(under) > 0.4
+    assert np.angle(shown.insets[0].complex_image.mean()) == pytest.approx(under, abs=0.15)
+
+
+def test_saving_the_gap_renews_the_zero_or_keeps_the_phase_that_was_chosen(survey):
+    path, rig = survey
+    stale = rig.with_settings(waves={"phase_zero_deg": 100})
+
+    def picture(rig, **options):
+        return picture_of(read_dataset(mr.read_scan(path), rig=rig, **options), "wiener", live=True)
+
+    assert np.angle(picture(picture(stale).keeping_gap(stale)).complex_image.mean()) == pytest.approx(0, abs=0.002)
+    chosen = picture(stale, phase_deg=30)
+    assert chosen.keeping_gap(stale).waves.phase_zero_deg == -30
+    assert np.allclose(picture(chosen.keeping_gap(stale)).complex_image, chosen.complex_image)
+
+
+def test_another_benchs_gap_is_not_saved(survey):
+    path, rig = survey
+    picture = picture_of(read_dataset(path), "wiener", live=True)
+    for other in (changed(rig, name="Other"), changed(rig, detector=Instrument(**ANALYSER))):
+        with pytest.raises(UserError, match="from a rig with another"):
+            picture.keeping_gap(other)
+    assert picture.keeping_gap(rig.with_settings(geometry={"origin_mm": (1, 2)})).waves.phase_zero_deg

@@ -34,7 +34,7 @@ class FocusBar(QWidget):
         self.gap = label(role="muted")
         self.gap.setFixedWidth(self.gap.fontMetrics().horizontalAdvance("−000.0 mm"))
         self.find_gap = button("Find", lambda: self._set(gap_mm="auto"), tip="Find the gap from the readings")
-        self.keep = button("Save with the rig", self._keep, tip="Later scans use this gap and this zero of the phase")
+        self.keep = button("Save with the rig", self._keep, tip="Later scans use this gap and this sample's phase")
         self._focus = holder(row(label("Focus"), (self.slider, 1), self.gap, self.find_gap, self.keep))
         self.setLayout(row(self.part, self.wavelength, (self._focus, 100), STRETCH))
         self.part.activated.connect(self._pick_part)
