@@ -151,6 +151,7 @@ def test_the_meter_follows_a_saved_setting_and_a_click_moves_to_a_place_of_the_i
     page = operator.turn_to("Rig")
     operator.press("Connect")
     operator.press("Home")
+    operator.see("At rest")
     for field_of, typed in zip(page.manual.target, ("5", "2,5"), strict=True):
         operator.wait(field_of.isEnabled)
         field_of.setText(typed)
