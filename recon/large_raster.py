@@ -143,7 +143,7 @@ def _by_prior(
     change = share * (solved_in_tiles(prior, ReadPixels(trial.image, trial.known, noise), tiles) - trial.image)
     own = noise[tried].mean()
     linear, sharp = (max(np.mean(each**2) - own, 0.1 * own) for each in (misses, misses - share * changes))
-    ratio = sharp / linear
+    ratio = float(sharp / linear)
     # A lead over the spline holds only near the readings.
     return trial.image + change, share, noise * min(ratio, 1), unread * np.where(trial.is_near, ratio, max(ratio, 1))
 
@@ -159,7 +159,7 @@ def _of_spikes(image: Floats, unchecked: Bools, noise_std: float, share: float) 
 
 def _of_placement(image: Floats, noise: Floats, placement_cells: float, harm: float) -> Floats:
     """A misplaced reading errs by the sample's slope. `harm` is the mean squared error from a lag."""
-    down, across = np.indices(image.shape, sparse=True)
+    down, across = np.arange(image.shape[0])[:, None], np.arange(image.shape[1])
     slopes = np.maximum(neighbourhood_mean(squared_slopes(image)) - 4 * noise.max(), 0)
     return (placement_cells**2 + _STAGE_ERROR**2 * (down**2 + across**2) + harm / (slopes.mean() or 1)) * slopes
 
@@ -169,7 +169,7 @@ def _contrast(image: Floats, known: Bools, noise_std: float) -> float:
     reach, contrast = (np.sqrt(2 * np.log(known.sum() + 1)) + 0.5) * noise_std, 0.0
     for side in (1, 4, 16):
         padding = [(0, -length % side) for length in known.shape]
-        blocks = (np.pad(each, padding) for each in (image * known, known))
+        blocks: list[np.ndarray] = [np.pad(image * known, padding), np.pad(known, padding)]
         sums, counts = (each.reshape(each.shape[0] // side, side, -1, side).sum(axis=(1, 3)) for each in blocks)
         means, doubts = sums[counts > 0] / counts[counts > 0], reach / np.sqrt(counts[counts > 0])
         contrast = max(contrast, float(np.max(means - doubts) - np.min(means + doubts)))

@@ -124,7 +124,7 @@ def stated(
     return Reconstruction(
         image=problem.in_own_units(chance * estimate.image),
         method=selection.name_of(outcome.blend),
-        std=WIDENING * np.sqrt(variances),
+        std=WIDENING * np.sqrt(np.asarray(variances)),
         noise_std=prepared.noise_std,
         snr_db=prepared.snr_db,
         error_rms=error_rms,

@@ -57,8 +57,8 @@ class StoredTraces:
         return replace(self, rows=self.rows[rows])
 
     def mean(self, axis: int = 0, dtype: type | None = None, keepdims: bool = False) -> Floats:
-        total = np.sum([batch.sum(axis=0, dtype=float, keepdims=keepdims) for batch in batches(self)], axis=0)
-        return (total / len(self)).astype(dtype or self.dtype)
+        total = np.sum([batch.sum(axis=0, dtype=float) for batch in batches(self)], axis=0, keepdims=True)
+        return ((total if keepdims else total[0]) / len(self)).astype(dtype or self.dtype)
 
 
 def batches(traces: Floats | StoredTraces) -> Iterator[Floats]:

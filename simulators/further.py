@@ -17,6 +17,7 @@ from maskraster.simulators.server import HOST
 
 _POWERED_ON, _BAD_COMMAND, _BAD_VALUE = 0x80, 0x20, 0x10
 _LAG_S = 2.0
+_LEAST_CONTRAST = 0.25
 _MOST_BLUR = 0.08
 """Of the field of view, at either limit of a setting that blurs."""
 
@@ -116,4 +117,4 @@ def affected(scene: np.ndarray, effects: Mapping[str, float]) -> np.ndarray:
     if "blur" in effects:
         spread = abs(2 * effects["blur"] - 1) * _MOST_BLUR * np.array(scene.shape)
         scene = ndimage.gaussian_filter(scene, spread, mode="nearest")
-    return scene * np.clip(effects.get("contrast", 1.0), 0, 1)
+    return scene * np.interp(effects.get("contrast", 1.0), (0, 1), (_LEAST_CONTRAST, 1))

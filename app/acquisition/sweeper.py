@@ -145,7 +145,7 @@ class Sweeper:
             row, col = self._positioner.cells(position)
             centre = self._positioner.cells(sweep.position(time_s - self._stepper.timing.lag_s))
             astray = bool(np.abs(np.subtract(centre, planned)).max() > _FURTHEST_FROM_ITS_CELL)
-            rest_s = max(time_s - sweep.started_s - float(sweep.course_s[-1]), 0.0)
+            rest_s = max(round(time_s - sweep.started_s - float(sweep.course_s[-1]), 9), 0.0)
             marks = Flag(flags | Flag.POSITION_DOUBTFUL * astray | Flag.CHECK * check)
             commanded = self._positioner.point(*planned)
             where = Reading(

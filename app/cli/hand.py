@@ -15,7 +15,6 @@ from maskraster.app.cli.jogging import JOG_HELP, jog_in
 from maskraster.app.cli.options import numbers_in
 from maskraster.app.cli.scanning import Home, Speed, Traffic
 from maskraster.config.errors import UserError
-from maskraster.config.geometry import Point
 
 if TYPE_CHECKING:
     from maskraster.app.acquisition.setup_tools import SetupTools
@@ -115,6 +114,8 @@ class _Session:
             case "home", []:
                 return self._then_tell(tools.home)
             case "go" | "stage" as axes, [place]:
+                from maskraster.config.geometry import Point  # not for --help
+
                 x_mm, y_mm = numbers_in(place, "The place", "X:Y") or ()
                 move = tools.go_to if axes == "go" else lambda *at: tools.move_stage(Point(*at))
                 return self._then_tell(lambda: move(x_mm, y_mm))

@@ -39,7 +39,10 @@ PICTURE_SUFFIXES = (*MAP_SUFFIXES, *CUBE.suffixes)
 
 
 def save_picture(
-    picture: Picture, path: Path | str, colour_map: str = COLOUR_MAP, levels: tuple[float, float] | None = None
+    picture: "Picture",  # noqa: UP037 (a notebook reads the signature, and the class is slow to import)
+    path: Path | str,
+    colour_map: str = COLOUR_MAP,
+    levels: tuple[float, float] | None = None,
 ) -> None:
     """Write a picture in the format that the file's name asks for.
 

@@ -60,13 +60,43 @@ def edit_scan(path: str | Path, *, sample: str | None = None, notes: str | None 
 
 
 def bin_scan(path: str | Path) -> Path:
-    """Move a scan into the folder binned-scans beside it, and return its new path. Raises `UserError` if it cannot."""
+    """Move a scan into the folder binned-scans beside it.
+
+    Parameters
+    ----------
+    path
+        The .scan file, or a series.
+
+    Returns
+    -------
+    Its new path.
+
+    Raises
+    ------
+    UserError
+        If it cannot be moved.
+    """
     path = Path(path)
     return path if path.absolute().parent.name == BIN else move_scan(path, path.parent / BIN)
 
 
 def restore_scan(path: str | Path) -> Path:
-    """Move a scan out of the bin, and return its new path. Raises `UserError` if it is not there or cannot be moved."""
+    """Move a scan out of the bin.
+
+    Parameters
+    ----------
+    path
+        The .scan file, or a series.
+
+    Returns
+    -------
+    Its new path.
+
+    Raises
+    ------
+    UserError
+        If it is not in the bin, or cannot be moved.
+    """
     path = Path(path)
     if path.absolute().parent.name != BIN:
         raise UserError(f"{path} is not in the bin, which is a folder named {BIN}.")

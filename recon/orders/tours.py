@@ -16,7 +16,7 @@ _STRETCH = 200
 
 def short_tour(positions: Ints, start: Ints, travel_time: TravelTime | None = None, *, closed: bool = False) -> Ints:
     """The positions in an order that is quick to visit from `start`, and to return from if `closed`."""
-    if len(positions) > _STRETCH and is_large(np.ptp(positions, axis=0) + 1):
+    if len(positions) > _STRETCH and is_large(tuple(np.ptp(positions, axis=0) + 1)):
         tour = along_a_curve(positions)
         return min(tour, tour[::-1], key=lambda each: np.abs(each[0] - start).max())
     route = np.vstack([start, _nearest_first(positions, start), start])

@@ -47,7 +47,7 @@ def from_revisits(measurements: Measurements, pixels: Ints) -> Revisited:
     again = np.flatnonzero(visits > 1)
     places = np.unique(pixels[again])
     if len(again) > _MOST_READINGS:
-        spare = np.random.default_rng(0).random(pixels.max() + 1) > _MOST_READINGS / len(again)
+        spare = np.random.default_rng(0).random(int(pixels.max()) + 1) > _MOST_READINGS / len(again)
         # A reference position is worth more than any other.
         again = again[~spare[pixels[again]] | (visits[again] > _FEWEST_REPEATS)]
         places = np.unique(pixels[again])

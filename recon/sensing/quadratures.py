@@ -95,9 +95,9 @@ class QuadratureSensing(Sensing):
         for part, axis in enumerate(self._axes.conj().tolist()):
             turned = axis * seen
             rows[:, 0, part], rows[:, 1, part] = turned.real, -turned.imag
-        rows = rows.reshape(2 * len(seen), -1)
-        rows -= np.outer(self._ignored, self._ignored @ rows)
-        return rows
+        matrix = rows.reshape(2 * len(seen), -1)
+        matrix -= np.outer(self._ignored, self._ignored @ matrix)
+        return matrix
 
 
 def _interleaved(values: np.ndarray) -> Floats:

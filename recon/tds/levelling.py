@@ -60,7 +60,7 @@ class _Levelling:
             return False
         if not live:
             return len(rows) == self._learned_from
-        return np.count_nonzero(self._typical.strengths) >= _ENOUGH_ECHOES or len(rows) < 2 * self._learned_from
+        return int(np.count_nonzero(self._typical.strengths)) >= _ENOUGH_ECHOES or len(rows) < 2 * self._learned_from
 
     def first(self, traces: Floats) -> Levelled:
         with self._lock:

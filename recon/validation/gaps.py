@@ -78,7 +78,7 @@ class HeldOut:
             neighbourhood_mean(squared_slopes(each)) * spacing**2 for each in (self.image, self.from_the_rest)
         )
         misses = np.mean((self.image - self.from_the_rest)[self.held] ** 2) - _NOISE_IN_A_MISS * noise_variance
-        near = growth * here * max(misses, 0) / (there[self.held].mean() or 1)
+        near = growth * here * max(float(misses), 0) / (there[self.held].mean() or 1)
         far = _OF_A_DIFFERENCE * np.interp(distance, lags, differences)
         return np.where(distance > _WIDE_GAP * spacing, np.maximum(near, far), near)
 

@@ -46,7 +46,7 @@ def error_budget(outcome: Outcome, prepared: Prepared, now: Fold, factor: float 
     if outcome.leader.handicap is None and outcome.leader.error == "held-out":
         # A solver may fail to follow even what was read. Then it lies further from `wiener` than that one can err.
         apart = np.std(now.problem.image_in(prepared.problem, linear.image) - image) - factor * linear.errors.std()
-        variances = np.maximum(variances, max(apart, 0) ** 2)
+        variances = np.maximum(variances, max(float(apart), 0) ** 2)
     unread = np.maximum(variances - noise, 0)
     if prepared.noise_is_a_guess and outcome.leader.error != "own":  # such a solver learns the noise itself
         noise = noise + noise.mean() * leverage * max(prepared.noise_ceiling - 1, 0)

@@ -58,13 +58,15 @@ class Spectra:
         chosen = 1 + np.searchsorted(below, np.multiply(_JUDGED, below[-1]))
         waves = [self._waves(index) for index in chosen]
         if not through_mask:
-            return sharpest(list(self._images[chosen]), waves), waves[0].depth_of_focus_mm
+            found, depth_mm = sharpest(list(self._images[chosen]), waves), waves[0].depth_of_focus_mm
+            # All tiles may agree on a gap that is off by a part of this depth, so their scatter does not show that.
+            return replace(found, error_mm=float(np.hypot(found.error_mm, depth_mm / 2))), depth_mm
         readings, unknown = (
             through_mask.readings_at(self._thz[chosen[0]]),
             Focus(0.0, waves[0].widest_gap_mm(through_mask.shape)),
         )
-        found = Survey.of(readings, waves[0], searches=True).focus if can_be_surveyed(readings) else None
-        return Focus(found.sense * found.gap_mm, found.error_mm) if found else unknown, waves[0].depth_of_focus_mm
+        best = Survey.of(readings, waves[0], searches=True).focus if can_be_surveyed(readings) else None
+        return Focus(best.sense * best.gap_mm, best.error_mm) if best else unknown, waves[0].depth_of_focus_mm
 
     def traces_at(self, gap_mm: float) -> Floats:
         """(pixels, samples), at the sample. A pulse along the axis keeps its delay. The spectra are used up."""

@@ -83,7 +83,7 @@ class Focusing:
         most = round(np.clip(_MOST_READINGS, _USUAL_SHARE * parts.scan.pixels, _MOST_SHARE * parts.scan.pixels))
         if parts.scan.count > most:
             parts = parts.take(np.sort(np.random.default_rng(0).permutation(parts.scan.count)[:most]))
-        trials = list(self._place(start_mm) + _FIRST_STEP * np.arange(-1, 2))
+        trials: list[float] = list(self._place(start_mm) + _FIRST_STEP * np.arange(-1, 2))
         tried: dict[float, tuple[float, int]] = {}
         while trials:
             tried.update(zip(trials, in_parallel(partial(self._doubt, parts), trials), strict=True))
@@ -92,7 +92,8 @@ class Focusing:
                 return Focus(start_mm, self._widest_mm, self._waves.sense)
             rooms = {side: np.min(ahead := side * (places - best), where=ahead > 0, initial=np.inf) for side in (-1, 1)}
             open_sides = [best + side * _FIRST_STEP for side, room in rooms.items() if room == np.inf]
-            trials = open_sides or [best + side * room / 3 for side, room in rooms.items() if room > 2 * _FINE_STEP]
+            inside = [best + side * room / 3 for side, room in rooms.items() if room > 2 * _FINE_STEP]
+            trials = open_sides or inside
         # Near the focus, the blur adds to the variance as the square of the distance.
         rises = (values / values.min() - 1) / _RISE_AT_ONE_ERROR
         place, curvature = _lowest(places, rises)

@@ -110,7 +110,7 @@ def test_another_time_constant_does_not_forget_how_fast_the_stage_is(desk):
     assert "an emulated detector" in known.caveat
 
 
-NEWER = {"sweep_mm_s", "largest_gap_mm", "settings", "named_values", "start", "series"}
+NEWER = {"sweep_mm_s", "largest_gap_mm", "settings", "named_values", "start", "series", "survey"}
 
 
 def test_the_queue_of_release_0_1_opens_whole_and_runs():
