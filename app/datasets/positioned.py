@@ -231,7 +231,7 @@ def _positions(taken: dict[str, Floats], rig: Rig | None) -> Floats:
             "Its positions are stage millimetres. Give --rig with a rig file that has the plate's pitch_mm and, "
             "under [geometry], origin_mm: the stage position at row 0, col 0."
         )
-    places = Point(taken["x"], taken["y"])  # type: ignore[arg-type]
+    places = Point(taken["x"], taken["y"])
     cells = np.array(rig.geometry.to_cells(places, rig.plate.pitch_mm)).T
     whole = np.round(cells) + 0.0  # no negative zero in messages
     return np.where(np.abs(cells - whole) <= SNAP_CELLS, whole, cells)

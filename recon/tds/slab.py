@@ -70,7 +70,7 @@ class Slab:
         return log(passed) - 1j * phi * (2 * q if self.reflects else q - self.cosine)
 
     def _admittance(self, q: np.ndarray | float) -> np.ndarray:
-        return (q + (1 - self.cosine**2) / q) if self.p_polarised else q  # type: ignore[return-value]
+        return (q + (1 - self.cosine**2) / q) if self.p_polarised else q
 
 
 def solved(misfit: Misfit, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

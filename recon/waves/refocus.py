@@ -33,7 +33,7 @@ def refocused(image: np.ndarray, waves: Waves, back_mm: float, beyond: str = "ed
     """
     shape, steps = image.shape, (waves.pitch_mm * waves.aspect, waves.pitch_mm)
     margins = [(side // 2, fft.next_fast_len(2 * side) - side - side // 2) for side in shape]
-    spectrum = fft.fft2(np.pad(image, margins, beyond))  # type: ignore[call-overload]
+    spectrum = fft.fft2(np.pad(image, margins, beyond))
     # The transfer function is even along both axes, so a quarter of it is worked out.
     down, across = (fft.rfftfreq(size, step) for size, step in zip(spectrum.shape, steps, strict=True))
     reach = shape[0] * steps[0] / 2, shape[1] * steps[1] / 2
