@@ -73,7 +73,8 @@ class Library:
             """Editing or copying a scan does not make it the newest."""
             return -((known[path].started if path in known else None) or files[path][0] / 1e9)
 
-        self.paths, self.summaries, self.behind = sorted(files, key=age), known, bool(new)
+        # Scans that began within one second follow their numbers.
+        self.paths, self.summaries, self.behind = sorted(sorted(files, reverse=True), key=age), known, bool(new)
 
     def matching(self, search: str) -> list[Path]:
         if not (words := search.casefold().split()):

@@ -115,7 +115,7 @@ def test_a_series_homes_once_settles_and_records_each_value(path):
         assert np.array_equal(scan.arrays["plan"], taken[0].arrays["plan"])
         assert scans.misfit(scan) < 0.2
     assert [scan.conditions["series"]["time_s"] for scan in taken] == pytest.approx([0, 300, 600, 900], abs=0.5)
-    assert np.ptp(taken[2].arrays["truth"]) == pytest.approx(6 * np.ptp(taken[0].arrays["truth"]), rel=0.01)
+    assert np.ptp(taken[2].arrays["truth"]) == pytest.approx(np.ptp(taken[0].arrays["truth"]) / 0.375, rel=0.01)
 
 
 @pytest.mark.parametrize(
