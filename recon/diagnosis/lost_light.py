@@ -66,7 +66,9 @@ def lost_light(prepared: Prepared) -> LostLight:
     sizes = np.copysign(np.geomspace(0.7, 1.5 * likely_contrast(level, 1), 6), level)
     contrasts, losses = np.array([sizes, -sizes]), _losses(plate)
 
-    by_lines = np.array([_likelihood(information, score, losses, contrasts, strength) for strength in _LINES])
+    # Stray light is known only to about its own size. On a blank sample it is all that there is to see.
+    own, stray = np.outer(_LINES, _DEPTHS < WATCHED_DEPTH), USUAL_LOSS * level * (_DEPTHS < 2)
+    by_lines = np.array([_likelihood(information, score, losses, contrasts, lines) for lines in np.hypot(own, stray)])
     by_lines -= np.arange(len(_LINES)).reshape(-1, 1, 1, 1, 1, 1)
     odds = np.exp(by_lines - by_lines.max()).sum(axis=0) * _prior()[..., None, None]
     # The frame takes light away. Only a detector's offset can give the level the other sign, so that proves nothing.
@@ -97,9 +99,8 @@ def _at_the_rim(prepared: Prepared) -> tuple[Floats, Floats]:
     return curves.T @ fit.whiten(curves), fit.weights @ curves
 
 
-def _likelihood(information: Floats, score: Floats, losses: Floats, contrasts: Floats, strength: float) -> Floats:
-    """Its logarithm for each of the losses and contrasts, with lines of this strength integrated out."""
-    lines = strength * (_DEPTHS < WATCHED_DEPTH)
+def _likelihood(information: Floats, score: Floats, losses: Floats, contrasts: Floats, lines: Floats) -> Floats:
+    """Its logarithm for each of the losses and contrasts, with lines of these standard deviations integrated out."""
     inner = np.eye(len(lines)) + np.outer(lines, lines) * information
     covariance = lines[:, None] * np.linalg.solve(inner, np.diag(lines))
     left = np.eye(len(lines)) - information @ covariance

@@ -236,6 +236,13 @@ def test_a_knife_edge_says_nothing_of_the_pitch_along_it():
     assert kinds(reconstruct(readings, "wiener")) == []
 
 
+def test_the_stray_light_of_a_blank_sample_is_not_misalignment():
+    readings = inputs.scan_of(np.random.default_rng(0), np.zeros((116, 124)), rows=29, order="random", readings="40%")[
+        0
+    ]
+    assert kinds(reconstruct(readings, "wiener")) == ["no-signal"]
+
+
 def test_a_frame_round_the_sample_is_not_misalignment():
     framed = np.pad(SCENES["tool"][4:-4, 4:-4], 4, constant_values=1)
     assert kinds(reconstruct(inputs.scan_of(np.random.default_rng(0), framed, rows=29, readings="40%")[0])) == []
