@@ -66,8 +66,8 @@ def lost_light(prepared: Prepared) -> LostLight:
     sizes = np.copysign(np.geomspace(0.7, 1.5 * likely_contrast(level, 1), 6), level)
     contrasts, losses = np.array([sizes, -sizes]), _losses(plate)
 
-    # Stray light is known only to about its own size. On a blank sample it is all that there is to see.
-    own, stray = np.outer(_LINES, _DEPTHS < WATCHED_DEPTH), USUAL_LOSS * level * (_DEPTHS < 2)
+    # Stray light is known only to about a third. On a blank sample it is all that there is to see.
+    own, stray = np.outer(_LINES, _DEPTHS < WATCHED_DEPTH), USUAL_LOSS / 3 * level * (_DEPTHS < 2)
     by_lines = np.array([_likelihood(information, score, losses, contrasts, lines) for lines in np.hypot(own, stray)])
     by_lines -= np.arange(len(_LINES)).reshape(-1, 1, 1, 1, 1, 1)
     odds = np.exp(by_lines - by_lines.max()).sum(axis=0) * _prior()[..., None, None]
