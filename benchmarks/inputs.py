@@ -31,7 +31,7 @@ _FINE = 4
 def sample(rng: Generator, kind: str, shape: Shape) -> Floats:
     """From 0 to 1, on a grid finer than the pixels."""
     fine = (_FINE * shape[0], _FINE * shape[1])
-    down, across = np.indices(fine) / max(fine) - rng.uniform(0.3, 0.7, (2, 1, 1))
+    down, across = (np.indices(fine) - rng.uniform(0.3, 0.7, (2, 1, 1)) * np.reshape(fine, (2, 1, 1))) / max(fine)
     angle = rng.choice([rng.uniform(0, 2 * np.pi), rng.integers(4) * np.pi / 2])
     slope, variant = np.cos(angle) * down + np.sin(angle) * across, rng.integers(4)
     if kind == "blank":

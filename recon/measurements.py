@@ -7,8 +7,8 @@ import numpy as np
 from maskraster.recon.arrays import Floats, InputError, Ints
 from maskraster.recon.sensing import PatternSensing, Sensing
 
-USUAL_PLACEMENT_CELLS = 0.03
-"""The error of a position along each axis where no calibration states it: 40 µm on the usual plate."""
+USUAL_PLACEMENT_CELLS = 0.04
+"""The error of a position along each axis where no calibration states it: 50 µm on the usual plate."""
 
 
 @dataclass(frozen=True, repr=False)

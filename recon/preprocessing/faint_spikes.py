@@ -3,17 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
-from maskraster.recon.learned.data_step import data_step
+from maskraster.recon.arrays import Floats, Ints, Shape
 from maskraster.recon.preprocessing.preparation import Prepared
 from maskraster.recon.preprocessing.spikes import THRESHOLD, may_be_spikes
 from maskraster.recon.problem import DivergedError, Estimate
-from maskraster.recon.solvers import LEARNED
 
-_QUIET_DB = 33
+_QUIET_DB = 30
 """At a lower SNR, any reading that is worth leaving out has stood out to the noise model."""
-_MOST_SHARE = 0.02
-"""More are no spikes, but an error of the model."""
 _SLACK = 0.1
 """Of the variance with which the image predicts a reading. With so much more noise, the prior resists a spike."""
 
@@ -26,18 +24,36 @@ def without_faint_spikes(prepared: Prepared, sharp: Estimate) -> Prepared:
     prepared, sharp
         The readings, and their image by `learned`.
     """
+    from maskraster.recon.learned.solver import surprises  # slow to import
+
     problem, sensing = prepared.problem, prepared.problem.sensing
     if not sensing.plate or prepared.snr_db < _QUIET_DB:
         return prepared
     slack = _SLACK * sensing.gains * (0 if sharp.std is None else np.mean(sharp.std**2))
-    slackened = replace(problem, noise_variance=problem.noise_variance + slack)
     try:
-        image = LEARNED.solve(slackened, live=True).image
+        sizes = np.abs(surprises(replace(problem, noise_variance=problem.noise_variance + slack)))
     except DivergedError:
         return prepared
-    misfit = np.abs(data_step(slackened).weighted((problem.values - sensing.forward(image))[None])[0])
-    spikes = may_be_spikes(sensing, sensing.place_labels()) & (misfit > THRESHOLD * np.median(misfit) / 0.6745)
-    if not 0 < spikes.mean() < _MOST_SHARE:
+    places = sensing.place_labels()
+    spikes = may_be_spikes(sensing, places) & (sizes > THRESHOLD * _usual_sizes(sizes, places, sensing.shape))
+    # A spike makes its neighbours look wrong too. The plate repeats, so opposite edges are neighbours.
+    plane = np.zeros(sensing.shape)
+    np.maximum.at(plane.ravel(), places, sizes)
+    spikes &= sizes >= ndimage.maximum_filter(plane, 3, mode="wrap").flat[places]
+    if not spikes.any():
         return prepared
     new_rows = np.append(np.where(spikes, -1, np.cumsum(~spikes) - 1), -1)
     return replace(prepared, problem=problem.take(np.flatnonzero(~spikes)), rows=new_rows[prepared.rows])
+
+
+def _usual_sizes(sizes: Floats, places: Ints, shape: Shape) -> Floats:
+    """The standard deviation of sound surprises.
+
+    A level or upright edge in the sample shows in a few rows or columns of positions alone. The readings change
+    steeply there, so that the least error of position surprises.
+    """
+    along_lines = [
+        np.asarray(ndimage.median(sizes, lines, np.arange(side)))[lines]
+        for lines, side in zip(np.divmod(places, shape[1]), shape, strict=True)
+    ]
+    return np.maximum(np.max(along_lines, axis=0), np.median(sizes)) / 0.6745

@@ -108,10 +108,11 @@ def _band_variance(prepared: Prepared) -> float:
 
 def _placement_error(prepared: Prepared, image: Floats) -> Floats:
     """A misplaced reading errs by the image's slope. Of the lines that stray light draws, about half remains."""
-    if not prepared.problem.sensing.is_scanned:
+    sensing = prepared.problem.sensing
+    if not sensing.is_scanned:
         return np.zeros_like(image)
-    variances = prepared.measurements.placement_cells**2 * squared_slopes(image)
-    if prepared.problem.sensing.rim_curves().shape[1] > 1:
+    variances = prepared.measurements.placement_cells**2 * squared_slopes(image, wrapped=not sensing.is_spot)
+    if sensing.rim_curves().shape[1] > 1:
         # A loss beyond the usual may have been the sample's own line, so all of it counts.
         usual = USUAL_LOSS * likely_contrast(prepared.problem.level / prepared.problem.scale, 1)
         losses = np.maximum(prepared.rim_losses**2 / 4, prepared.rim_losses**2 - usual**2)
@@ -121,8 +122,8 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
     return variances
 
 
-def squared_slopes(image: Floats) -> Floats:
-    """The mean of those on either side, summed over both axes."""
-    padded = np.pad(image, 1, mode="edge")
+def squared_slopes(image: Floats, *, wrapped: bool = False) -> Floats:
+    """The mean of those on either side, summed over both axes. A plate makes opposite edges neighbours."""
+    padded = np.pad(image, 1, mode="wrap" if wrapped else "edge")
     neighbours = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
     return np.sum((neighbours - image) ** 2, axis=0) / 2

@@ -4,6 +4,7 @@ python -m maskraster.recon.learned.training.train new.onnx --start recon/learned
 """
 
 import os
+import time
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -41,7 +42,7 @@ def update(network: Network, optimiser: Optimiser, episode: Episode, pace: float
 
 def main(
     output: Path,
-    updates: int = 50_000,
+    minutes: float = 25,
     start: Annotated[Path | None, typer.Option(help="Go on from these exported weights.")] = None,
     rate: Annotated[float, typer.Option(help="A factor on the learning rates. Use 0.15 for a short run.")] = 1.0,
     scans: Annotated[int, typer.Option(help="Scans in each update. Use 1 without a graphics card.")] = 32,
@@ -54,28 +55,30 @@ def main(
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
     device, checkpoint = torch.device("cuda" if torch.cuda.is_available() else "cpu"), output.with_suffix(".pt")
     network = Network().to(device, memory_format=torch.channels_last)
-    optimiser, done = Optimiser(network), 0
+    optimiser, done, spent_s = Optimiser(network), 0, 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint, device, weights_only=True)
         network.load_state_dict(saved["network"])
         optimiser.restore(saved["optimiser"])
-        done = saved["done"]
+        done, spent_s = saved["done"], saved["spent_s"]
     elif start:
         network.load_state_dict(load_exported(network, start))
 
     losses, workers = [], max((os.cpu_count() or 1) - 1, 1)
     with closing(episodes([seed, done], scans, network.width, workers, device)) as supply:
-        for number, episode in zip(range(done + 1, updates + 1), supply, strict=False):
-            pace = float(np.interp(number / (updates + 1), list(PACE), list(PACE.values())))
+        began = time.monotonic() - spent_s
+        for number, episode in enumerate(supply, done + 1):
+            share = (spent_s := time.monotonic() - began) / (60 * minutes)
+            pace = float(np.interp(share, list(PACE), list(PACE.values())))
             losses.append(update(network, optimiser, episode, rate * pace))
-            if number % _SAVE_EVERY == 0 or number == updates:
-                unfinished = checkpoint.with_suffix(".part")
-                torch.save(
-                    {"network": network.state_dict(), "optimiser": optimiser.state(), "done": number}, unfinished
-                )
+            if number % _SAVE_EVERY == 0 or share >= 1:
+                state = {"network": network.state_dict(), "optimiser": optimiser.state()}
+                torch.save(state | {"done": number, "spent_s": spent_s}, unfinished := checkpoint.with_suffix(".part"))
                 unfinished.replace(checkpoint)
-                print(f"update {number} of {updates}: mean loss {torch.stack(losses).mean():.3f}", flush=True)
+                print(f"{share:.0%}, update {number}: mean loss {torch.stack(losses).mean():.3f}", flush=True)
                 losses.clear()
+            if share >= 1:
+                break
     print(f"{output}: version {export(network.cpu(), output, RELEASE)}")
 
 
