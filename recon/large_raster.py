@@ -15,6 +15,7 @@ from maskraster.recon.diagnosis.neighbours import nearest_pixels
 from maskraster.recon.limits import check_readings
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import USUAL_GAIN_DRIFT
+from maskraster.recon.preprocessing.placement import squared_slopes
 from maskraster.recon.preprocessing.preparation import rounding_variance
 from maskraster.recon.preprocessing.revisited import from_revisits
 from maskraster.recon.preprocessing.spikes import THRESHOLD
@@ -28,7 +29,7 @@ from maskraster.recon.solvers.tiles import ReadPixels, solved_in_tiles, tiles_of
 from maskraster.recon.two_level.qr.text import text_in
 from maskraster.recon.validation.gaps import HeldOut
 from maskraster.recon.validation.selection import LEAST_SHARE, name_of
-from maskraster.recon.validation.uncertainty import WIDENING, squared_slopes
+from maskraster.recon.validation.uncertainty import WIDENING
 
 _LIKE_NOISE = 0.3
 """Revisits may understate the noise variance by so much."""

@@ -1,10 +1,12 @@
-"""The error of readings taken on the move, which is large only where the readings change quickly with position."""
+"""The error of misplaced readings, which is large only where the readings change quickly with position."""
 
 import numpy as np
 from scipy import ndimage
 
 from maskraster.recon.arrays import Floats
+from maskraster.recon.measurements import USUAL_PLACEMENT_CELLS
 from maskraster.recon.sensing import Sensing
+from maskraster.recon.sensing.scanned import ScannedSensing
 
 
 def local_change(sensing: Sensing, values: Floats) -> Floats:
@@ -21,3 +23,18 @@ def local_change(sensing: Sensing, values: Floats) -> Floats:
     count, total, squares = (of_neighbours(values**power) for power in range(3))
     variance = np.maximum(squares - total**2 / np.maximum(count, 1), 0) / np.maximum(count - 1, 1)
     return variance / (variance.mean() or 1)
+
+
+def misplacement_variance(sensing: Sensing, image: Floats) -> Floats:
+    """For each reading of this image, the squared error that a usual error of position would cause."""
+    if not isinstance(sensing, ScannedSensing) or sensing.is_spot:
+        return np.zeros(sensing.count)
+    plane = sensing.everywhere().forward(image).reshape(sensing.shape)
+    return USUAL_PLACEMENT_CELLS**2 * squared_slopes(plane).ravel()[sensing.place_labels()]
+
+
+def squared_slopes(image: Floats, *, wrapped: bool = False) -> Floats:
+    """The mean of those on either side, summed over both axes. A plate makes opposite edges neighbours."""
+    padded = np.pad(image, 1, mode="wrap" if wrapped else "edge")
+    neighbours = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
+    return np.sum((neighbours - image) ** 2, axis=0) / 2

@@ -21,7 +21,7 @@ from maskraster.recon.threads import one_blas_thread
 
 DRIFT_DOUBT = 2.0
 """The same readings gave the drift's estimate, so its doubt is widened to let a sharper prior overrule it."""
-_SQUARED_NORMAL_MEDIAN = 0.455
+SQUARED_NORMAL_MEDIAN = 0.455
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ def _has_readings_to_spare(sensing: Sensing) -> bool:
 def _noise_ceiling(model: NoiseModel, fit: Fit, noise: Floats, finest_detail: Floats) -> float:
     """Noise is at most what the other readings fail to predict, and at most the white floor of their spectrum."""
     left_out_residuals = model.unit * fit.weights / np.maximum(fit.diagonal, 1e-12)
-    unpredicted = np.median((left_out_residuals**2 / noise)[~fit.rejected]) / _SQUARED_NORMAL_MEDIAN
+    unpredicted = np.median((left_out_residuals**2 / noise)[~fit.rejected]) / SQUARED_NORMAL_MEDIAN
     return float(min(unpredicted, 1 + np.median(finest_detail / noise)))
 
 

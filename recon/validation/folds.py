@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 
 from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.preprocessing.placement import misplacement_variance
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.solvers import WIENER, Solver, wiener
 from maskraster.recon.threads import in_parallel
@@ -33,6 +34,8 @@ class Scores:
     residuals: dict[Solver, Floats]
     noise: Floats
     """The part of a squared miss that is the reading's own noise."""
+    misplacement: Floats
+    """What an error of position may add to a squared miss."""
     unit: float
     """The square of that unit for a typical reading, in the terms of the problem last scored."""
     alike: int
@@ -56,11 +59,12 @@ class Scores:
     def then(self, later: Scores) -> Scores:
         shared = [solver for solver in later.residuals if solver in self.residuals]
         residuals = {solver: np.append(self.residuals[solver], later.residuals[solver]) for solver in shared}
-        return replace(later, residuals=residuals, noise=np.append(self.noise, later.noise))
+        noise, misplacement = np.hstack([(each.noise, each.misplacement) for each in (self, later)])
+        return replace(later, residuals=residuals, noise=noise, misplacement=misplacement)
 
     def newest(self, count: int) -> Scores:
         residuals = {solver: residuals[-count:] for solver, residuals in self.residuals.items()}
-        return replace(self, residuals=residuals, noise=self.noise[-count:])
+        return replace(self, residuals=residuals, noise=self.noise[-count:], misplacement=self.misplacement[-count:])
 
     def error_ratio(self, blend: Blend) -> float:
         """The blend's mean squared error against the one that `wiener` expects of itself.
@@ -126,7 +130,8 @@ class Fold:
         by_solver = dict(zip(self.estimates, residuals[:, held] / np.sqrt(unit), strict=True))
         reach = min(np.mean(expected / size) / np.mean(linear_errors**2), 1)
         alike = _ALIKE_IN_A_SWEEP if _in_sweeps(problem) else 1
-        return Scores(by_solver, noise / unit, float(np.median(unit)), alike, float(reach))
+        misplacement = misplacement_variance(sensing, self.problem.image_in(problem, self.linear.image))[held]
+        return Scores(by_solver, noise / unit, misplacement / unit, float(np.median(unit)), alike, float(reach))
 
 
 class CrossValidation:

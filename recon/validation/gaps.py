@@ -7,9 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from maskraster.recon.arrays import Bools, Floats
+from maskraster.recon.preprocessing.placement import squared_slopes
 from maskraster.recon.solvers.bayes import neighbourhood_mean
 from maskraster.recon.solvers.interpolation import interpolated
-from maskraster.recon.validation.uncertainty import squared_slopes
 
 _HELD_SHARE = 0.1
 _WIDEST = 8

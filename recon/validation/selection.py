@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from maskraster.recon.arrays import Floats
+from maskraster.recon.preprocessing.preparation import SQUARED_NORMAL_MEDIAN
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.solvers import BAYES, BINARY, LEARNED, MEASURED, SOLVERS, WIENER, Solver
 from maskraster.recon.solvers.measured import measured_image
@@ -164,9 +165,12 @@ def best_blend(scores: Scores) -> Blend:
     scored = [solver for solver in BLENDED if solver in scores.residuals]
     steps = np.array([split for split in product(range(21), repeat=len(scored)) if sum(split) == 20]) / 20
     residuals = steps @ [scores.residuals[solver] for solver in scored]
-    log_odds = -steps @ np.array([solver.handicap for solver in scored]) - scores.independent / 2 * np.log(
-        np.mean(residuals**2, axis=1) + 1e-12
-    )
+    # At a steep edge a miss says more of the reading's position than of the image. And a method can follow errors of
+    # position as if they were detail, so a lead that is smaller than they are says little.
+    usual = np.median(residuals**2, axis=1).min() / SQUARED_NORMAL_MEDIAN + 1e-12
+    squares = np.average(residuals**2, axis=1, weights=1 / (usual + scores.misplacement))
+    handicaps = steps @ np.array([solver.handicap for solver in scored])
+    log_odds = -handicaps - scores.independent / 2 * np.log(squares + scores.misplacement.mean() + 1e-12)
     shares = np.average(steps, axis=0, weights=np.exp(log_odds - log_odds.max()))
     shares[shares < LEAST_SHARE] = 0
     ranked = sorted(zip(scored, shares / shares.sum(), strict=True), key=lambda entry: -entry[1])

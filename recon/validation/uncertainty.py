@@ -3,6 +3,7 @@
 import numpy as np
 
 from maskraster.recon.arrays import Floats
+from maskraster.recon.preprocessing.placement import squared_slopes
 from maskraster.recon.preprocessing.preparation import DRIFT_DOUBT, Prepared
 from maskraster.recon.preprocessing.rim import USUAL_LOSS, likely_contrast
 from maskraster.recon.preprocessing.stray_light import USUAL_LINE
@@ -120,10 +121,3 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
         variances[[0, -1]] += line
         variances[:, [0, -1]] += line
     return variances
-
-
-def squared_slopes(image: Floats, *, wrapped: bool = False) -> Floats:
-    """The mean of those on either side, summed over both axes. A plate makes opposite edges neighbours."""
-    padded = np.pad(image, 1, mode="wrap" if wrapped else "edge")
-    neighbours = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
-    return np.sum((neighbours - image) ** 2, axis=0) / 2

@@ -8,10 +8,10 @@ import numpy as np
 from maskraster.recon.diagnosis import Diagnosis, diagnose
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import final_outcome, stated
+from maskraster.recon.preprocessing.placement import squared_slopes
 from maskraster.recon.preview import Memory
 from maskraster.recon.solvers import LEARNED, Solver
 from maskraster.recon.validation.folds import CrossValidation, Fold
-from maskraster.recon.validation.uncertainty import squared_slopes
 from maskraster.recon.waves.field import Field, Focus, Waves
 from maskraster.recon.waves.focusing import Focusing
 from maskraster.recon.waves.model import Model, Setting
