@@ -52,8 +52,21 @@ def tilts(shape: Shape) -> Floats:
     one edge well, and what is left of an image without these ramps has none.
     """
     down, across = (np.linspace(-1, 1, side) for side in shape)
-    waves = [_cosines(side)[:_TILT_WAVES] / (1 + np.arange(min(side, _TILT_WAVES))[:, None]) for side in shape]
+    waves = [_waves(side) for side in shape]
     return np.vstack([down[:, None] * waves[1][:, None], waves[0][:, :, None] * across])
+
+
+@lru_cache(maxsize=2)
+def edge_lines(shape: Shape) -> Floats:
+    """The outermost rows and columns, each with the same variations along it as the `tilts` have."""
+    down, across = (np.eye(side)[[0, -1]] for side in shape)
+    waves = [_waves(side) for side in shape]
+    level, upright = np.einsum("er,wc->ewrc", down, waves[1]), np.einsum("wr,ec->ewrc", waves[0], across)
+    return np.vstack([*level, *upright])
+
+
+def _waves(side: int) -> Floats:
+    return _cosines(side)[:_TILT_WAVES] / (1 + np.arange(min(side, _TILT_WAVES))[:, None])
 
 
 def unit_spectrum(powers: Floats, shape: Shape, known: Floats | None = None) -> tuple[Floats, float]:

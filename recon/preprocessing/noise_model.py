@@ -15,12 +15,14 @@ from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_cont
 from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
 from maskraster.recon.sensing import Sensing
 from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
-from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, tilts
+from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, edge_lines, tilts
 
 RIM = "rim"
 """Is fitted as one more kind of drift, though it follows the position and not the time."""
 TILT = "tilt"
 """Is fitted likewise, but belongs to the image: what its opposite sides differ by. See `spectrum.tilts`."""
+SEAM = "seam"
+"""Also belongs to the image: lines along its edges. A sweep along the plate's rim would take them for drift."""
 _POINT_SIZES = 10
 """Standard deviations over which the size of a single outstanding pixel is spread beforehand."""
 _WILD = 1e4
@@ -70,6 +72,9 @@ class NoiseModel:
             seen = self._sensing.forward(self._tilts).T
             size = np.linalg.norm(seen) / np.sqrt(self._count) or 1
             self._tilts, self._drift_shapes[TILT] = self._tilts / size, seen / size
+            if with_rim:
+                seen = self._sensing.forward(edge_lines(self._sensing.shape)).T
+                self._drift_shapes[SEAM] = seen / (np.linalg.norm(seen) / np.sqrt(self._count) or 1)
         self._groups = sorted(_groups(self._sensing, labels), key=lambda group: -self.repeats[group].sum())
         # Without its curves the rim is being examined, and its losses must not be dropped as spikes.
         self._is_inside = ~rim.any(axis=1)
@@ -121,7 +126,7 @@ class NoiseModel:
         steady = replace(fit.model, blocks=lingering, drifts=[], prior_mean=mean, prior_precision=precision)
         blank = Fit(steady, theta, fit.values, fit.rejected).best()
         # Drift too weak to be believed beside an image can still be all that there is.
-        if shapes := [curves for kind, curves in self._drift_shapes.items() if kind != TILT]:
+        if shapes := [curves for kind, curves in self._drift_shapes.items() if kind not in (TILT, SEAM)]:
             mean, diagonal = np.r_[mean, [-4.0] * len(shapes)], np.r_[precision.diagonal(), [3.5**-2] * len(shapes)]
             drifting = replace(steady, drifts=shapes, prior_mean=mean, prior_precision=np.diag(diagonal))
             rival = Fit(drifting, np.r_[blank.theta, [-3.0] * len(shapes)], fit.values, fit.rejected).best()
@@ -188,7 +193,9 @@ class NoiseModel:
                 theta[image_parts:] -= 2  # drift that was not modelled had passed for noise
                 drifting = fit_at(theta, drifts | promising, fit.values, fit.rejected).best()
                 if drifting.log_posterior > fit.log_posterior:
-                    fit = drifting
+                    # Drift had made revisits look like spikes, and they are the readings that show it best.
+                    is_same = np.array_equal(drifting.rejected, rejected[used])
+                    fit = drifting if is_same else Fit(drifting.model, drifting.theta, values[used], rejected[used])
                     drifts.update(zip(drifts | promising, fit.theta[steady_parts:], strict=True))
                     continue
             if not (cleaner := without_spikes(fit, suspects)):

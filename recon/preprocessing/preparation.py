@@ -9,7 +9,7 @@ from maskraster.recon.limits import MAX_PATTERNS, check_readings
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import inseparable_drift
 from maskraster.recon.preprocessing.evidence import Fit
-from maskraster.recon.preprocessing.noise_model import RIM, TILT, NoiseModel, Start
+from maskraster.recon.preprocessing.noise_model import RIM, SEAM, TILT, NoiseModel, Start
 from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, scatter_of_sums
 from maskraster.recon.preprocessing.rim import MOST_STRAY_LOSS
 from maskraster.recon.problem import Problem
@@ -106,9 +106,10 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     model = NoiseModel(measurements, least_noise=least_noise)
     fit, start = model.fitted(start)
     kept = ~fit.rejected
-    of_rim, of_tilt = (np.array(["", *start.drifts])[fit.kinds] == kind for kind in (RIM, TILT))
-    level, amounts, nuisance = _level_and_drift(model, fit, sensing.uniform, ~of_tilt)
-    drift = model.unit * fit.curves @ (amounts * (~of_rim & ~of_tilt))
+    of_rim, of_tilt, of_seam = (np.array(["", *start.drifts])[fit.kinds] == kind for kind in (RIM, TILT, SEAM))
+    of_image = of_tilt | of_seam
+    level, amounts, nuisance = _level_and_drift(model, fit, sensing.uniform, ~of_image)
+    drift = model.unit * fit.curves @ (amounts * (~of_rim & ~of_image))
     # What is more than stray light stays in the image: it may be a line along the sample's own edge.
     most = MOST_STRAY_LOSS * model.contrast * model.rim_size if of_rim.sum() > 1 else np.inf
     rim = model.unit * fit.curves @ (amounts * of_rim * np.exp(-((amounts / most) ** 4)))
@@ -138,7 +139,7 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     parts = np.mean(
         [fit.powers @ np.diagonal(block.kernels, axis1=1, axis2=2).mean(axis=1) for block in fit.model.blocks]
     )
-    modelled = model.unit**2 * (parts + np.var(fit.curves @ (amounts * of_tilt))) + np.mean(noise)
+    modelled = model.unit**2 * (parts + np.var(fit.curves @ (amounts * of_image))) + np.mean(noise)
     shortfall = max(np.var(values[kept]) / modelled, 1)
     spectrum, variance = spectrum / shortfall, variance * shortfall
     scale = float(np.sqrt(variance))
