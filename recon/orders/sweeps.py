@@ -201,13 +201,18 @@ def _lies_within(positions: Ints, shape: Shape) -> bool:
 
 
 def _rows(shape: Shape, lines: int) -> Ints:
-    """Tie lines and then rows. Further passes take columns and rows in turn, so that each crosses the last."""
+    """Tie lines and then rows. Further passes take columns and rows in turn, so that each crosses the last.
+
+    Drift during the tie lines would pass for bands, so a single pass ends with them too.
+    """
     passes = [tie_lines(shape)] if lines else []
     for number, count in enumerate([shape[0]] * (lines // shape[0]) + [lines % shape[0]]):
         if number % 2 and min(shape) >= _SMALLEST_NET:
             passes.append(_to_and_fro(shape[::-1], round(count * shape[1] / shape[0]))[:, ::-1])
         else:
             passes.append(_to_and_fro(shape, count))
+    if lines == shape[0]:
+        passes.append(tie_lines(shape)[::-1])
     return np.vstack(passes)
 
 

@@ -10,7 +10,7 @@ from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import READINGS_TO_FIT_DRIFT, drift_shapes
 from maskraster.recon.preprocessing.evidence import Block, Fit, Model
-from maskraster.recon.preprocessing.placement import local_change
+from maskraster.recon.preprocessing.placement import is_swept_behind_a_plate, local_change
 from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_contrast
 from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
 from maskraster.recon.sensing import Sensing
@@ -227,9 +227,7 @@ def _noise_shapes(sensing: Sensing, values: Floats) -> Floats:
     """Noise that is the same for all readings; then errors on the move, or noise that grows with a pattern's size."""
     shapes = np.ones((1, sensing.count))
     if sensing.is_scanned:
-        # Under a spot the readings are the image itself, whose edges would pass for such errors.
-        is_swept = sensing.sweeps and not sensing.is_settled and not sensing.is_spot
-        return np.vstack([shapes, local_change(sensing, values)]) if is_swept else shapes
+        return np.vstack([shapes, local_change(sensing, values)]) if is_swept_behind_a_plate(sensing) else shapes
     size = sensing.gains / np.median(sensing.gains)
     return np.vstack([shapes, size]) if size.max() > 3 else shapes
 

@@ -25,6 +25,18 @@ def local_change(sensing: Sensing, values: Floats) -> Floats:
     return variance / (variance.mean() or 1)
 
 
+def is_swept_behind_a_plate(sensing: Sensing) -> bool:
+    """Under a spot the readings are the image itself, whose edges would pass for errors of position."""
+    return sensing.sweeps and not sensing.is_settled and not sensing.is_spot
+
+
+def unseen_error_of_sweeps(sensing: Sensing, values: Floats) -> float:
+    """The variance that detail within a cell adds to readings on the move. Crossings share it, and cannot show it."""
+    return (
+        USUAL_PLACEMENT_CELLS**2 * float(np.mean(np.diff(values) ** 2)) / 2 if is_swept_behind_a_plate(sensing) else 0.0
+    )
+
+
 def misplacement_variance(sensing: Sensing, image: Floats) -> Floats:
     """For each reading of this image, the squared error that a usual error of position would cause."""
     if not isinstance(sensing, ScannedSensing) or sensing.is_spot:
@@ -33,8 +45,8 @@ def misplacement_variance(sensing: Sensing, image: Floats) -> Floats:
     return USUAL_PLACEMENT_CELLS**2 * squared_slopes(plane).ravel()[sensing.place_labels()]
 
 
-def squared_slopes(image: Floats, *, wrapped: bool = False) -> Floats:
-    """The mean of those on either side, summed over both axes. A plate makes opposite edges neighbours."""
-    padded = np.pad(image, 1, mode="wrap" if wrapped else "edge")
+def squared_slopes(image: Floats) -> Floats:
+    """The mean of those on either side, summed over both axes."""
+    padded = np.pad(image, 1, mode="edge")
     neighbours = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
     return np.sum((neighbours - image) ** 2, axis=0) / 2

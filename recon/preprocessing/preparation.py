@@ -11,6 +11,7 @@ from maskraster.recon.preprocessing.drift import inseparable_drift
 from maskraster.recon.preprocessing.evidence import Fit
 from maskraster.recon.preprocessing.noise_model import RIM, SEAM, TILT, NoiseModel, Start
 from maskraster.recon.preprocessing.pairs import complementary_pairs, differences, scatter_of_sums
+from maskraster.recon.preprocessing.placement import unseen_error_of_sweeps
 from maskraster.recon.preprocessing.rim import MOST_STRAY_LOSS
 from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import Sensing
@@ -120,9 +121,9 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     noise = fit.noise * model.unit**2 * (1 + 2 * shared) / (1 - shared)
     steady_share = 1.0
     if sensing.is_scanned:
-        steady_share = float(noise.min() / noise.mean())
         # The errors at a steep edge are mostly the same on each crossing. A solver that discounted them would blur it.
-        noise = np.full_like(noise, noise.mean())
+        overall = noise.mean() + unseen_error_of_sweeps(sensing, values[kept])
+        steady_share, noise = float(noise.min() / overall), np.full_like(noise, overall)
     _, first, rows, times_read = np.unique(labels[kept], return_index=True, return_inverse=True, return_counts=True)
     merged = np.flatnonzero(kept)[first]
     if len(merged) == sensing.count:

@@ -112,7 +112,7 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
     sensing = prepared.problem.sensing
     if not sensing.is_scanned:
         return np.zeros_like(image)
-    variances = prepared.measurements.placement_cells**2 * squared_slopes(image, wrapped=not sensing.is_spot)
+    variances = prepared.measurements.placement_cells**2 * squared_slopes(image)
     if sensing.rim_curves().shape[1] > 1:
         # A loss beyond the usual may have been the sample's own line, so all of it counts.
         usual = USUAL_LOSS * likely_contrast(prepared.problem.level / prepared.problem.scale, 1)
