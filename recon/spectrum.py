@@ -60,7 +60,7 @@ def tilts(shape: Shape) -> Floats:
 def edge_lines(shape: Shape) -> Floats:
     """The outermost rows and columns, each with the same variations along it as the `tilts` have."""
     down, across = (np.eye(side)[[0, -1]] for side in shape)
-    waves = [_waves(side) for side in shape]
+    waves = [_waves(side) * np.sqrt(side) for side in shape]
     level, upright = np.einsum("er,wc->ewrc", down, waves[1]), np.einsum("wr,ec->ewrc", waves[0], across)
     return np.vstack([*level, *upright])
 

@@ -38,6 +38,8 @@ from maskraster.recon.orders.sweeps import (
 from maskraster.recon.orders.tours import short_tour
 from maskraster.recon.solvers import require_suited, solver_named
 
+_OVERRUN = 1.01
+"""A plan may take so many times the time that was given."""
 _AMOUNT_FOR_A_GOAL = {True: "3x", False: "100%"}
 """The most that a scan with a stop rule and no amount takes, if it sweeps and if it steps."""
 
@@ -205,7 +207,7 @@ class Planner:
             reach = min(most, ceil(duration_s * self.timing.sweep.speed))
             counts = [*range(1, nets[0], 4), *nets, *range(nets[-1] + width, reach, width)]
             counts = [count for count in counts if count <= most]
-            fitting = bisect_right(counts, duration_s, key=lambda count: self.plan_of(count).duration_s)
+            fitting = bisect_right(counts, _OVERRUN * duration_s, key=lambda count: self.plan_of(count).duration_s)
             return self.plan_of(counts[max(fitting - 1, 0)])
         # Moves shorten as a plan grows denser, so the count is found by scaling it a few times.
         least = min(max(self._first_pass(0), 1), most)
@@ -218,5 +220,5 @@ class Planner:
                 f"A largest gap of {self.recipe.largest_gap_mm:g} mm takes {duration(round(plans[0].duration_s))}. "
                 "Allow more time, or a wider gap."
             )
-        in_time = (plan for plan in plans if plan.duration_s <= 1.01 * duration_s)
+        in_time = (plan for plan in plans if plan.duration_s <= _OVERRUN * duration_s)
         return max(in_time, key=lambda plan: plan.count, default=min(plans[1:], key=lambda plan: plan.count))

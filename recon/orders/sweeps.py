@@ -7,7 +7,7 @@ a billiard ball, so each line starts where the last one ended and no time goes i
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product
 from math import gcd
 
 import numpy as np
@@ -24,6 +24,8 @@ DENSEST_NET = 0.5
 _UNREAD_LINE = 0.05
 _AT_EACH_EDGE, _SPUR_SHARE = 3, 0.05
 """The readings wanted in each outermost row and column, and the share of a net that may go into more than the first."""
+_MOVES, _SPUR_COST = np.array([0, 1, -1]), 4
+"""The diagonals by which a line may move aside, and how many such moves are worth one spur."""
 _ROWS_FROM = 0.8
 """Past this share of all positions, nets spend too many of their readings on crossings."""
 
@@ -53,9 +55,10 @@ def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
         seen[tuple(visited.T)] = True
     nets = 1 + (rest > DENSEST_NET * rows * cols)
     for number in range(nets):
-        net = _net((rows, cols - number), (rest + number) // nets)  # the second needs room to move aside
-        net = min(_placings(net, shape), key=lambda placed: _overlap(placed, seen))
-        net = _with_spurs(net, seen)[: len(net)]
+        wanted = (rest + number) // nets
+        net = _net((rows, cols - number), wanted)  # the second needs room to move aside
+        net = min(_placings(net, shape), key=lambda placed: _overlap(placed[:wanted], seen))
+        net = _with_spurs(net, seen)[:wanted]
         path, seen[tuple(net.T)] = np.vstack([path, net]), True
     return path
 
@@ -71,7 +74,7 @@ def sweeps_in_passes(shape: Shape, count: int) -> Ints:
 
 def net_lengths(shape: Shape) -> list[int]:
     """The counts for which `plan_sweeps` gives one whole net, rising."""
-    lengths = map(_length, _loops(shape) if min(shape) >= _SMALLEST_NET else [])
+    lengths = _loops(shape) if min(shape) >= _SMALLEST_NET else []
     return [length for length in lengths if length <= DENSEST_NET * shape[0] * shape[1]]
 
 
@@ -119,6 +122,8 @@ def _with_spurs(net: Ints, seen: np.ndarray) -> Ints:
     On a twin-prime plate, the mean of a row of pixels shows in one row of positions alone, and so for columns. The
     outermost positions also show a plate that is out of place, but a single reading there would pass for a spike.
     """
+    if is_large(seen.shape):  # no plate is
+        return net
     most = (1 + _SPUR_SHARE) * len(net)
     for met, axis, is_far in product(range(_AT_EACH_EDGE), range(2), range(2)):
         edge = is_far * (seen.shape[axis] - 1)
@@ -136,14 +141,14 @@ def _with_spurs(net: Ints, seen: np.ndarray) -> Ints:
 
 
 def _net(shape: Shape, count: int) -> Ints:
-    """The sparsest loop that is long enough. What is left out of it is mostly its closing line."""
+    """The sparsest loop that is long enough. What is not needed of it is mostly its closing line."""
     loops = _loops(shape)
-    return _line_through(next((corners for corners in loops if _length(corners) >= count), loops[-1]))[:count]
+    return _line_through(loops[next((length for length in loops if length >= count), max(loops))])
 
 
 @lru_cache(maxsize=4)
-def _loops(shape: Shape) -> list[Ints]:
-    """The turning points of each net that fills the field, from the sparsest to the densest.
+def _loops(shape: Shape) -> dict[int, Ints]:
+    """The turning points of each net that fills the field, by its length with spurs, from the sparsest on.
 
     A ball that leaves a corner of a table of m × n squares, with m and n coprime, crosses every square once and ends
     in another corner. Where that corner lies on the same side, a line along that side closes the loop.
@@ -157,7 +162,7 @@ def _loops(shape: Shape) -> list[Ints]:
             if fills and gcd(fewer, more) == 1 and (fewer + more) % 2:
                 squares = np.array([fewer, more] if extent[0] <= extent[1] else [more, fewer])
                 loops.append(_billiard(squares, shape))
-    return sorted(loops, key=_length)
+    return dict(sorted({_length(corners, shape): corners for corners in loops}.items()))
 
 
 def _billiard(squares: Ints, shape: Shape) -> Ints:
@@ -176,12 +181,34 @@ def _billiard(squares: Ints, shape: Shape) -> Ints:
         if _lies_within(corners, shape):
             break
         side *= 0.995
+    corners = corners if is_large(shape) else _out_to_the_edges(corners, shape)
     # The closing line keeps off the plate's edge, where a window loses light to the frame.
     inwards = corners[[1, -2]] - corners[[0, -1]]
     corners[[0, -1]] += np.sign(inwards)
     closing = corners[0] - corners[-1]
     turn = corners[-1] + np.sign(closing) * np.abs(closing).min()
     return np.vstack([corners, turn, corners[0]])
+
+
+def _out_to_the_edges(corners: Ints, shape: Shape) -> Ints:
+    """Move lines aside, so that some turns lie on each edge. A spur there would cost a stop.
+
+    Each turn depends on its two lines alone, so the best moves follow from one pass along the path (Viterbi).
+    """
+    last = np.subtract(shape, 1)
+    asides = np.pad(np.sign(np.diff(corners, axis=0)) * (1, -1), ((1, 1), (0, 0)))[:, None] * _MOVES[:, None]
+    tried = corners[:, None, None] + asides[:-1, :, None] + asides[1:, None]
+    gaps = np.concatenate([tried, last - tried], axis=-1)
+    nearest = 1 + np.argsort(gaps[1:-1, 0, 0], axis=0, kind="stable")[:_AT_EACH_EDGE]
+    costs = np.where(gaps.min(axis=-1) < 0, np.inf, _MOVES**2.0)
+    for edge, turns in enumerate(nearest.T):
+        costs[turns] += _SPUR_COST * (gaps[turns, ..., edge] > 0)
+    best, came_from = np.zeros(len(_MOVES)), []
+    for cost in costs:
+        came_from.append((best[:, None] + cost).argmin(axis=0))
+        best = (best[:, None] + cost).min(axis=0)
+    moves = [*accumulate(came_from[::-1], lambda move, before: before[move], initial=0)][::-1]
+    return tried[np.arange(len(corners)), moves[:-1], moves[1:]]
 
 
 def _line_through(corners: Ints) -> Ints:
@@ -192,8 +219,10 @@ def _line_through(corners: Ints) -> Ints:
     return np.vstack([*legs, corners[-1]])
 
 
-def _length(corners: Ints) -> int:
-    return int(np.abs(np.diff(corners, axis=0)).max(axis=1).sum()) + 1
+def _length(corners: Ints, shape: Shape) -> int:
+    if is_large(shape):
+        return int(np.abs(np.diff(corners, axis=0)).max(axis=1).sum()) + 1
+    return len(_with_spurs(_line_through(corners), np.zeros(shape, bool)))
 
 
 def _lies_within(positions: Ints, shape: Shape) -> bool:

@@ -35,7 +35,8 @@ def without_faint_spikes(prepared: Prepared, sharp: Estimate) -> Prepared:
     except DivergedError:
         return prepared
     places = sensing.place_labels()
-    spikes = may_be_spikes(sensing, places) & (sizes > THRESHOLD * _usual_sizes(sizes, places, sensing.shape))
+    spikes = may_be_spikes(sensing, places) & (sizes > THRESHOLD * np.median(sizes) / 0.6745)
+    spikes &= sizes > THRESHOLD * _along_its_lines(sizes, places, sensing.shape)
     # A spike makes its neighbours look wrong too. The plate repeats, so opposite edges are neighbours.
     plane = np.zeros(sensing.shape)
     np.maximum.at(plane.ravel(), places, sizes)
@@ -46,8 +47,8 @@ def without_faint_spikes(prepared: Prepared, sharp: Estimate) -> Prepared:
     return replace(prepared, problem=problem.take(np.flatnonzero(~spikes)), rows=new_rows[prepared.rows])
 
 
-def _usual_sizes(sizes: Floats, places: Ints, shape: Shape) -> Floats:
-    """The standard deviation of sound surprises.
+def _along_its_lines(sizes: Floats, places: Ints, shape: Shape) -> Floats:
+    """For each reading, the median size in its row or in its column of positions, whichever is larger.
 
     A level or upright edge in the sample shows in a few rows or columns of positions alone. The readings change
     steeply there, so that the least error of position surprises.
@@ -56,4 +57,4 @@ def _usual_sizes(sizes: Floats, places: Ints, shape: Shape) -> Floats:
         np.asarray(ndimage.median(sizes, lines, np.arange(side)))[lines]
         for lines, side in zip(np.divmod(places, shape[1]), shape, strict=True)
     ]
-    return np.maximum(np.max(along_lines, axis=0), np.median(sizes)) / 0.6745
+    return np.max(along_lines, axis=0)

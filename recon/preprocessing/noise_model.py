@@ -11,7 +11,7 @@ from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import READINGS_TO_FIT_DRIFT, drift_shapes
 from maskraster.recon.preprocessing.evidence import Block, Fit, Model
 from maskraster.recon.preprocessing.placement import is_swept_behind_a_plate, local_change
-from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, likely_contrast
+from maskraster.recon.preprocessing.rim import SOUND_OVERHANG_CELLS, USUAL_LOSS, likely_contrast
 from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
 from maskraster.recon.sensing import Sensing
 from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
@@ -22,7 +22,10 @@ RIM = "rim"
 TILT = "tilt"
 """Is fitted likewise, but belongs to the image: what its opposite sides differ by. See `spectrum.tilts`."""
 SEAM = "seam"
-"""Also belongs to the image: lines along its edges. A sweep along the plate's rim would take them for drift."""
+"""Also belongs to the image: the lines that stray light draws along its edges. A sweep along the plate's rim would
+take them for drift."""
+_SEAM_PRIOR = 0.0, 0.3
+"""Mean and spread of their log variance against the usual one. Stronger lines could not be told from lost light."""
 _POINT_SIZES = 10
 """Standard deviations over which the size of a single outstanding pixel is spread beforehand."""
 _WILD = 1e4
@@ -72,9 +75,9 @@ class NoiseModel:
             seen = self._sensing.forward(self._tilts).T
             size = np.linalg.norm(seen) / np.sqrt(self._count) or 1
             self._tilts, self._drift_shapes[TILT] = self._tilts / size, seen / size
-            if with_rim:
-                seen = self._sensing.forward(edge_lines(self._sensing.shape)).T
-                self._drift_shapes[SEAM] = seen / (np.linalg.norm(seen) / np.sqrt(self._count) or 1)
+            if with_rim and self._sensing.sweeps:
+                lines = USUAL_LOSS * self.contrast * edge_lines(self._sensing.shape)
+                self._drift_shapes[SEAM] = self._sensing.forward(lines).T
         self._groups = sorted(_groups(self._sensing, labels), key=lambda group: -self.repeats[group].sum())
         # Without its curves the rim is being examined, and its losses must not be dropped as spikes.
         self._is_inside = ~rim.any(axis=1)
@@ -97,6 +100,8 @@ class NoiseModel:
 
         if TILT in self._drift_shapes:
             drifts.setdefault(TILT, -3.0)
+        if SEAM in self._drift_shapes:
+            drifts.setdefault(SEAM, 0.0)
         fit = self._settle(blocks, expected, _spectrum_covariance(), theta, drifts, rejected)
         theta = fit.theta[: len(theta)].copy()
         if len(blocks) < len(self._groups):
@@ -126,7 +131,7 @@ class NoiseModel:
         steady = replace(fit.model, blocks=lingering, drifts=[], prior_mean=mean, prior_precision=precision)
         blank = Fit(steady, theta, fit.values, fit.rejected).best()
         # Drift too weak to be believed beside an image can still be all that there is.
-        if shapes := [curves for kind, curves in self._drift_shapes.items() if kind not in (TILT, SEAM)]:
+        if shapes := [curves for kind, curves in self._drift_shapes.items() if kind != TILT]:
             mean, diagonal = np.r_[mean, [-4.0] * len(shapes)], np.r_[precision.diagonal(), [3.5**-2] * len(shapes)]
             drifting = replace(steady, drifts=shapes, prior_mean=mean, prior_precision=np.diag(diagonal))
             rival = Fit(drifting, np.r_[blank.theta, [-3.0] * len(shapes)], fit.values, fit.rejected).best()
@@ -164,8 +169,11 @@ class NoiseModel:
         image_parts, steady_parts = len(mean), len(theta)
 
         def fit_at(theta: Floats, drifts: dict[str, float], values: Floats, rejected: Bools) -> Fit:
-            prior_mean = np.concatenate([mean, [np.log(0.01)] * len(self._noise_shapes), [-4.0] * len(drifts)])
-            precision = np.eye(len(prior_mean)) / 3.5**2
+            noise_priors = [(np.log(0.01), 3.5)] * len(self._noise_shapes)
+            others, spreads = np.transpose(
+                noise_priors + [_SEAM_PRIOR if kind == SEAM else (-4, 3.5) for kind in drifts]
+            )
+            prior_mean, precision = np.r_[mean, others], np.diag(np.r_[mean, spreads**-2])
             precision[:image_parts, :image_parts] = np.linalg.inv(covariance)
             curves = [self._drift_shapes[kind][used] for kind in drifts]
             noises, constants = self._noise_shapes[:, used], self.constants[used]
