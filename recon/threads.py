@@ -7,7 +7,7 @@ second has taken a hundred. A live preview leaves the other cores to the scan an
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -24,6 +24,13 @@ def in_parallel[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(map(work, items))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         return list(pool.map(work, items))
+
+
+@contextmanager
+def meanwhile[R](work: Callable[[], R]) -> Iterator[Future[R]]:
+    """Do the work on another core while the block runs, and wait for it at the end."""
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work)
 
 
 class SharedSetting:

@@ -21,7 +21,7 @@ from maskraster.recon.preprocessing.stray_light import can_show_lines
 from maskraster.recon.reconstruction import Finding, Reconstruction
 from maskraster.recon.sensing import PatternSensing
 from maskraster.recon.solvers import LEARNED
-from maskraster.recon.threads import one_blas_thread
+from maskraster.recon.threads import meanwhile, one_blas_thread
 from maskraster.recon.validation.comparison import predicts_better
 from maskraster.recon.validation.folds import Fold
 
@@ -62,13 +62,16 @@ def diagnose(prepared: Prepared, now: Fold) -> Diagnosis:
     -------
     What was found. Confirming a suspicion takes several trial reconstructions.
     """
-    faults, mended = _faults(prepared, now)
+    checks_alignment = _is_open(MISALIGNED, prepared.measurements) and can_show_lines(prepared.problem.sensing)
+    with meanwhile(lambda: checks_alignment and now.enter(LEARNED)):
+        faults, mended = _faults(prepared, now)
+        lost = lost_light(prepared) if checks_alignment and not faults else None
     if faults:
         images = [each.problem.in_own_units(each.linear.image) for each in (now, Fold(mended.problem))]
         return Diagnosis(tuple(Finding(fault.kind, fault.message, True) for fault in faults), images[0] - images[1])
-    if not (_is_open(MISALIGNED, prepared.measurements) and can_show_lines(prepared.problem.sensing)):
+    if not lost:
         return Diagnosis()
-    if realignment := find_realignment(prepared, now, lost := lost_light(prepared)):
+    if realignment := find_realignment(prepared, now, lost):
         return Diagnosis((_misaligned(realignment),), realignment=realignment)
     return Diagnosis(harm=doubtful_lines(now, lost))
 

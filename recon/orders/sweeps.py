@@ -53,9 +53,8 @@ def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
     path, seen = _rows(shape, full_scans * rows), np.zeros(shape, bool)
     if visited is not None:
         seen[tuple(visited.T)] = True
-    nets = 1 + (rest > DENSEST_NET * rows * cols)
-    for number in range(nets):
-        wanted = (rest + number) // nets
+    densest = min(rest, max(net_lengths(shape), default=rest))
+    for number, wanted in enumerate([densest, rest - densest][: 1 + (rest > densest)]):
         net = _net((rows, cols - number), wanted)  # the second needs room to move aside
         net = min(_placings(net, shape), key=lambda placed: _overlap(placed[:wanted], seen))
         net = _with_spurs(net, seen)[:wanted]

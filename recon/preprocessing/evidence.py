@@ -10,6 +10,7 @@ import numpy as np
 
 from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.linalg import inverse_cholesky
+from maskraster.recon.threads import in_parallel
 
 FLAT = 1e-9
 """The precision of an amount about which nothing is known beforehand."""
@@ -51,14 +52,8 @@ class Fit:
         parts = np.cumsum([len(model.blocks[0].kernels), len(model.noise_shapes)])
         self.powers, self._noises, drifts = np.split(np.exp(theta), parts)
         self.noise = self._noises @ model.noise_shapes + model.least_noise + _LEAST_NOISE
-        self._inverses, log_determinant = [], 0.0
-        for block in model.blocks:
-            covariance = np.tensordot(self.powers, block.kernels, 1)
-            covariance[np.diag_indices_from(covariance)] *= 1 + 1e-11
-            covariance[np.diag_indices_from(covariance)] += (self.noise + _IGNORED * rejected)[block.readings]
-            root = inverse_cholesky(covariance)
-            self._inverses.append(root.T @ root)
-            log_determinant -= 2 * float(np.log(np.diagonal(root)).sum())
+        self._inverses, logs = zip(*in_parallel(self._inverted, model.blocks), strict=True)
+        log_determinant = sum(logs)
 
         self.curves = np.hstack([model.constants, *model.drifts])
         widths = [model.constants.shape[1], *(curves.shape[1] for curves in model.drifts)]
@@ -114,6 +109,14 @@ class Fit:
         gains = 0.5 * np.sum(variances * (self.weights @ curves @ directions) ** 2 / growth - np.log(growth), axis=1)
         return float(gains.max()), float(log_variances[gains.argmax()])
 
+    def _inverted(self, block: Block) -> tuple[Floats, float]:
+        """The inverse of a block's covariance, and the log of that covariance's determinant."""
+        covariance = np.tensordot(self.powers, block.kernels, 1)
+        covariance[np.diag_indices_from(covariance)] *= 1 + 1e-11
+        covariance[np.diag_indices_from(covariance)] += (self.noise + _IGNORED * self.rejected)[block.readings]
+        root = inverse_cholesky(covariance)
+        return root.T @ root, -2 * float(np.log(np.diagonal(root)).sum())
+
     def _blockwise(self, columns: Floats) -> Floats:
         result = np.empty_like(columns)
         for block, inverse in zip(self.model.blocks, self._inverses, strict=True):
@@ -123,10 +126,14 @@ class Fit:
     def _newton_step(self) -> tuple[Floats, float]:
         """The step, and the rise in log posterior that it promises."""
         model = self.model
-        image_parts, image_traces = np.empty((len(self.powers), len(self.values))), np.zeros(len(self.powers))
-        for number, block in enumerate(model.blocks):
+        image_parts = np.empty((len(self.powers), len(self.values)))
+
+        def traces_within(number: int) -> Floats:
+            block = model.blocks[number]
             image_parts[:, block.readings] = self.powers[:, None] * (block.kernels @ self.weights[block.readings])
-            image_traces += self.powers * np.tensordot(block.kernels, self.precision_within(number))
+            return self.powers * np.tensordot(block.kernels, self.precision_within(number))
+
+        image_traces = np.sum(in_parallel(traces_within, range(len(model.blocks))), axis=0)
         noise = self._noises[:, None] * model.noise_shapes
         of_kind = self.kinds == np.arange(1, len(model.drifts) + 1)[:, None]
         determined = 1 - self._precision * np.sum(self.spread**2, axis=1)

@@ -10,7 +10,7 @@ from maskraster.recon.preprocessing.preparation import Prepared
 from maskraster.recon.preprocessing.spikes import THRESHOLD, may_be_spikes
 from maskraster.recon.problem import DivergedError, Estimate
 
-_QUIET_DB = 30
+_QUIET_DB = 32
 """At a lower SNR, any reading that is worth leaving out has stood out to the noise model."""
 _SLACK = 0.1
 """Of the variance with which the image predicts a reading. With so much more noise, the prior resists a spike."""

@@ -1,7 +1,6 @@
 """Fitting raw readings as level + stationary Gaussian image + drift + rim + noise + spikes."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
 from math import ceil
 
 import numpy as np
@@ -16,6 +15,7 @@ from maskraster.recon.preprocessing.spikes import may_be_spikes, without_spikes
 from maskraster.recon.sensing import Sensing
 from maskraster.recon.sensing.revisits import is_revisit, revisit_changes
 from maskraster.recon.spectrum import CENTRES, LOG_FREQUENCY, PARTS, RINGS, USUAL_POWERS, edge_lines, tilts
+from maskraster.recon.threads import in_parallel
 
 RIM = "rim"
 """Is fitted as one more kind of drift, though it follows the position and not the time."""
@@ -87,7 +87,7 @@ class NoiseModel:
     def fitted(self, start: Start | None) -> tuple[Fit, Start]:
         """The most probable variances, with drift where the readings show it and without the spikes."""
         sampled = max(_KERNEL_ELEMENTS // len(self._groups[0]) ** 2, 1)
-        blocks = [self._block(group) for group in self._groups[:sampled]]
+        blocks = in_parallel(self._block, self._groups[:sampled])
         usual = USUAL_POWERS @ np.median(np.diagonal(blocks[0].kernels, axis1=1, axis2=2), axis=1)
         expected = np.log(USUAL_POWERS / (usual or 1))
         theta, shift = np.append(expected, [self._first_noise()] * len(self._noise_shapes)), 2 * np.log(self.unit)
@@ -105,10 +105,8 @@ class NoiseModel:
         fit = self._settle(blocks, expected, _spectrum_covariance(), theta, drifts, rejected)
         theta = fit.theta[: len(theta)].copy()
         if len(blocks) < len(self._groups):
-            others = map(self._block, self._groups[len(blocks) :])
-            blocks = [
-                Block(each.readings, np.tensordot(fit.powers, each.kernels, 1)[None]) for each in chain(blocks, others)
-            ]
+            blocks = [_as_one_part(block, fit.powers) for block in blocks]
+            blocks += in_parallel(lambda group: _as_one_part(self._block(group), fit.powers), self._groups[sampled:])
             fit = self._settle(blocks, np.zeros(1), np.eye(1), np.append(0, theta[PARTS:]), drifts, rejected)
             theta = np.append(theta[:PARTS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
         return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
@@ -211,6 +209,10 @@ class NoiseModel:
             fit = cleaner.best()
         rejected[used] = fit.rejected
         return fit
+
+
+def _as_one_part(block: Block, powers: Floats) -> Block:
+    return Block(block.readings, np.tensordot(powers, block.kernels, 1)[None])
 
 
 def _spectrum_covariance() -> Floats:

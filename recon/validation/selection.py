@@ -1,5 +1,6 @@
 """The final image: by one method, or by the blend of methods that best predicts held-out readings."""
 
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
@@ -11,7 +12,7 @@ from maskraster.recon.preprocessing.preparation import SQUARED_NORMAL_MEDIAN
 from maskraster.recon.problem import DivergedError, Estimate, Problem
 from maskraster.recon.solvers import BAYES, BINARY, LEARNED, MEASURED, SOLVERS, WIENER, Solver
 from maskraster.recon.solvers.measured import measured_image
-from maskraster.recon.threads import in_parallel
+from maskraster.recon.threads import in_parallel, meanwhile
 from maskraster.recon.two_level.fit import TwoLevelFit
 from maskraster.recon.validation.folds import FLAT, Blend, CrossValidation, Fold, Scores
 
@@ -93,14 +94,19 @@ def noise_factor(problem: Problem, solver: Solver) -> float:
 
 def by_best_blend(problem: Problem) -> Outcome:
     """`bayes` and `binary` are slow, and are tried only where the favourite leaves them a chance."""
-    from maskraster.recon.two_level import binary  # slow to import
-
     code = _code(problem, live=False)
     if code and code.estimate.text is not None:
         return Outcome(code.estimate, {BINARY: 1.0}, None)
+    with meanwhile(lambda: LEARNED.solve(problem)) as by_favourite:  # it is nearly always wanted
+        return _validated(problem, code, by_favourite)
+
+
+def _validated(problem: Problem, code: TwoLevelFit | None, by_favourite: Future[Estimate]) -> Outcome:
+    from maskraster.recon.two_level import binary  # slow to import
+
     validation = CrossValidation(problem)
     if (scores := validation.scores(*(solver for solver in BLENDED if solver is not BAYES))) is None:
-        return by_solver(problem, LEARNED)
+        return Outcome(by_favourite.result(), {LEARNED: 1.0}, None)
     fold = validation.folds[0]
     favourite, linear_variance = fold.enter(LEARNED), float(np.mean(fold.linear.errors**2))
     variance = scores.error_ratio({LEARNED: 1.0}) * linear_variance
@@ -114,7 +120,7 @@ def by_best_blend(problem: Problem) -> Outcome:
                 two_level.held_out_variance, problem, validation, scores, blend
             ):
                 return Outcome(two_level.estimate, {BINARY: 1.0}, None)
-    return Outcome(_blended(problem, blend), blend, scores)
+    return Outcome(_blended(problem, blend, by_favourite), blend, scores)
 
 
 def within_reach(outcome: Outcome, now: Fold) -> Outcome:
@@ -142,12 +148,13 @@ def _distance_from_two_levels(image: Floats) -> float:
     return float(values.var() - np.max(np.cumsum(values)[:-1] ** 2 / (below * below[::-1])))
 
 
-def _blended(problem: Problem, blend: Blend) -> Estimate:
+def _blended(problem: Problem, blend: Blend, by_favourite: Future[Estimate]) -> Estimate:
     """A blend's std says only where the error lies; held-out readings set its size."""
+    estimates = in_parallel(lambda solver: by_favourite.result() if solver is LEARNED else solver.solve(problem), blend)
     if len(blend) == 1:
-        return next(iter(blend)).solve(problem)
+        return estimates[0]
     image, variance = np.zeros((2, *problem.sensing.shape))
-    for share, estimate in zip(blend.values(), in_parallel(lambda solver: solver.solve(problem), blend), strict=True):
+    for share, estimate in zip(blend.values(), estimates, strict=True):
         image += share * estimate.image
         variance += share * relative_variance(estimate)
     return Estimate(image, np.sqrt(variance))

@@ -44,11 +44,15 @@ def locate(image: Floats) -> Grid | None:
 def _templates(shape: Shape) -> tuple[Floats, Floats, Floats, Floats]:
     """The pitches tried and, centred on every half pixel, the squares' profiles and the whole pattern's norm."""
     pitches = np.exp(np.arange(0, np.log(min(shape) / SIZES[0]) + 0.06, 0.09))
-    halves = (pitches[:, None] * _SQUARES / 2)[:, :, None, None]
-    distances = (np.arange(0, side - 0.5, 0.5)[:, None] - np.arange(side) for side in shape)
-    down, across = (share_before(d + halves, USUAL_BLUR) - share_before(d - halves, USUAL_BLUR) for d in distances)
+    halves = (pitches[:, None] * _SQUARES / 2)[:, :, None]
+    distances = np.arange(0, max(shape), 0.5)
+    profiles = share_before(distances + halves, USUAL_BLUR) - share_before(distances - halves, USUAL_BLUR)
+    down, across = (
+        profiles.take(abs(np.arange(2 * side - 1)[:, None] - 2 * np.arange(side)), axis=2) for side in shape
+    )
     overlaps = [np.einsum("pkci,plci->pklc", profile, profile) for profile in (down, across)]
-    norms = np.sqrt(np.einsum("k,l,pklr,pklc->prc", _DARKNESS, _DARKNESS, *overlaps, optimize=True))
+    weighted = np.outer(_DARKNESS, _DARKNESS)[..., None] * overlaps[0]
+    norms = np.sqrt(np.einsum("pklr,pklc->prc", weighted, overlaps[1], optimize=True))
     return pitches, down, np.ascontiguousarray(across.swapaxes(2, 3)), norms
 
 
