@@ -1,7 +1,6 @@
 """The errors whose message is meant for the operator. Any other is a fault of the program."""
 
 from maskraster.config.errors import UserError
-from maskraster.recon.arrays import InputError
-from maskraster.recon.problem import DivergedError
+from maskraster.recon.arrays import DivergedError, InputError
 
 MISTAKES = (UserError, InputError, DivergedError)

@@ -5,11 +5,11 @@ import sys
 import numpy as np
 from common import measure, psnr, scenes
 
+from maskraster.recon.arrays import DivergedError
 from maskraster.recon.learned.training.scenes import FAMILIES
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.pipeline import reconstruct
 from maskraster.recon.preprocessing.preparation import prepare
-from maskraster.recon.problem import DivergedError
 from maskraster.recon.solvers import solver_named
 
 SINGLES = ("learned", "bayes", "wiener", "binary")

@@ -8,12 +8,12 @@ import numpy as np
 from figures import save, show
 from matplotlib.figure import Figure
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import DivergedError, Floats
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.plates import make_plate
 from maskraster.recon.preprocessing.preparation import prepare
-from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.sensing import PatternSensing, PlateSensing, Sensing
 from maskraster.recon.solvers import tv
 from maskraster.recon.two_level import binary, gamp_vb, preset_map

@@ -44,6 +44,7 @@ WHOLE_INPUTS = {
     "Complementary pairs": pairs_set,
     "Origin 2 cells off": partial(scanned, offset_cells=(2, -2)),
     "Pitch 2.5 % too long": partial(scanned, pitch_error=0.025),
+    "Pitch 2.5 % too short": partial(scanned, pitch_error=-0.025),
 }
 
 

@@ -1,4 +1,4 @@
-"""Array types, and the error raised for arrays that cannot be used."""
+"""Array types, and the errors raised for arrays that give no image."""
 
 from typing import Any
 
@@ -13,3 +13,7 @@ Shape = tuple[int, int]
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and is fit to show to an operator."""
+
+
+class DivergedError(ArithmeticError):
+    """The solver found no image that explains the readings."""

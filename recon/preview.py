@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import DivergedError, Floats
 from maskraster.recon.diagnosis import READINGS_TO_DIAGNOSE, Diagnosis, diagnose
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.preparation import Prepared, prepare
-from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.solvers import AUTO, BINARY, Solver
 from maskraster.recon.validation.folds import ENOUGH, FLAT, READINGS_TO_VALIDATE, Fold, Scores
 from maskraster.recon.validation.selection import BLENDED, Outcome, decoded

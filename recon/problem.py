@@ -62,7 +62,3 @@ class Estimate:
     """What a QR code in the image says."""
     state: Any = None
     """What the solver needs, beside the image, to go on from here."""
-
-
-class DivergedError(ArithmeticError):
-    """The solver found no image that explains the readings."""

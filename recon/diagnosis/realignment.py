@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import DivergedError, Floats
 from maskraster.recon.diagnosis.lost_light import HARMLESS_CELLS, LostLight
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.plates import Plate
@@ -16,7 +16,7 @@ from maskraster.recon.preprocessing.preparation import Prepared, prepare
 from maskraster.recon.preprocessing.stray_light import (
     lines_of_overhang,
 )
-from maskraster.recon.problem import DivergedError, Problem
+from maskraster.recon.problem import Problem
 from maskraster.recon.sensing.misplacement import MisplacedPlateSensing, Misplacement
 from maskraster.recon.solvers import LEARNED
 from maskraster.recon.validation.comparison import predicts_better

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import onnxruntime
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import DivergedError, Floats
 from maskraster.recon.learned.data_step import DataStep, data_step
 from maskraster.recon.learned.recurrence import View, bright_tail_signs
-from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.threads import in_parallel
 
 STEPS, LIVE_STEPS, ONWARD_STEPS = 12, 10, 1

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from maskraster.recon.arrays import Floats, Ints, Shape
+from maskraster.recon.arrays import DivergedError, Floats, Ints, Shape
 from maskraster.recon.preprocessing.preparation import Prepared
 from maskraster.recon.preprocessing.spikes import THRESHOLD, may_be_spikes
-from maskraster.recon.problem import DivergedError, Estimate
+from maskraster.recon.problem import Estimate
 
 _QUIET_DB = 32
 """At a lower SNR, any reading that is worth leaving out has stood out to the noise model."""

@@ -6,8 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from maskraster.recon.arrays import Bools, Floats
-from maskraster.recon.problem import DivergedError, Problem
+from maskraster.recon.arrays import Bools, DivergedError, Floats
+from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import SpotSensing
 from maskraster.recon.solvers import Solver
 from maskraster.recon.threads import in_parallel

@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 from scipy import ndimage
 
-from maskraster.recon.arrays import Floats
-from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.arrays import DivergedError, Floats
+from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.sensing import Sensing
 from maskraster.recon.solvers.channel import Channel, PixelLikelihood
 from maskraster.recon.solvers.offset import too_little, without_offset

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from maskraster.recon.arrays import Floats
-from maskraster.recon.problem import DivergedError, Problem
+from maskraster.recon.arrays import DivergedError, Floats
+from maskraster.recon.problem import Problem
 from maskraster.recon.solvers.offset import offset_in, too_little
 
 Denoiser = Callable[[Floats, float], tuple[Floats, float]]

@@ -10,9 +10,9 @@ from itertools import product
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats, Ints
+from maskraster.recon.arrays import DivergedError, Floats, Ints
 from maskraster.recon.preprocessing.placement import misplacement_variance
-from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.solvers import WIENER, Solver, wiener
 from maskraster.recon.threads import in_parallel
 

@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import DivergedError, Floats
 from maskraster.recon.preprocessing.preparation import SQUARED_NORMAL_MEDIAN
-from maskraster.recon.problem import DivergedError, Estimate, Problem
+from maskraster.recon.problem import Estimate, Problem
 from maskraster.recon.solvers import BAYES, BINARY, LEARNED, MEASURED, SOLVERS, WIENER, Solver
 from maskraster.recon.solvers.measured import measured_image
 from maskraster.recon.threads import in_parallel, meanwhile

@@ -13,7 +13,7 @@ from maskraster.app.datasets.dataset import Dataset
 from maskraster.config.model import changed
 from maskraster.config.rig import Instrument
 from maskraster.drivers.base_stage import BaseStage
-from maskraster.recon.orders.sweeps import plan_sweeps, split_into_sweeps
+from maskraster.recon.orders.sweeps import net_lengths, plan_sweeps, split_into_sweeps
 from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.sensing.detector_response import DetectorResponse
 
@@ -108,6 +108,14 @@ def test_a_net_reads_every_row_and_column_of_positions(rows):
     for share in np.arange(0.15, 0.8, 0.05):
         plan = plan_sweeps((rows, rows + 2), round(share * rows * (rows + 2)))
         assert [len(np.unique(axis)) for axis in plan.T] == [rows, rows + 2], share
+
+
+@pytest.mark.parametrize("rows", [17, 41, 59])
+def test_a_whole_net_ends_where_it_began_and_moves_one_cell_at_a_time(rows):
+    for length in net_lengths((rows, rows + 2)):
+        plan = plan_sweeps((rows, rows + 2), length)
+        assert (len(plan), *plan[-1]) == (length, *plan[0])
+        assert np.all(np.abs(np.diff(plan, axis=0)).max(axis=1) == 1)
 
 
 def test_the_placing_error_of_a_sweep_is_not_taken_for_signal(tmp_path):

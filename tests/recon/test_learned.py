@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import linalg
 
+from maskraster.recon.arrays import DivergedError
 from maskraster.recon.learned import data_step, solver
 from maskraster.recon.learned.recurrence import TURNS, View
 from maskraster.recon.learned.training.scans import draw_scan, read, standardised
@@ -15,7 +16,7 @@ from maskraster.recon.learned.training.scenes import FAMILIES, draw_scene
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.orders.sweeps import plan_sweeps
 from maskraster.recon.plates import Plate, make_plate
-from maskraster.recon.problem import DivergedError, Problem
+from maskraster.recon.problem import Problem
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 from maskraster.recon.sensing.quadratures import QuadratureSensing
 from maskraster.recon.solvers import direct, wiener

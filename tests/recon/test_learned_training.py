@@ -33,7 +33,7 @@ def test_an_episode_corrects_an_image_as_the_solver_does(seed):
 
 @pytest.mark.filterwarnings("ignore")  # the exporter's own
 def test_the_command_exports_weights_that_have_all_moved(tmp_path):
-    main(tmp_path / "weights.onnx", updates=4, scans=2, seed=5)
+    main(tmp_path / "weights.onnx", minutes=0.1, scans=2, seed=5)
     torch.manual_seed(5)
     untrained, trained = Network().state_dict(), torch.load(tmp_path / "weights.pt")["network"]
     assert not any(torch.equal(untrained[name], trained[name]) for name in untrained)
@@ -43,8 +43,8 @@ def test_the_command_exports_weights_that_have_all_moved(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_a_run_goes_on_from_exported_weights_and_from_its_checkpoint(tmp_path):
     export(network := Network(), tmp_path / "old.onnx", 1)
-    main(tmp_path / "new.onnx", updates=1, start=tmp_path / "old.onnx", rate=0, scans=1)
-    main(tmp_path / "new.onnx", updates=2, rate=0, scans=1, seed=1)
+    main(tmp_path / "new.onnx", minutes=1e-9, start=tmp_path / "old.onnx", rate=0, scans=1)
+    main(tmp_path / "new.onnx", minutes=1e-9, rate=0, scans=1, seed=1)
     saved = torch.load(tmp_path / "new.pt")
     assert saved["done"] == 2
     assert all(torch.equal(weights, saved["network"][name]) for name, weights in network.state_dict().items())

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from two_level_cases import PLATE, SHAPE, bits, blobs, error, on_plate, positions, problem_of
 
+from maskraster.recon.arrays import DivergedError
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.orders import plan_positions
 from maskraster.recon.pipeline import reconstruct
-from maskraster.recon.problem import DivergedError
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 from maskraster.recon.solvers import solver_named, tv
 from maskraster.recon.two_level import gamp_vb, preset_map

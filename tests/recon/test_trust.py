@@ -65,6 +65,15 @@ def test_a_spike_too_faint_for_the_noise_model_is_found_by_the_sharp_image():
     assert reconstruct(spiked, "wiener").rejected[100]
 
 
+def test_a_quiet_full_scan_loses_its_faint_spikes_and_not_their_neighbours():
+    truth = np.random.default_rng(1).normal(0, 0.002, (29, 31))
+    truth[8:20, 9:22] += np.random.default_rng(0).random((12, 13)) ** 4
+    clean, spikes = scan(truth, 910, snr_db=40), np.isin(np.arange(910), (100, 400, 700))
+    spiked = replace(clean, values=clean.values + 0.6 * clean.values.std() * spikes)
+    assert not prepare(spiked).rejected.any()
+    assert np.array_equal(reconstruct(spiked, "wiener").rejected, spikes)
+
+
 def test_a_blank_sample_stays_flat_against_its_error():
     result = reconstruct(inputs.scanned(np.random.default_rng(0), "blank", rows=29)[0])
     assert kinds(result) == ["no-signal"]
@@ -180,9 +189,17 @@ def test_reading_row_by_row_improves_on_fewer_scattered_readings(few, many):
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_full_sweep_keeps_a_knife_edge_along_or_across_its_rows(axis):
-    knife = 1.0 * (np.indices((164, 172))[axis] < 67)
-    readings, truth = inputs.scan_of(np.random.default_rng(5), knife, readings="100%", **BRIGHT_SWEEPS)
-    assert inputs.true_psnr_db(reconstruct(readings, "wiener").image, truth) > 42
+    knife = 1.0 * (np.indices((164, 172))[axis] < 90)
+    readings, truth = inputs.scan_of(np.random.default_rng(6), knife, readings="100%", **BRIGHT_SWEEPS)
+    result = reconstruct(readings, "wiener")
+    assert inputs.true_psnr_db(result.image, truth) > 42
+    assert result.rejected.mean() < 0.015  # drift must not make the tie lines pass for spikes
+
+
+def test_a_second_net_does_not_spoil_a_knife_edge():
+    knife = 1.0 * (np.indices((164, 172))[1] < 67)
+    readings, truth = inputs.scan_of(np.random.default_rng(5), knife, readings="60%", **BRIGHT_SWEEPS)
+    assert inputs.true_psnr_db(reconstruct(readings).image, truth) > 46
 
 
 @pytest.mark.parametrize("error", [{"offset_cells": (2, -2)}, {"pitch_error": 0.035}])

@@ -9,6 +9,7 @@ from maskraster.app.desk.desk import Desk
 from maskraster.app.desk.scan.focus import slider_span_mm
 from maskraster.app.desk.scan.viewed_scan import ViewedScan
 from maskraster.app.gui.widgets import STRETCH, Choice, Entry, button, holder, label, row, with_tip
+from maskraster.app.mistakes import MISTAKES
 
 if TYPE_CHECKING:
     from maskraster.app.imaging.picture import Picture
@@ -72,8 +73,6 @@ class FocusBar(QWidget):
             self._set(gap_mm=gap_mm)
 
     def _set(self, **settings: Any) -> None:
-        from maskraster.app.mistakes import MISTAKES  # it loads SciPy
-
         try:
             if self._picture and self._viewed.subject:
                 self._viewed.focus.set(self._viewed.subject, self._picture, **settings)
@@ -82,8 +81,6 @@ class FocusBar(QWidget):
         self.moved.emit()
 
     def _keep(self) -> None:
-        from maskraster.app.mistakes import MISTAKES
-
         try:
             if self._picture:
                 self._desk.board.tell(f"Saved the gap in {self._desk.keep_gap(self._picture).name}.")
