@@ -5,7 +5,6 @@ spline fills the gaps, a prior improves on it tile by tile, and held-out pixels 
 """
 
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from maskraster.recon.preprocessing.drift import USUAL_GAIN_DRIFT
 from maskraster.recon.preprocessing.placement import squared_slopes
 from maskraster.recon.preprocessing.preparation import rounding_variance
 from maskraster.recon.preprocessing.revisited import from_revisits
-from maskraster.recon.preprocessing.spikes import THRESHOLD
 from maskraster.recon.problem import Problem
 from maskraster.recon.reconstruction import Reconstruction
 from maskraster.recon.solvers import INTERPOLATED, LEARNED, MEASURED, Solver, require_suited
@@ -29,7 +27,7 @@ from maskraster.recon.solvers.tiles import ReadPixels, solved_in_tiles, tiles_of
 from maskraster.recon.two_level.qr.text import text_in
 from maskraster.recon.validation.gaps import HeldOut
 from maskraster.recon.validation.selection import LEAST_SHARE, name_of
-from maskraster.recon.validation.uncertainty import WIDENING
+from maskraster.recon.validation.uncertainty import WIDENING, spike_variances
 
 _LIKE_NOISE = 0.3
 """Revisits may understate the noise variance by so much."""
@@ -58,7 +56,7 @@ def reconstruct_large(measurements: Measurements, solver: Solver, live: bool) ->
     if not sensing.is_settled:
         trial, noise = _allowing_for_motion(replace(measurements, values=values), kept, trial, noise, live)
 
-    image, doubt = trial.image, _of_spikes(trial.image, known & (visits < 3), noise_std, revisited.spike_share)
+    image, doubt = trial.image, spike_variances(trial.image, known & (visits < 3), noise_std, revisited.spike_share)
     unread = trial.gap_variance(float(noise[known].mean()))
     is_complete = known.mean() >= COMPLETE
     blend = {MEASURED if is_complete else INTERPOLATED: 1.0}
@@ -147,15 +145,6 @@ def _by_prior(
     ratio = float(sharp / linear)
     # A lead over the spline holds only near the readings.
     return trial.image + change, share, noise * min(ratio, 1), unread * np.where(trial.is_near, ratio, max(ratio, 1))
-
-
-def _of_spikes(image: Floats, unchecked: Bools, noise_std: float, share: float) -> Floats:
-    """A single pixel that stands out is shown as it was measured. Its variance holds the chance that it is a spike."""
-    padded = np.pad(image, 1, mode="reflect" if min(image.shape) > 1 else "edge")
-    around = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
-    apart = np.abs(image - np.clip(image, reduce(np.minimum, around), reduce(np.maximum, around)))
-    standing_out = unchecked & (apart > THRESHOLD * noise_std)
-    return standing_out * apart**2 * min(share * unchecked.sum() / max(standing_out.sum(), 1), 1)
 
 
 def _of_placement(image: Floats, noise: Floats, placement_cells: float, harm: float) -> Floats:

@@ -11,7 +11,7 @@ from scipy import sparse
 from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.measurements import Measurements
 from maskraster.recon.preprocessing.drift import MOST_STEPS, inseparable_drift
-from maskraster.recon.preprocessing.spikes import THRESHOLD
+from maskraster.recon.preprocessing.spikes import THRESHOLD, USUAL_SHARE
 
 _FEWEST_REPEATS = 8
 _MOST_READINGS = 8000
@@ -21,8 +21,8 @@ _PAUSE = 0.2
 """Over a pause the level may move as far as in this share of the scan."""
 _WALKS = 10.0 ** np.arange(-3, 7, 0.25)
 """The variance that the drift may gain over the scan, against that of the noise."""
-_USUAL_SPIKES, _WORTH_READINGS = 0.5, 100
-"""Beforehand, spikes are taken to be as common as so many in so many readings."""
+_WORTH_READINGS = 100
+"""The usual share of spikes counts as much as so many readings."""
 _ROUNDS = 4
 _HUBER = 2.0
 """Standard deviations. A revisit that is further off, such as one across an edge, counts for less."""
@@ -55,7 +55,7 @@ def from_revisits(measurements: Measurements, pixels: Ints) -> Revisited:
     repeats = np.isin(sample, again) & ~np.isin(sample, again[np.unique(pixels[again], return_index=True)[1]])
     hidden = inseparable_drift(measurements.take(sample), repeats)
     if len(again) - len(places) < _FEWEST_REPEATS:
-        return Revisited(np.zeros(count), hidden, None, np.zeros(count, bool), _USUAL_SPIKES / _WORTH_READINGS)
+        return Revisited(np.zeros(count), hidden, None, np.zeros(count, bool), USUAL_SHARE)
     ages, labels = _ages(measurements), np.searchsorted(places, pixels[again])
     knots = _knots(ages, len(again) - len(places))
     levels, doubt, noise_std, misfits = _walk(measurements.values[again], labels, ages[again], knots)
@@ -66,7 +66,7 @@ def from_revisits(measurements: Measurements, pixels: Ints) -> Revisited:
     spikes = _spikes(measurements.values - drift, pixels, judged, noise_std)
     # Both readings of a pair stand out if one is a spike.
     seen = np.sum((1 - 1 / visits[again])[misfits > THRESHOLD * noise_std])
-    share = float(seen + _USUAL_SPIKES) / (len(again) + _WORTH_READINGS)
+    share = float(seen + USUAL_SHARE * _WORTH_READINGS) / (len(again) + _WORTH_READINGS)
     return Revisited(drift, doubt + hidden, noise_std, spikes, share)
 
 

@@ -11,6 +11,8 @@ THRESHOLD = 5.0
 """Standard deviations. Of sound readings, one in 1.7 million lies further out."""
 READINGS_TO_FIND_SPIKES = 20
 MOST_SHARE = 0.1
+USUAL_SHARE = 0.005
+"""Of all readings, where these cannot tell how many are spikes."""
 
 
 def may_be_spikes(sensing: Sensing, labels: Ints) -> Bools:

@@ -1,11 +1,14 @@
 """The error budget: how large an image's error is, what causes it, and where it lies."""
 
+from functools import reduce
+
 import numpy as np
 
-from maskraster.recon.arrays import Floats
+from maskraster.recon.arrays import Bools, Floats
 from maskraster.recon.preprocessing.placement import squared_slopes
 from maskraster.recon.preprocessing.preparation import DRIFT_DOUBT, Prepared
 from maskraster.recon.preprocessing.rim import USUAL_LOSS, likely_contrast
+from maskraster.recon.preprocessing.spikes import THRESHOLD, USUAL_SHARE
 from maskraster.recon.preprocessing.stray_light import USUAL_LINE
 from maskraster.recon.problem import Estimate
 from maskraster.recon.solvers.bayes import neighbourhood_mean
@@ -51,6 +54,10 @@ def error_budget(outcome: Outcome, prepared: Prepared, now: Fold, factor: float 
     unread = np.maximum(variances - noise, 0)
     if prepared.noise_is_a_guess and outcome.leader.error != "own":  # such a solver learns the noise itself
         noise = noise + noise.mean() * leverage * max(prepared.noise_ceiling - 1, 0)
+    if sensing.is_spot:
+        visits = prepared.measurements.sensing.coverage
+        noise_std = prepared.noise_std / prepared.problem.scale
+        noise = noise + spike_variances(image, sensing.visited & (visits < 2.5), noise_std, USUAL_SHARE)
     drift = factor**2 * linear.drift_variance / DRIFT_DOUBT**2 + _band_variance(prepared)
     return {
         "noise": noise,
@@ -64,6 +71,15 @@ def range_clear_of_noise(image: Floats, noise_std: float) -> float:
     """An image's range without the peaks that its noise alone could make, which would flatter the PSNR."""
     smooth = neighbourhood_mean(image)
     return float(np.ptp(np.where(np.abs(image - smooth) > 3.5 * noise_std, image, smooth)))
+
+
+def spike_variances(image: Floats, unchecked: Bools, noise_std: float, share: float) -> Floats:
+    """A single pixel that stands out is shown as it was measured. Its variance holds the chance that it is a spike."""
+    padded = np.pad(image, 1, mode="reflect" if min(image.shape) > 1 else "edge")
+    around = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
+    apart = np.abs(image - np.clip(image, reduce(np.minimum, around), reduce(np.maximum, around)))
+    standing_out = unchecked & (apart > THRESHOLD * noise_std)
+    return standing_out * apart**2 * min(share * unchecked.sum() / max(standing_out.sum(), 1), 1)
 
 
 def _what_was_read(now: Fold) -> tuple[float, float]:
