@@ -1,7 +1,7 @@
 """Keeps BLAS on one thread while an image is made, and shares out whole solves instead.
 
 The matrices are small, and on a busy computer BLAS threads spin while they wait for one another: a solve of one
-second has taken a hundred. A live preview leaves the other cores to the scan and the console.
+second has taken a hundred.
 """
 
 import os

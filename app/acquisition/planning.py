@@ -172,7 +172,7 @@ class Planner:
 
     def _positions(self, count: int) -> Ints:
         if self.timing.sweeps:
-            return _swept(self.shape, count, self.recipe.has_goal).copy()
+            return _swept(self.shape, count, self.recipe.has_goal)[: most_readings(self.shape)].copy()
         if self.adaptive and not self.geometry.region:
             return interleaved_tour(equal_spacing_below(self.shape, count), self._travel_s)
         if self.adaptive and (first := self._first_pass(count)) > count:

@@ -48,14 +48,21 @@ def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
     """
     rows, cols = shape
     full_scans, rest = divmod(count, rows * cols)
-    if rest > _ROWS_FROM * rows * cols or min(shape) < _SMALLEST_NET or (full_scans and rest < 3 * cols):
-        return _rows(shape, max(round(count / cols), 1))
-    path, seen = _rows(shape, full_scans * rows), np.zeros(shape, bool)
+    ties = tie_lines(shape)
+    beyond = max(rest - len(ties), 0) if full_scans else rest
+    is_whole = full_scans > 0 and beyond < 3 * cols
+    if rest > _ROWS_FROM * rows * cols or min(shape) < _SMALLEST_NET or is_whole:
+        lines = full_scans * rows if is_whole and min(shape) >= _SMALLEST_NET else max(round(count / cols), 1)
+        # Drift during the tie lines would pass for bands, so a path that never crosses its rows ends with them too.
+        return np.vstack(
+            [_rows(shape, lines), ties[::-1] if lines <= rows and min(shape) >= _SMALLEST_NET else ties[:0]]
+        )
+    path, seen, rest = _rows(shape, full_scans * rows), np.zeros(shape, bool), beyond
     if visited is not None:
         seen[tuple(visited.T)] = True
     densest = min(rest, max(net_lengths(shape), default=rest))
     for number, wanted in enumerate([densest, rest - densest][: 1 + (rest > densest)]):
-        net = _net((rows, cols - number), wanted)  # the second needs room to move aside
+        net = _net((rows, cols - number), wanted, seen.any())  # the second needs room to move aside
         net = min(_placings(net, shape), key=lambda placed: _overlap(placed[:wanted], seen))
         net = _with_spurs(net, seen)[:wanted]
         path, seen[tuple(net.T)] = np.vstack([path, net]), True
@@ -139,10 +146,11 @@ def _with_spurs(net: Ints, seen: np.ndarray) -> Ints:
     return net
 
 
-def _net(shape: Shape, count: int) -> Ints:
-    """The sparsest loop that is long enough. What is not needed of it is mostly its closing line."""
+def _net(shape: Shape, count: int, is_bare: bool) -> Ints:
+    """The sparsest loop that is long enough, with spurs or bare. What is not needed is mostly its closing line."""
     loops = _loops(shape)
-    return _line_through(loops[next((length for length in loops if length >= count), max(loops))])
+    enough = (each for length, each in loops.items() if (_bare_length(each) if is_bare else length) >= count)
+    return _line_through(next(enough, loops[max(loops)]))
 
 
 @lru_cache(maxsize=4)
@@ -161,7 +169,12 @@ def _loops(shape: Shape) -> dict[int, Ints]:
             if fills and gcd(fewer, more) == 1 and (fewer + more) % 2:
                 squares = np.array([fewer, more] if extent[0] <= extent[1] else [more, fewer])
                 loops.append(_billiard(squares, shape))
-    return dict(sorted({_length(corners, shape): corners for corners in loops}.items()))
+    # A very sparse net can need such long spurs that a denser one is quicker.
+    by_length: dict[int, Ints] = {}
+    for corners in sorted(loops, key=_bare_length, reverse=True):
+        if (length := _length(corners, shape)) < min(by_length, default=np.inf):
+            by_length[length] = corners
+    return dict(reversed(by_length.items()))
 
 
 def _billiard(squares: Ints, shape: Shape) -> Ints:
@@ -220,8 +233,12 @@ def _line_through(corners: Ints) -> Ints:
 
 def _length(corners: Ints, shape: Shape) -> int:
     if is_large(shape):
-        return int(np.abs(np.diff(corners, axis=0)).max(axis=1).sum()) + 1
+        return _bare_length(corners)
     return len(_with_spurs(_line_through(corners), np.zeros(shape, bool)))
+
+
+def _bare_length(corners: Ints) -> int:
+    return int(np.abs(np.diff(corners, axis=0)).max(axis=1).sum()) + 1
 
 
 def _lies_within(positions: Ints, shape: Shape) -> bool:
@@ -229,18 +246,13 @@ def _lies_within(positions: Ints, shape: Shape) -> bool:
 
 
 def _rows(shape: Shape, lines: int) -> Ints:
-    """Tie lines and then rows. Further passes take columns and rows in turn, so that each crosses the last.
-
-    Drift during the tie lines would pass for bands, so a single pass ends with them too.
-    """
+    """Tie lines and then rows. Further passes take columns and rows in turn, so that each crosses the last."""
     passes = [tie_lines(shape)] if lines else []
     for number, count in enumerate([shape[0]] * (lines // shape[0]) + [lines % shape[0]]):
         if number % 2 and min(shape) >= _SMALLEST_NET:
             passes.append(_to_and_fro(shape[::-1], round(count * shape[1] / shape[0]))[:, ::-1])
         else:
             passes.append(_to_and_fro(shape, count))
-    if lines == shape[0]:
-        passes.append(tie_lines(shape)[::-1])
     return np.vstack(passes)
 
 

@@ -70,14 +70,13 @@ class NoiseModel:
         """By which the rim's curves are divided, to give them unit variance as a drift has."""
         if with_rim and self.rim_size > 1e-6 and self._count >= READINGS_TO_FIT_DRIFT:
             self._drift_shapes[RIM] = rim / self.rim_size
-        self._tilts = tilts(self._sensing.shape)
+        self._images: dict[str, Floats] = {}
         if rim.size and self._count >= READINGS_TO_FIT_DRIFT:
-            seen = self._sensing.forward(self._tilts).T
-            size = np.linalg.norm(seen) / np.sqrt(self._count) or 1
-            self._tilts, self._drift_shapes[TILT] = self._tilts / size, seen / size
+            ramps = tilts(self._sensing.shape)
+            self._images[TILT] = ramps / (np.linalg.norm(self._sensing.forward(ramps)) / np.sqrt(self._count) or 1)
             if with_rim and self._sensing.sweeps:
-                lines = USUAL_LOSS * self.contrast * edge_lines(self._sensing.shape)
-                self._drift_shapes[SEAM] = self._sensing.forward(lines).T
+                self._images[SEAM] = USUAL_LOSS * self.contrast * edge_lines(self._sensing.shape)
+        self._drift_shapes |= {kind: self._sensing.forward(images).T for kind, images in self._images.items()}
         self._groups = sorted(_groups(self._sensing, labels), key=lambda group: -self.repeats[group].sum())
         # Without its curves the rim is being examined, and its losses must not be dropped as spikes.
         self._is_inside = ~rim.any(axis=1)
@@ -111,9 +110,10 @@ class NoiseModel:
             theta = np.append(theta[:PARTS] + fit.theta[0], fit.theta[1 : 1 + len(self._noise_shapes)])
         return fit, Start(theta + shift, {kind: size + shift for kind, size in drifts.items()}, fit.rejected)
 
-    def tilt(self, amounts: Floats) -> Floats:
-        """The image that these amounts of the tilts make, in the readings' own units."""
-        return self.unit * np.tensordot(amounts, self._tilts[: len(amounts)], 1)
+    def image_of(self, kinds: np.ndarray, amounts: Floats) -> Floats:
+        """What these amounts of curves of these kinds add to the image, in the readings' own units."""
+        parts = (np.tensordot(amounts[kinds == kind], images, 1) for kind, images in self._images.items())
+        return self.unit * sum(parts, np.zeros(self._sensing.shape))
 
     def evidence_of_signal(self, fit: Fit) -> float:
         """How much more probable the readings are with an image in them than as noise and drift alone, in nats.
@@ -207,6 +207,8 @@ class NoiseModel:
             if not (cleaner := without_spikes(fit, suspects)):
                 break
             fit = cleaner.best()
+        else:
+            fit = without_spikes(fit, suspects) or fit
         rejected[used] = fit.rejected
         return fit
 

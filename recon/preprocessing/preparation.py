@@ -48,6 +48,8 @@ class Prepared:
     """What the windows lose at each edge of the plate, as the contrast of one line of pixels in the problem's units."""
     start: Start
     """Lets the next preparation of the same, longer scan begin where this one ended."""
+    stray_lines: tuple[float, ...] = ()
+    """The contrast of each line along the image's edges that was taken out as stray light, in the problem's units."""
 
     @property
     def rejected(self) -> Bools:
@@ -107,8 +109,8 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     model = NoiseModel(measurements, least_noise=least_noise)
     fit, start = model.fitted(start)
     kept = ~fit.rejected
-    of_rim, of_tilt, of_seam = (np.array(["", *start.drifts])[fit.kinds] == kind for kind in (RIM, TILT, SEAM))
-    of_image = of_tilt | of_seam
+    kinds = np.array(["", *start.drifts])[fit.kinds]
+    of_rim, of_image = kinds == RIM, np.isin(kinds, (TILT, SEAM))
     level, amounts, nuisance = _level_and_drift(model, fit, sensing.uniform, ~of_image)
     drift = model.unit * fit.curves @ (amounts * (~of_rim & ~of_image))
     # What is more than stray light stays in the image: it may be a line along the sample's own edge.
@@ -135,7 +137,7 @@ def _prepare(measurements: Measurements, start: Start | None, least_noise: float
     noise = np.maximum(noise, rounding_variance(measurements.values))
     snr = max(np.var(values[kept]) / np.mean(noise) - 1, 1e-3)
 
-    spectrum, variance = unit_spectrum(np.exp(start.theta[:PARTS]), sensing.shape, model.tilt(amounts[of_tilt]))
+    spectrum, variance = unit_spectrum(np.exp(start.theta[:PARTS]), sensing.shape, model.image_of(kinds, amounts))
     # The parts follow an image of straight edges only roughly, and may hold less than the readings do.
     parts = np.mean(
         [fit.powers @ np.diagonal(block.kernels, axis1=1, axis2=2).mean(axis=1) for block in fit.model.blocks]

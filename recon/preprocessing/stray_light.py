@@ -42,7 +42,8 @@ def without_stray_light(prepared: Prepared, image: Floats) -> Prepared:
     strengths = overlaps @ _contrasts(lines, image, np.ptp(image) + 1e-12) / overlaps.diagonal()
     amounts = _contrasts(lines, image, usual) * np.exp(-((strengths / (_OWN_LINE * usual)) ** 4))
     losses = amounts[4:] + (prepared.rim_losses if prepared.rim_losses.size else 0)
-    return replace(prepared, problem=replace(problem, values=problem.values - amounts @ curves), rim_losses=losses)
+    problem = replace(problem, values=problem.values - amounts @ curves)
+    return replace(prepared, problem=problem, rim_losses=losses, stray_lines=tuple(amounts[:4]))
 
 
 def lines_of_overhang(problem: Problem, image: Floats) -> Floats:

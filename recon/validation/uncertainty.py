@@ -75,8 +75,9 @@ def range_clear_of_noise(image: Floats, noise_std: float) -> float:
 
 def spike_variances(image: Floats, unchecked: Bools, noise_std: float, share: float) -> Floats:
     """A single pixel that stands out is shown as it was measured. Its variance holds the chance that it is a spike."""
-    padded = np.pad(image, 1, mode="reflect" if min(image.shape) > 1 else "edge")
-    around = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
+    padded = np.pad(image, 1, mode="reflect")
+    neighbours = (padded[2:, 1:-1], padded[:-2, 1:-1]), (padded[1:-1, 2:], padded[1:-1, :-2])
+    around = [each for pair, side in zip(neighbours, image.shape, strict=True) if side > 1 for each in pair] or [image]
     apart = np.abs(image - np.clip(image, reduce(np.minimum, around), reduce(np.maximum, around)))
     standing_out = unchecked & (apart > THRESHOLD * noise_std)
     return standing_out * apart**2 * min(share * unchecked.sum() / max(standing_out.sum(), 1), 1)
@@ -130,10 +131,11 @@ def _placement_error(prepared: Prepared, image: Floats) -> Floats:
         return np.zeros_like(image)
     variances = prepared.measurements.placement_cells**2 * squared_slopes(image)
     if sensing.rim_curves().shape[1] > 1:
-        # A loss beyond the usual may have been the sample's own line, so all of it counts.
+        # A loss or a line beyond the usual may have been the sample's own, so all of it counts.
         usual = USUAL_LOSS * likely_contrast(prepared.problem.level / prepared.problem.scale, 1)
         losses = np.maximum(prepared.rim_losses**2 / 4, prepared.rim_losses**2 - usual**2)
-        line = (USUAL_LINE * image.std() / 2) ** 2 + losses.sum() / 4
+        coded = np.maximum(np.square(prepared.stray_lines) - usual**2, 0)
+        line = (USUAL_LINE * image.std() / 2) ** 2 + (losses.sum() + coded.sum()) / 4
         variances[[0, -1]] += line
         variances[:, [0, -1]] += line
     return variances

@@ -13,6 +13,7 @@ from maskraster.app.datasets.dataset import Dataset
 from maskraster.config.model import changed
 from maskraster.config.rig import Instrument
 from maskraster.drivers.base_stage import BaseStage
+from maskraster.recon.orders import full_scan_length, tie_lines
 from maskraster.recon.orders.sweeps import net_lengths, plan_sweeps, split_into_sweeps
 from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.sensing.detector_response import DetectorResponse
@@ -116,6 +117,14 @@ def test_a_whole_net_ends_where_it_began_and_moves_one_cell_at_a_time(rows):
         plan = plan_sweeps((rows, rows + 2), length)
         assert (len(plan), *plan[-1]) == (length, *plan[0])
         assert np.all(np.abs(np.diff(plan, axis=0)).max(axis=1) == 1)
+
+
+@pytest.mark.parametrize("rows", [17, 41, 101])
+def test_a_full_sweep_ends_with_tie_lines_and_its_length_plans_the_same_path(rows):
+    shape = (rows, rows + 2)
+    plan = plan_sweeps(shape, full_scan_length(shape))
+    assert np.array_equal(plan[-2 * rows :], tie_lines(shape)[::-1])
+    assert np.array_equal(plan_sweeps(shape, len(plan)), plan)
 
 
 def test_the_placing_error_of_a_sweep_is_not_taken_for_signal(tmp_path):

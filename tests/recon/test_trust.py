@@ -5,18 +5,19 @@ from dataclasses import replace
 import inputs
 import numpy as np
 import pytest
-from recon.synthetic import psnr, scan, tool
+from recon.synthetic import psnr, read, scan, tool
 from scipy import ndimage
 from scipy.linalg import hadamard
 
 from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.orders.sweeps import plan_sweeps
 from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.plates import make_plate
 from maskraster.recon.preprocessing.preparation import prepare
 from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import ERROR_TERMS
-from maskraster.recon.sensing import PatternSensing, SpotSensing
+from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 from maskraster.recon.solvers import tv, wiener
 
 HADAMARD = hadamard(256).reshape(-1, 16, 16)
@@ -122,6 +123,12 @@ def test_a_faint_object_beside_a_bright_one_is_not_cut_down_to_two_levels():
     sensing = PatternSensing(hadamard(1024).reshape(-1, 32, 32))
     image = reconstruct(Measurements(sensing, sensing.forward(np.random.default_rng(0).normal(truth, 0.1)))).image
     assert image[4:14, 3:13].mean() - image[:14, 16:].mean() == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_line_along_the_edge_that_may_be_stray_light_counts_as_error():
+    truth = 5.0 + (np.indices((17, 19))[0] == 0)
+    result = reconstruct(read(PlateSensing.settled(make_plate(17), plan_sweeps((17, 19), 323)), truth, 30, 0))
+    assert np.std(result.image - truth) < 1.5 * result.error_rms
 
 
 def test_a_line_along_the_samples_edge_is_not_taken_for_stray_light():
