@@ -13,6 +13,7 @@ from maskraster.app.desk.scan.forecast import forecast
 from maskraster.config.errors import UserError
 from maskraster.config.recipe import Recipe, Region
 from maskraster.drivers.lockin import LockIn
+from maskraster.recon.limits import most_readings
 from maskraster.recon.orders.spots import largest_gap
 
 SQUARE = Region(width_mm=23, height_mm=23, step_mm=1)
@@ -51,6 +52,11 @@ def test_noise_slows_the_default_scan_and_the_rigs_own_filter_speaks_for_it_wher
 def test_the_default_is_never_slower_than_stepping(bench, detector):
     on = rig("simulated", simulation=bench, detector=detector)
     assert planned(on).duration_s <= planned(on, motion="step").duration_s
+
+
+def test_the_longest_sweep_that_is_planned_can_be_reconstructed():
+    most = most_readings((41, 43))
+    assert 0.99 * most < planned(rig(), motion="continuous", readings=most).count <= most
 
 
 def test_what_the_operator_gives_is_honoured(tmp_path):

@@ -88,6 +88,9 @@ def test_a_scan_is_named_inspected_replayed_extended_and_exported(operator, tmp_
     QTest.mouseMove(view.viewport(), view.mapFromScene(view.box.mapViewToScene(QPointF(5.5 * 1.24, 2.5 * 1.24))))
     operator.see(f"x 6.82, y 3.1 mm · Image {view.layer.text(image[2, 5])}")
 
+    operator.side.tabs.setCurrentWidget(operator.side.details)
+    operator.wait(lambda: "Drift that cannot be separated" in operator.side.details.toPlainText())
+
     inspector = operator.side.inspector
     operator.side.tabs.setCurrentWidget(inspector)
     operator.press("Region statistics")
