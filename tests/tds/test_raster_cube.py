@@ -99,7 +99,7 @@ def test_visited_pixels_show_what_was_measured_so_a_defect_of_one_pixel_survives
 @pytest.mark.parametrize(("jitter_ps", "gain_noise", "smoothing"), [(0, 0, 0.1), (0, 0, 2), (0.01, 0.02, 0.1)])
 def test_the_stated_uncertainty_is_at_most_2_db_too_hopeful(jitter_ps, gain_noise, smoothing):
     random, truth = np.random.default_rng(0), samples.cube(height_um=200)[0]
-    measurements, _ = under_spot(truth)
+    measurements = replace(under_spot(truth)[0], placement_cells=0)  # these readings are placed exactly
     traces = measurements.values
     unsteady = samples.delayed(traces, random.normal(0, jitter_ps, len(traces)))
     unsteady *= random.normal(1, gain_noise, (len(traces), 1))
