@@ -53,7 +53,7 @@ class Fit:
         self.powers, self._noises, drifts = np.split(np.exp(theta), parts)
         self.noise = self._noises @ model.noise_shapes + model.least_noise + _LEAST_NOISE
         self._inverses, logs = zip(*in_parallel(self._inverted, model.blocks), strict=True)
-        log_determinant = sum(logs)
+        log_determinant = float(sum(logs))
 
         self.curves = np.hstack([model.constants, *model.drifts])
         widths = [model.constants.shape[1], *(curves.shape[1] for curves in model.drifts)]
