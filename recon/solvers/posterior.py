@@ -91,5 +91,10 @@ class Posterior:
                 right[1:] += prior.precision(prior.colour(self._white))
             return conjugate_gradients(product, right, precondition, start, self._steps, 1e-3)
 
+        if (start := self._last).any():
+            return solved(drift, start)
+        if sensing.is_spot and sensing.count < sensing.pixels and len(self._white):
+            # Between quiet readings an error sample hardly grows from zero, and would end far too small.
+            start = np.vstack([start[:1], prior.colour(self._white)])
         # Where drift outweighs the noise, what looks like it converges last. So that part starts as if none were left.
-        return solved(drift, solved(drift[:0], self._last) if len(drift) and not self._last.any() else self._last)
+        return solved(drift, solved(drift[:0], start) if len(drift) else start)

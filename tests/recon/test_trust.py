@@ -11,6 +11,7 @@ from scipy.linalg import hadamard
 
 from maskraster.recon.diagnosis import corrected
 from maskraster.recon.measurements import Measurements
+from maskraster.recon.orders import plan_positions
 from maskraster.recon.orders.sweeps import plan_sweeps
 from maskraster.recon.pipeline import Memory, reconstruct
 from maskraster.recon.plates import make_plate
@@ -19,6 +20,7 @@ from maskraster.recon.problem import Estimate
 from maskraster.recon.reconstruction import ERROR_TERMS
 from maskraster.recon.sensing import PatternSensing, PlateSensing, SpotSensing
 from maskraster.recon.solvers import tv, wiener
+from maskraster.recon.solvers.posterior import Posterior
 
 HADAMARD = hadamard(256).reshape(-1, 16, 16)
 DOWN, ACROSS = np.indices((116, 124)) / 116
@@ -159,6 +161,14 @@ def test_a_solver_that_fails_to_follow_the_readings_does_not_flatter_itself(live
     truth = tool((17, 19))
     result = reconstruct(scan(truth, 330, plate=make_plate(17)), "tv", live=live)
     assert 0.7 < result.error_rms / np.std(result.image - truth) < 1.5
+
+
+def test_an_unfinished_solve_does_not_understate_the_error_between_the_readings_of_a_quiet_raster():
+    truth = tool((48, 48)) + ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(48, 48)), 0.8)
+    problem = prepare(read(SpotSensing.settled((48, 48), plan_positions((48, 48), 460)), truth, 60, 0)).problem
+    prior = wiener.StationaryPrior(problem.spectrum)
+    early, finished = (Posterior(problem, 4, steps).under(prior)[1].std() for steps in (5, 400))
+    assert early > 0.9 * finished
 
 
 def test_the_budget_puts_the_error_down_to_its_cause():
