@@ -66,6 +66,7 @@ def main(
 
     losses, workers = [], max((os.cpu_count() or 1) - 1, 1)
     with closing(episodes([seed, done], scans, network.width, workers, device)) as supply:
+        next(supply)  # the time counts once the workers have started
         began = time.monotonic() - spent_s
         for number, episode in enumerate(supply, done + 1):
             share = (spent_s := time.monotonic() - began) / (60 * minutes)
