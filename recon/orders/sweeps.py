@@ -47,21 +47,20 @@ def plan_sweeps(shape: Shape, count: int, visited: Ints | None = None) -> Ints:
     (about count, 2) rows and columns in visiting order.
     """
     rows, cols = shape
+    lines = max(round(count / cols), 1)
+    if min(shape) < _SMALLEST_NET:
+        return _rows(shape, lines)
     full_scans, rest = divmod(count, rows * cols)
-    ties = tie_lines(shape)
-    beyond = max(rest - len(ties), 0) if full_scans else rest
-    is_whole = full_scans > 0 and beyond < 3 * cols
-    if rest > _ROWS_FROM * rows * cols or min(shape) < _SMALLEST_NET or is_whole:
-        lines = full_scans * rows if is_whole and min(shape) >= _SMALLEST_NET else max(round(count / cols), 1)
-        # Drift during the tie lines would pass for bands, so a path that never crosses its rows ends with them too.
-        return np.vstack(
-            [_rows(shape, lines), ties[::-1] if lines <= rows and min(shape) >= _SMALLEST_NET else ties[:0]]
-        )
-    path, seen, rest = _rows(shape, full_scans * rows), np.zeros(shape, bool), beyond
+    in_nets = max(rest - len(tie_lines(shape)), 0) if full_scans else rest
+    if full_scans and in_nets < 3 * cols:
+        return _tied_rows(shape, full_scans * rows)
+    if rest > _ROWS_FROM * rows * cols:
+        return _tied_rows(shape, lines)
+    path, seen = _rows(shape, full_scans * rows), np.zeros(shape, bool)
     if visited is not None:
         seen[tuple(visited.T)] = True
-    densest = min(rest, max(net_lengths(shape), default=rest))
-    for number, wanted in enumerate([densest, rest - densest][: 1 + (rest > densest)]):
+    densest = min(in_nets, max(net_lengths(shape), default=in_nets))
+    for number, wanted in enumerate([densest, in_nets - densest] if in_nets > densest else [densest]):
         net = _net((rows, cols - number), wanted, seen.any())  # the second needs room to move aside
         net = min(_placings(net, shape), key=lambda placed: _overlap(placed[:wanted], seen))
         net = _with_spurs(net, seen)[:wanted]
@@ -243,6 +242,12 @@ def _bare_length(corners: Ints) -> int:
 
 def _lies_within(positions: Ints, shape: Shape) -> bool:
     return bool(np.all((positions >= 0) & (positions < shape)))
+
+
+def _tied_rows(shape: Shape, lines: int) -> Ints:
+    """Drift during the tie lines would pass for bands, so a path that never crosses its rows ends with them too."""
+    path = _rows(shape, lines)
+    return np.vstack([path, tie_lines(shape)[::-1]]) if lines <= shape[0] else path
 
 
 def _rows(shape: Shape, lines: int) -> Ints:

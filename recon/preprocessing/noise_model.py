@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from maskraster.recon.arrays import Bools, Floats, Ints
 from maskraster.recon.measurements import Measurements
@@ -171,8 +172,7 @@ class NoiseModel:
             others, spreads = np.transpose(
                 noise_priors + [_SEAM_PRIOR if kind == SEAM else (-4, 3.5) for kind in drifts]
             )
-            prior_mean, precision = np.r_[mean, others], np.diag(np.r_[mean, spreads**-2])
-            precision[:image_parts, :image_parts] = np.linalg.inv(covariance)
+            prior_mean, precision = np.r_[mean, others], block_diag(np.linalg.inv(covariance), np.diag(spreads**-2))
             curves = [self._drift_shapes[kind][used] for kind in drifts]
             noises, constants = self._noise_shapes[:, used], self.constants[used]
             model = Model(blocks, noises, constants, curves, prior_mean, precision, self._least_noise)
